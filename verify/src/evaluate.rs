@@ -1,7 +1,7 @@
 //! The meaning of the known opcodes that compute, on concrete values.
 
 use crate::validate::constant_width;
-use crate::{Bits, Function, Inst, Integer, Known, Target};
+use crate::{Bits, Function, Inst, Integer, Known, Location, Target};
 
 /// The value of the immediate that is input `index` of a well-shaped known instruction.
 pub(crate) fn immediate(
@@ -16,6 +16,14 @@ pub(crate) fn immediate(
         true => Bits::from_u64(width, value.to_position().into()),
         false => value.to_bits(width),
     })
+}
+
+/// The frame location that is `displacement` bytes from an address `distance` past frame byte 0.
+/// Addresses wrap at their width.
+pub(crate) fn frame_location(distance: &Bits, displacement: i32, width: u32) -> Option<Location> {
+    let displacement = Integer::from(i64::from(displacement)).to_bits(distance.width());
+    let offset = Integer::signed(&distance.add(&displacement)).to_i64()?;
+    Location::frame(offset.try_into().ok()?, width)
 }
 
 /// The result, of `width` bits, of a well-shaped instruction with one result. None for `undef`.

@@ -22,40 +22,38 @@
 // reported in a build with that feature.
 #![cfg_attr(not(feature = "smt"), allow(dead_code, unused_imports))]
 
-mod address;
 mod bits;
-mod checker;
 mod error;
 mod evaluate;
 mod graph;
 mod interpreter;
 mod judges;
+mod kernel;
 pub mod limits;
+mod lower;
 mod model;
-mod product;
+pub mod pair;
 mod references;
 mod reserved;
-mod roots;
 mod rules;
+mod search;
 #[cfg(feature = "smt")]
 mod smt;
-mod sparse;
 mod target;
 mod text;
-mod tracker;
 mod validate;
 mod verdict;
 
-pub use address::with_frame_offsets;
 pub use bits::Bits;
 pub use error::Error;
 pub use interpreter::{Ending, Event, Run, RunOptions, run};
-pub use judges::{CrossCheck, check, check_against, cross_check};
+pub use judges::listing::{CrossCheck, check, check_against, cross_check};
 pub use model::*;
+pub use search::address::with_frame_offsets;
+pub use search::report::{BitsReport, ResultBits, known_bits};
 #[cfg(feature = "smt")]
 pub use smt::{Confirmation, confirm};
 pub use target::{Bank, Class, FrameBase, Register, Span, Target};
 pub use text::{File, parse, parse_each, parse_target};
-pub use tracker::{BitsReport, ResultBits, known_bits};
 pub use validate::validate;
 pub use verdict::{Failure, Judge, Reading, Verdict, Witness};

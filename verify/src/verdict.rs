@@ -124,6 +124,4 @@ pub struct Witness {
     pub found: Bits,
     /// Which bits count: those that the original defines.
     pub defined: Bits,
-    /// Whether a removed instruction with undefined inputs ran on the way.
-    pub(crate) after_a_choice: bool,
 }

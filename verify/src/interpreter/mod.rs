@@ -1,9 +1,11 @@
 //! The interpreter: runs the original and the allocated program side by side on concrete values.
 //!
-//! It reads the listing itself, and shares neither the product nor the address analysis with the
-//! provers. It is the only source of a witness, so a `wrong` value is one that was really seen.
+//! It reads the listing itself, and shares nothing with the lowering, the search or the
+//! kernel. It is the only source of a witness, so a `wrong` value is one that was really seen.
 
 mod collector;
+mod pair;
+mod partial;
 mod results;
 mod run;
 mod search;
@@ -12,13 +14,13 @@ mod storage;
 mod value;
 mod world;
 
+pub(crate) use pair::PairSearch;
 pub(crate) use run::Branch;
 pub use run::{Ending, Event, Run, RunOptions, run};
-pub(crate) use search::Search;
+pub(crate) use search::{Route, Search};
 pub(crate) use world::{Given, Moment, Style, World, mix};
 
-use crate::address::frame_location;
-use crate::evaluate::immediate;
+use crate::evaluate::{frame_location, immediate};
 use crate::reserved::Reserved;
 use crate::target::span::SpanSet;
 use crate::validate::constant_width;
@@ -404,15 +406,8 @@ impl<'a> Execution<'a> {
             if defined.not().is_zero() { String::new() } else { format!(" in the bits {defined}") };
         let message = format!("{what} holds {found}, but {source} it is {expected}{partly}");
         let edges = self.edges[..self.path.len() - 1].to_vec();
-        let witness = Some(Witness {
-            path: self.path.clone(),
-            edges,
-            reading,
-            expected,
-            found,
-            defined,
-            after_a_choice: self.choices.any(),
-        });
+        let witness =
+            Some(Witness { path: self.path.clone(), edges, reading, expected, found, defined });
         let rule = match reading {
             Reading::Input(_) | Reading::LateInput(_) => "value",
             Reading::Preserved(_) => "preserved",

@@ -1,10 +1,10 @@
 //! What one instruction gives, in either program, from the inputs that it finds there.
 
+use super::partial::fixed_bits;
 use super::value::Value;
 use super::world::key_of;
 use super::{Execution, Values};
 use crate::evaluate::evaluate;
-use crate::tracker::{Bit, transfer};
 use crate::{Bits, Known, Opcode, Operand, Site, Status};
 use smallvec::{SmallVec, smallvec};
 
@@ -40,7 +40,9 @@ impl<'a> Execution<'a> {
                 result.insert(at.bits.saturate(width), y);
                 result
             }
-            (&Opcode::Known(known), _) if may_choose => self.partly_chosen(known, inputs, width),
+            (&Opcode::Known(known), _) if may_choose => {
+                self.choices.value(&fixed_bits(known, inputs, width))
+            }
             (&Opcode::Known(known), _) => {
                 let inputs: SmallVec<[Bits; 2]> =
                     inputs.iter().map(|input| input.bits.clone()).collect();
@@ -75,21 +77,6 @@ impl<'a> Execution<'a> {
         let positions =
             widths.iter().scan(0, |next, &width| Some(std::mem::replace(next, *next + width)));
         positions.zip(&widths).map(|(lo, &width)| all.extract(lo, width)).collect()
-    }
-
-    /// The result bits that no choice of the open input bits can change, and choices for the rest.
-    fn partly_chosen(&mut self, known: Known, inputs: &[Value], width: u32) -> Value {
-        let bit = |input: &Value, index| {
-            if input.open.bit(index) { Bit::UNKNOWN } else { input.bits.bit(index).into() }
-        };
-        let inputs: Vec<Vec<Bit>> = inputs
-            .iter()
-            .map(|input| (0..input.width()).map(|index| bit(input, index)).collect())
-            .collect();
-        let inputs: Vec<&[Bit]> = inputs.iter().map(Vec::as_slice).collect();
-        let result: Vec<Option<bool>> =
-            transfer(known, &inputs, width as usize).into_iter().map(Bit::constant).collect();
-        self.choices.value(&result)
     }
 
     fn given_or_drawn(&self, site: Site, key: u64, widths: &[u32]) -> Bits {

@@ -5,10 +5,10 @@ use super::world::mix;
 use super::{Driver, Interpreter, Style, World};
 use crate::error::fail;
 use crate::graph::Graph;
+use crate::search::address;
 use crate::target::Piece;
 use crate::{
-    Bits, BlockId, Error, Failure, Function, Inst, Integer, Opcode, Operand, Site, Target, address,
-    rules,
+    Bits, BlockId, Error, Failure, Function, Inst, Integer, Opcode, Operand, Site, Target, rules,
 };
 
 /// How to run a function.

@@ -5,9 +5,8 @@
 
 use super::world::mix;
 use super::{Driver, Interpreter, Style, World};
-use crate::checker::Suspect;
 use crate::graph::Graph;
-use crate::{Bits, BlockId, Failure, Function, Inst, Target};
+use crate::{Bits, BlockId, Failure, Function, Inst, Site, Target};
 
 /// The instructions that one search may run, on top of a few runs of the whole function.
 const BUDGET: usize = 400_000;
@@ -16,6 +15,22 @@ const BUDGET: usize = 400_000;
 fn cost(inst: &Inst) -> usize {
     let clobbered_words = inst.clobbers.iter().map(|clobber| clobber.width() as usize / 64);
     1 + inst.operands().count() / 4 + clobbered_words.sum::<usize>() / 32
+}
+
+/// An instruction that is in doubt, and a way to it on which it may go wrong.
+pub(crate) struct Route {
+    pub(crate) site: Site,
+    /// The block in which the trouble starts.
+    pub(crate) from: BlockId,
+    /// The successors to take from there.
+    pub(crate) edges: Vec<usize>,
+}
+
+impl Route {
+    /// Any way to `site`.
+    pub(crate) fn to(site: Site) -> Self {
+        Self { site, from: site.block, edges: site.edge.into_iter().collect() }
+    }
 }
 
 /// The successors to take, from the entry on.
@@ -158,23 +173,21 @@ impl<'a> Search<'a> {
     }
 
     /// A path to `suspect` that takes at most `detour` edges before it heads straight there.
-    pub(crate) fn path_to(&mut self, suspect: &Suspect, detour: usize) -> Vec<usize> {
+    fn path_to(&mut self, suspect: &Route, detour: usize) -> Vec<usize> {
         let mut edges = Vec::new();
-        if let Some(goal) = suspect.from {
-            let ways = self.graph.ways_to(goal);
-            let leads_there = |block: BlockId| block == goal || ways[block.index()].is_some();
-            let mut block = self.wander(Function::ENTRY, detour, leads_there, &mut edges);
-            while let Some(edge) = ways[block.index()] {
-                edges.push(edge);
-                block = self.function[block].edges[edge].to;
-            }
+        let ways = self.graph.ways_to(suspect.from);
+        let leads_there = |block: BlockId| block == suspect.from || ways[block.index()].is_some();
+        let mut block = self.wander(Function::ENTRY, detour, leads_there, &mut edges);
+        while let Some(edge) = ways[block.index()] {
+            edges.push(edge);
+            block = self.function[block].edges[edge].to;
         }
         edges.extend(&suspect.edges);
         edges
     }
 
     /// Runs each suspect's shortest path once, which is enough for a value that is simply lost.
-    pub(crate) fn confront(&mut self, suspects: &[Suspect]) -> Result<(), Box<Failure>> {
+    pub(crate) fn replay_routes(&mut self, suspects: &[Route]) -> Result<(), Box<Failure>> {
         suspects.iter().try_for_each(|suspect| {
             let edges = self.path_to(suspect, 0);
             self.attempt(0, &edges)
@@ -182,7 +195,7 @@ impl<'a> Search<'a> {
     }
 
     /// Tries many values on many paths through the suspects.
-    pub(crate) fn hunt(&mut self, suspects: &[Suspect]) -> Result<(), Box<Failure>> {
+    pub(crate) fn hunt(&mut self, suspects: &[Route]) -> Result<(), Box<Failure>> {
         const ROUNDS: usize = 512;
         const LONG_DETOUR: usize = 300;
         let blocks = self.function.blocks.len();
@@ -194,12 +207,8 @@ impl<'a> Search<'a> {
                 4..15 => self.below(3 * blocks + 1),
                 _ => self.below(4 * blocks + LONG_DETOUR),
             };
-            // The checker gives one way from the trouble to the read; the others count too.
-            let at_the_read = Suspect {
-                from: Some(suspect.site.block),
-                edges: suspect.site.edge.into_iter().collect(),
-                ..*suspect
-            };
+            // The search gives one way from the trouble to the read; the others count too.
+            let at_the_read = Route::to(suspect.site);
             let suspect = if self.below(3) == 0 { &at_the_read } else { suspect };
             let edges = self.path_to(suspect, detour);
             self.attempt(round, &edges)?;

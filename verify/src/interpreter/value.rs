@@ -66,10 +66,6 @@ impl Value {
 pub(super) struct Choices(Vec<Option<bool>>);
 
 impl Choices {
-    pub(super) fn any(&self) -> bool {
-        !self.0.is_empty()
-    }
-
     /// A value with these bits, and a new choice wherever one is None.
     pub(super) fn value(&mut self, bits: &[Option<bool>]) -> Value {
         let width = bits.len() as u32;

@@ -94,6 +94,12 @@ impl Known {
         matches!(self, Copy | Swap | Extract | Insert | Zext | Sext)
     }
 
+    /// Whether its two inputs can change places.
+    pub(crate) fn commutes(self) -> bool {
+        use Known::*;
+        matches!(self, Add | Mul | And | Or | Xor | Smul | Umul)
+    }
+
     /// Whether input `index` is a bit position, which as an immediate never wraps.
     pub(crate) fn takes_position(self, index: usize) -> bool {
         use Known::*;

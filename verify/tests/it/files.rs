@@ -132,7 +132,7 @@ fn large_graphs_do_not_exhaust_the_stack() {
 }
 
 #[test]
-fn a_chain_too_long_for_the_checker_is_left_to_the_tracker() {
+fn a_long_chain_of_rematerialisations_is_proved_by_the_checker() {
     let judge = |length: usize| {
         let original = "- %a = pure f %a\n".repeat(length);
         let allocated = "+ r0 = pure f r0\n".repeat(length);
@@ -144,7 +144,7 @@ fn a_chain_too_long_for_the_checker_is_left_to_the_tracker() {
             other => panic!("{other:?}"),
         }
     };
-    assert_eq!([128, 129, 1000].map(judge), [Judge::Checker, Judge::Tracker, Judge::Tracker]);
+    assert_eq!([1, 1000, 50_000].map(judge), [Judge::Checker; 3]);
 }
 
 #[test]

@@ -1,34 +1,28 @@
 //! Each listing in `tests/cases` gets the verdict that its name ends in.
 //!
 //! `_bad` is wrong at its line marked `; <- wrong`, by the rule that follows the mark if one does.
-//! `_unknown` is neither wrong nor proved. `_ok` is proved by the checker alone and by the tracker
-//! alone, unless a word before the ending says which it takes: `_checker`, `_tracker` or `_both`.
-//! `_patient` takes the tracker's second, thorough pass. With `_smt` there, only Z3 decides it.
+//! `_unknown` is neither wrong nor proved. `_ok` is proved by the checker, or with `_tracker` before
+//! that ending by the tracker. With `_smt` there, only Z3 decides it.
 
 use regproof_verify::{CrossCheck, Judge, Verdict, check, cross_check, parse};
 
-/// The provers that cannot prove the right listing `name` alone.
-fn too_weak_for(name: &str) -> &'static [Judge] {
-    match name.rsplit('_').nth(1) {
-        Some("checker") => &[Judge::Tracker],
-        Some("tracker") => &[Judge::Checker],
-        Some("both" | "patient") => &[Judge::Checker, Judge::Tracker],
-        _ => &[],
-    }
+fn needs_solver(name: &str) -> bool {
+    name.contains("_smt_")
 }
 
-fn needs_solver(name: &str) -> bool {
-    name.contains("_smt_") || name == "swap_by_xor_ok"
+/// The judge that proves the right listing `name`.
+fn prover(name: &str) -> Judge {
+    match name.rsplit('_').nth(1) {
+        _ if needs_solver(name) => Judge::Smt,
+        Some("tracker") => Judge::Tracker,
+        _ => Judge::Checker,
+    }
 }
 
 fn is_as_labelled(name: &str, lines: &[&str], first_line: u32, verdict: &Verdict) -> bool {
     let undecided = needs_solver(name) && !cfg!(feature = "smt");
     match (if undecided { Some("unknown") } else { name.rsplit('_').next() }, verdict) {
-        (Some("ok"), Verdict::Proved(judge)) => match too_weak_for(name) {
-            _ if needs_solver(name) => *judge == Judge::Smt,
-            [Judge::Checker, ..] => *judge == Judge::Tracker,
-            _ => *judge == Judge::Checker,
-        },
+        (Some("ok"), Verdict::Proved(judge)) => *judge == prover(name),
         (Some("unknown"), Verdict::Unknown(_)) => true,
         (Some("bad"), Verdict::Wrong(failure)) if failure.line >= first_line => {
             let mark = lines[failure.line as usize - 1].split_once("; <- wrong");
@@ -43,7 +37,8 @@ fn is_as_labelled(name: &str, lines: &[&str], first_line: u32, verdict: &Verdict
 fn has_the_right_objectors(name: &str, all: &CrossCheck) -> bool {
     match &all.verdict {
         _ if needs_solver(name) => true,
-        Verdict::Proved(_) => all.objectors == too_weak_for(name),
+        Verdict::Proved(Judge::Checker) => all.objectors.is_empty(),
+        Verdict::Proved(_) => all.objectors == [Judge::Checker],
         Verdict::Wrong(failure) if failure.judge == Judge::Rules || failure.rule == "address" => {
             all.objectors == [failure.judge]
         }

@@ -232,7 +232,6 @@ fn an_address_through_a_register_becomes_a_frame_offset() {
 fn a_witness_takes_the_one_path_that_loses_the_value() {
     let diamond = |n| format!("br -> done, next{n}\nnext{n}:\n");
     let maze: String = (0..40).map(diamond).collect();
-    // A partial read keeps the short cut out of it.
     let body = format!("op clobbers(rax)\n{maze}use %a[0:8]@al\nret\ndone:\nret");
     let failure = failure(&format!("fn f(%a:gpr(rax)) {{\nentry:\n{body}\n}}"));
     assert_eq!(failure.witness.unwrap().path.len(), 41);

@@ -1,0 +1,376 @@
+//! One run of both programs of a pair.
+//!
+//! Invariant: wherever the program before has any freedom, it is used to agree with the program
+//! after, or else the run is given up. So a difference is always a real one.
+
+use super::machine::Machine;
+use crate::Bits;
+use crate::interpreter::differs;
+use crate::interpreter::value::Value;
+use crate::interpreter::world::{World, key_of, mix};
+use crate::pair::{Difference, Instruction, Kind, Mismatch, Operation, Pair, Point, Side};
+use rustc_hash::FxHashMap;
+
+/// An event or a branch of the program after.
+struct Observed {
+    point: Point,
+    /// Its number among the instructions that have run.
+    moment: usize,
+    inputs: Vec<Bits>,
+    results: Vec<Value>,
+    successor: usize,
+    /// The instruction of the program before that has repeated it.
+    partner: Option<Point>,
+}
+
+struct Comparison<'a> {
+    pair: &'a Pair,
+    world: &'a World,
+    before: Machine<'a>,
+    after: Machine<'a>,
+    observed: Vec<Observed>,
+    /// All before this position have their partners, or are silent branches that were passed.
+    next: usize,
+    /// Where each pure branch last went on these inputs.
+    decisions: FxHashMap<(Operation, Vec<Bits>), usize>,
+    /// Each root with its moment, epoch and bits.
+    roots: Vec<(usize, Bits, Bits)>,
+    /// A branch at which the programs read different bits, if no event has agreed since.
+    divergence: Option<Box<Difference>>,
+}
+
+/// Adds the number of instructions that it runs to `spent`.
+pub(super) fn compare(
+    pair: &Pair,
+    world: &World,
+    branches: [&[usize]; 2],
+    onward: usize,
+    spent: &mut usize,
+) -> Result<(), Box<Difference>> {
+    let [before, after] = [Side::Before, Side::After].map(|side| Machine::new(pair, side, world));
+    let (observed, decisions, roots) = Default::default();
+    let mut run = Comparison {
+        pair,
+        world,
+        before,
+        after,
+        observed,
+        next: 0,
+        decisions,
+        roots,
+        divergence: None,
+    };
+    let assertion = run.run_after(branches[1], onward);
+    let outcome = run.run_before(branches[0]);
+    *spent += run.before.trace.len() + run.after.trace.len() + pair.variables().len() / 16;
+    if outcome? {
+        run.check_roots()?;
+    }
+    assertion
+}
+
+impl Comparison<'_> {
+    fn after_at(&self, position: usize) -> Instruction<'_> {
+        self.pair.program(Side::After).at(self.observed[position].point)
+    }
+
+    fn is_silent(&self, kind: Kind) -> bool {
+        matches!(kind, Kind::Branch(operation) if !self.pair.is_effect(operation))
+    }
+
+    fn draw(&self, key: impl std::hash::Hash, bound: usize) -> usize {
+        (mix(self.world.seed ^ key_of(key)) % bound.max(1) as u64) as usize
+    }
+
+    fn run_after(&mut self, path: &[usize], onward: usize) -> Result<(), Box<Difference>> {
+        /// Conditions that are narrower than this are often equal by chance, and every path counts.
+        const TELLING_WIDTH: u32 = 16;
+        let program = self.pair.program(Side::After);
+        let (mut point, mut branches, mut since_branch) = (0, 0, 0);
+        while branches <= path.len() + onward && since_branch <= 2 * program.len() {
+            let ((inst, values), moment) = (self.after.fetch(point), self.after.trace.len() - 1);
+            let inputs = || values.iter().map(|value| value.bits.clone()).collect::<Vec<_>>();
+            let (mut successor, mut results) = (0, Vec::new());
+            match (inst.kind, &values[..]) {
+                (Kind::Event(operation), _) => {
+                    results = self.after.results(operation, inst.results, &values);
+                    self.after.write(inst.results, &results);
+                }
+                (Kind::Branch(operation), _) => {
+                    let ways = program.successors(point).len();
+                    successor = path
+                        .get(branches)
+                        .copied()
+                        .filter(|&it| it < ways)
+                        .unwrap_or(self.draw(moment, ways));
+                    if self.is_silent(inst.kind) {
+                        let decided =
+                            self.decisions.entry((operation, inputs())).or_insert(successor);
+                        let is_telling =
+                            values.iter().map(Value::width).sum::<u32>() >= TELLING_WIDTH;
+                        successor =
+                            if is_telling && *decided < ways { *decided } else { successor };
+                        *decided = successor;
+                    }
+                    (branches, since_branch) = (branches + 1, 0);
+                }
+                (Kind::Assert, [expected, found]) if expected.bits != found.bits => {
+                    let (expected, found) = (expected.bits.clone(), found.bits.clone());
+                    let bit = expected.zip(&found, |a, b| a ^ b).trailing_zeros();
+                    let history = [Vec::new(), self.after.history(inst.inputs[1], bit, moment)];
+                    return Err(self.difference(
+                        Mismatch::Assertion { expected, found },
+                        None,
+                        moment,
+                        history,
+                    ));
+                }
+                (Kind::Root, [epoch, value]) => {
+                    self.roots.push((moment, epoch.bits.clone(), value.bits.clone()))
+                }
+                _ => self.after.run_silently(inst, &values),
+            }
+            if matches!(inst.kind, Kind::Event(_) | Kind::Branch(_)) {
+                self.observed.push(Observed {
+                    point,
+                    moment,
+                    inputs: inputs(),
+                    results,
+                    successor,
+                    partner: None,
+                });
+            }
+            let next = if inst.kind.is_terminator() {
+                program.successors(point).nth(successor)
+            } else {
+                Some(point + 1)
+            };
+            let Some(next) = next else { break };
+            (point, since_branch) = (next, since_branch + 1);
+        }
+        Ok(())
+    }
+
+    /// Says whether the program before has repeated all that the program after did.
+    fn run_before(&mut self, path: &[usize]) -> Result<bool, Box<Difference>> {
+        let program = self.pair.program(Side::Before);
+        let (mut point, mut branches, mut idle) = (0, 0, 0);
+        let last_event =
+            (0..self.observed.len()).rfind(|&it| !self.is_silent(self.after_at(it).kind));
+        while last_event.is_some_and(|last| self.next <= last) {
+            let ((inst, mut values), progress) = (self.before.fetch(point), self.next);
+            let successor = match inst.kind {
+                Kind::Branch(operation) if self.is_silent(inst.kind) => {
+                    self.branch(point, operation, &mut values, path.get(branches))
+                }
+                Kind::Event(_) | Kind::Branch(_) => self.event(point, inst, &mut values)?,
+                _ => {
+                    self.before.run_silently(inst, &values);
+                    0
+                }
+            };
+            branches += usize::from(matches!(inst.kind, Kind::Branch(_)));
+            idle = if self.next == progress { idle + 1 } else { 0 };
+            let next = if inst.kind.is_terminator() {
+                program.successors(point).nth(successor)
+            } else {
+                Some(point + 1)
+            };
+            match next {
+                Some(next) if idle <= 4 * program.len() => point = next,
+                _ => return Ok(next.is_none()),
+            }
+        }
+        Ok(self
+            .roots
+            .last()
+            .is_none_or(|root| last_event.is_some_and(|it| root.0 < self.observed[it].moment)))
+    }
+
+    fn is_alike(&self, point: Point, position: usize) -> bool {
+        let (before, after) = (self.pair.program(Side::Before), self.pair.program(Side::After));
+        let ways = || {
+            before.successors(point).len() == after.successors(self.observed[position].point).len()
+        };
+        self.pair.are_alike(before.at(point), self.after_at(position))
+            && (!before.kind(point).is_terminator() || ways())
+    }
+
+    fn could_agree(&self, values: &[Value], position: usize) -> bool {
+        values
+            .iter()
+            .zip(&self.observed[position].inputs)
+            .all(|(ours, theirs)| !differs(ours, theirs))
+    }
+
+    /// Makes the choices that `values` still have, so as to agree with the inputs at `position`.
+    fn agree(
+        &mut self,
+        point: Point,
+        values: &mut [Value],
+        position: usize,
+    ) -> Result<(), Box<Difference>> {
+        let Observed { moment, ref inputs, .. } = self.observed[position];
+        values
+            .iter_mut()
+            .zip(inputs)
+            .for_each(|(ours, theirs)| self.before.choices.settle(ours, Some(theirs)));
+        let Some(index) =
+            values.iter().zip(inputs).position(|(ours, theirs)| differs(ours, theirs))
+        else {
+            return Ok(());
+        };
+        let (defined, found) = (values[index].open.not(), inputs[index].clone());
+        let expected = values[index].bits.zip(&defined, |bits, mask| bits & mask);
+        let bit =
+            expected.zip(&found, |a, b| a ^ b).zip(&defined, |a, mask| a & mask).trailing_zeros();
+        let history = [
+            self.before.history(
+                self.pair.program(Side::Before).at(point).inputs[index],
+                bit,
+                self.before.trace.len() - 1,
+            ),
+            self.after.history(self.after_at(position).inputs[index], bit, moment),
+        ];
+        Err(self.difference(
+            Mismatch::Input { index, expected, found, defined },
+            Some(point),
+            moment,
+            history,
+        ))
+    }
+
+    /// The successor that a silent branch of the program before takes.
+    fn branch(
+        &mut self,
+        point: Point,
+        operation: Operation,
+        values: &mut [Value],
+        hint: Option<&usize>,
+    ) -> usize {
+        let ways = self.pair.program(Side::Before).successors(point).len();
+        let ahead = (self.next..self.observed.len())
+            .take_while(|&it| self.is_silent(self.after_at(it).kind));
+        let alike: Vec<usize> = ahead.filter(|&it| self.is_alike(point, it)).take(16).collect();
+        let agreeing = alike.iter().copied().find(|&it| self.could_agree(values, it));
+        if let Some(position) = agreeing.filter(|&it| self.agree(point, values, it).is_ok()) {
+            self.next = position + 1;
+            return self.observed[position].successor;
+        }
+        let inputs = (operation, values.iter().map(|value| value.bits.clone()).collect::<Vec<_>>());
+        if let Some(&decided) = self.decisions.get(&inputs).filter(|&&decided| decided < ways) {
+            return decided;
+        }
+        // On bits that the program after never tested, the branch may go any way.
+        let successor = match alike.first() {
+            Some(&position) => {
+                let divergence = self.agree(point, values, position).err();
+                self.divergence = self.divergence.take().or(divergence);
+                (self.observed[position].successor + 1 + self.draw(point, ways - 1)) % ways
+            }
+            None => hint
+                .copied()
+                .filter(|&it| it < ways)
+                .unwrap_or(self.draw(self.before.trace.len(), ways)),
+        };
+        self.decisions.insert(inputs, successor);
+        successor
+    }
+
+    /// Repeats an event of the program after, and returns the successor that it took.
+    fn event(
+        &mut self,
+        point: Point,
+        inst: Instruction,
+        values: &mut [Value],
+    ) -> Result<usize, Box<Difference>> {
+        let outcome = self.partner(point, values);
+        let position =
+            outcome.map_err(|difference| self.divergence.take().unwrap_or(difference))?;
+        self.divergence = None;
+        self.observed[position].partner = Some(point);
+        self.before.write(inst.results, &self.observed[position].results);
+        while self.observed.get(self.next).is_some_and(|it| it.partner.is_some()) {
+            self.next += 1;
+        }
+        Ok(self.observed[position].successor)
+    }
+
+    fn partner(&mut self, point: Point, values: &mut [Value]) -> Result<usize, Box<Difference>> {
+        let (before, after) = (self.pair.program(Side::Before), self.pair.program(Side::After));
+        while self.is_silent(self.after_at(self.next).kind) {
+            self.next += 1;
+        }
+        let (first, origin) = (self.next, before.origin(point));
+        let is_shuffled = |&it: &usize| {
+            self.pair.independence.is_some() && !self.after_at(it - 1).kind.is_terminator()
+        };
+        let window = || {
+            std::iter::once(first).chain((first + 1..self.observed.len()).take_while(is_shuffled))
+        };
+        let candidates = || {
+            window().filter(|&it| self.observed[it].partner.is_none() && self.is_alike(point, it))
+        };
+        let is_same = |&it: &usize| after.origin(self.observed[it].point) == origin;
+        let agreeing = || candidates().filter(|&it| self.could_agree(values, it));
+        // An event that the program before has elsewhere is not this one gone wrong.
+        let is_new = |&it: &usize| {
+            !(0..before.len())
+                .any(|other| before.origin(other) == after.origin(self.observed[it].point))
+        };
+        let position = agreeing().find(is_same).or_else(|| agreeing().next());
+        let position = position
+            .or_else(|| candidates().find(is_same))
+            .or_else(|| candidates().next().filter(is_new));
+        let at_first = |mismatch| {
+            self.difference(mismatch, Some(point), self.observed[first].moment, Default::default())
+        };
+        let position = position.ok_or_else(|| at_first(Mismatch::Event))?;
+        let passed =
+            window().filter(|&it| it > position).filter_map(|it| self.observed[it].partner);
+        if passed.into_iter().any(|earlier| !self.pair.are_independent(earlier, point)) {
+            return Err(self.difference(
+                Mismatch::Order,
+                Some(point),
+                self.observed[position].moment,
+                Default::default(),
+            ));
+        }
+        self.agree(point, values, position).map(|()| position)
+    }
+
+    fn check_roots(&self) -> Result<(), Box<Difference>> {
+        for (moment, epoch, bits) in self.roots.iter().filter(|_| !self.before.has_open_reference) {
+            let reference = (epoch.clone(), bits.clone());
+            if !self.after.stays(bits)
+                && ![&self.before, &self.after].iter().any(|it| it.references.contains(&reference))
+            {
+                let place = self.pair.program(Side::After).at(self.after.trace[*moment]).inputs[1];
+                let history = [Vec::new(), self.after.history(place, 0, *moment)];
+                return Err(self.difference(Mismatch::Root(bits.clone()), None, *moment, history));
+            }
+        }
+        Ok(())
+    }
+
+    fn difference(
+        &self,
+        mismatch: Mismatch,
+        before: Option<Point>,
+        moment: usize,
+        history: [Vec<u32>; 2],
+    ) -> Box<Difference> {
+        let after = self.pair.program(Side::After);
+        let branches = self
+            .observed
+            .iter()
+            .filter(|it| it.moment < moment && after.kind(it.point).is_terminator());
+        Box::new(Difference {
+            mismatch,
+            before: before.map(|point| self.pair.program(Side::Before).origin(point)),
+            after: after.origin(self.after.trace[moment]),
+            path: branches.map(|it| (after.origin(it.point), it.successor)).collect(),
+            history,
+        })
+    }
+}

@@ -1,0 +1,74 @@
+//! Looks for a run on which the two programs of a pair differ.
+//!
+//! The program after runs first, along a chosen path. The program before then has to repeat its
+//! events, and goes the same way at each branch that it shares. Nothing here knows how the search
+//! aligned the two, so a difference is one of behaviour.
+
+mod compare;
+mod machine;
+
+use super::world::{Style, World, mix};
+use crate::pair::{Difference, Pair, Side};
+
+/// The instructions that one hunt may run, on top of a few runs of both programs.
+const BUDGET: usize = 200_000;
+
+pub(crate) struct PairSearch<'a> {
+    pair: &'a Pair,
+    random: u64,
+    spent: usize,
+}
+
+impl<'a> PairSearch<'a> {
+    pub(crate) fn new(pair: &'a Pair, seed: u64) -> Self {
+        Self { pair, random: seed, spent: 0 }
+    }
+
+    /// Runs with new values, along the successors given for each program's branches and then on
+    /// for `onward` more.
+    fn attempt(
+        &mut self,
+        round: usize,
+        branches: [&[usize]; 2],
+        onward: usize,
+    ) -> Result<(), Box<Difference>> {
+        self.random = mix(self.random);
+        let mut world = World::new(
+            self.random,
+            if round.is_multiple_of(2) { Style::Uniform } else { Style::Extreme },
+        );
+        world.constant_operations = round % 4 == 2;
+        compare::compare(self.pair, &world, branches, onward, &mut self.spent)
+    }
+
+    fn limit(&self) -> usize {
+        let size = [Side::Before, Side::After].map(|side| self.pair.program(side).len() as usize);
+        self.spent + BUDGET + 16 * (size[0] + size[1])
+    }
+
+    /// Runs each path once, which is enough for a value that is simply lost.
+    pub(crate) fn replay(&mut self, paths: &[[&[usize]; 2]]) -> Result<(), Box<Difference>> {
+        let limit = self.limit();
+        paths.iter().try_for_each(|&path| {
+            if self.spent < limit { self.attempt(0, path, 4) } else { Ok(()) }
+        })
+    }
+
+    /// Tries many values on the paths, and goes on from some of them at random.
+    pub(crate) fn hunt(&mut self, paths: &[[&[usize]; 2]]) -> Result<(), Box<Difference>> {
+        let limit = self.limit();
+        for (round, &path) in paths.iter().flat_map(|path| [path; 8]).cycle().take(256).enumerate()
+        {
+            self.attempt(round, path, if round % 8 < 5 { 8 } else { 200 })?;
+            if self.spent > limit {
+                break;
+            }
+        }
+        self.survey(8)
+    }
+
+    /// A few runs from the entry, with no suspect in mind.
+    pub(crate) fn survey(&mut self, runs: usize) -> Result<(), Box<Difference>> {
+        (0..runs).try_for_each(|round| self.attempt(round, [&[], &[]], 100))
+    }
+}

@@ -1,0 +1,176 @@
+//! The kernel: checks a certificate, and alone makes a [`Proof`].
+//!
+//! # Theorem
+//!
+//! A *behaviour* of a program is the sequence of events of one of its runs, finite or not, as
+//! [`pair`](crate::pair) defines it. The program after *refines* the program before if, whatever
+//! the arguments, symbols, opaque operations and effects give, each behaviour of it is a behaviour
+//! of the program before up to the order of independent events, and its assertions and roots hold.
+//!
+//! **If [`execute`] accepts a layout, and [`Execution::check`] then accepts a certificate, the
+//! program after refines the program before.**
+//!
+//! # Why
+//!
+//! Fix a run of the program after. We build a run of the program before beside it.
+//!
+//! 1. *The runs stay together.* Each node of the [`Layout`] is a stretch of each program with the
+//!    same events, and wherever the two may go next there is a node that starts there. So the two
+//!    runs are one path of nodes. One program stands still only while the rank falls, so neither
+//!    runs for ever alone.
+//! 2. *Terms say what the variables hold.* Each atom stands for what the latest run of its node
+//!    gave. A variable that may have changed since the end of a join's dominator has a phi there,
+//!    so by induction on the path a variable's term is its value, and has atoms of dominators only.
+//!    An atom of a node on no cycle has one value in the whole run, and may stand anywhere.
+//! 3. *The run before is determined.* Its events take the inputs and results of their partners.
+//!    Each other read of undefined bits is a `Choice`, and takes the one value that the certificate
+//!    gives it, for all obligations alike. The run after never depends on a choice. This is a
+//!    legal run, with the same events, provided that each input and each choice agrees with every
+//!    bit that is defined. Those are the obligations, with the assertions and the roots.
+//! 4. *The obligations hold.* A goal follows from other goals by a [rule](goals), and never from
+//!    itself. Or it is a fact, or is rewritten by a definition; each of those is about the phis of
+//!    one join, and is itself a goal on every edge into that join. By induction on the path it holds
+//!    whenever the join is entered, and so wherever those phis are in scope.
+//!
+//! A goal may also be taken on the word of a [`Solver`], and the proof then says so.
+
+mod arithmetic;
+mod bit;
+mod certificate;
+mod execute;
+mod goals;
+mod rewrite;
+mod state;
+mod terms;
+mod transfer;
+
+pub(crate) use bit::Bit;
+pub(crate) use certificate::{Argument, Certificate, Layout, Node, NodeId, Slot};
+pub(crate) use execute::{Execution, Obligation, Way, execute};
+pub(crate) use goals::{Goal, Goals};
+pub(crate) use rewrite::Rewriter;
+pub(crate) use terms::{Head, Scope, TermId, Terms, Value};
+pub(crate) use transfer::bounds;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+/// What is wrong with a layout or a certificate. It says nothing of the pair.
+pub(crate) type Refusal = &'static str;
+
+fn require(holds: bool, refusal: Refusal) -> Result<(), Refusal> {
+    holds.then_some(()).ok_or(refusal)
+}
+
+/// Evidence that the program after refines the program before. Only this module can make one.
+pub(crate) struct Proof {
+    trusts_solver: bool,
+}
+
+impl Proof {
+    pub(crate) fn trusts_solver(&self) -> bool {
+        self.trusts_solver
+    }
+}
+
+/// Decides equations that the kernel's own rules cannot. Its word is trusted.
+pub(crate) trait Solver {
+    /// Whether the two defined values are equal, whatever their atoms stand for.
+    fn are_equal(&mut self, execution: &Execution, left: Value, right: Value) -> bool;
+}
+
+impl Execution<'_> {
+    /// Checks that `certificate` proves every obligation.
+    pub(crate) fn check(
+        &mut self,
+        certificate: &Certificate,
+        mut solver: Option<&mut dyn Solver>,
+    ) -> Result<Proof, Refusal> {
+        let Certificate { choices, arguments, argued_by } = certificate;
+        require(self.is_whole, "the layout leaves out a successor")?;
+        let obligations: Vec<Goal> = self.obligations(choices).map(|it| it.goal).collect();
+        let is_argued = |&index: &u8| usize::from(index) < arguments.len();
+        let all_argued = argued_by.len() == obligations.len() && argued_by.iter().all(is_argued);
+        require(all_argued, "an obligation has no argument")?;
+
+        let mut trusts_solver = false;
+        for (index, argument) in arguments.iter().enumerate() {
+            let mut rewriter = Rewriter::new(self, choices, argument.interpreted)?;
+            argument.definitions.iter().try_for_each(|(&phi, &it)| rewriter.define(phi, it))?;
+            let facts = argument.facts.iter().copied().collect();
+            let (proved, solver) = (FxHashMap::default(), solver.as_mut().map(|it| &mut **it as _));
+            let mut checker = Checker { rewriter, argument, facts, proved, solver };
+            checker.check_induction()?;
+            let own =
+                obligations.iter().zip(argued_by).filter(|(_, by)| usize::from(**by) == index);
+            for (&goal, _) in own {
+                let goal = checker.rewriter.goal(goal, None);
+                checker.prove(goal)?;
+            }
+            trusts_solver |= !argument.lemmas.is_empty();
+        }
+        Ok(Proof { trusts_solver })
+    }
+}
+
+struct Checker<'a, 'p> {
+    rewriter: Rewriter<'a, 'p>,
+    argument: &'a Argument,
+    facts: FxHashSet<Goal>,
+    /// The goals that a rule has been applied to, and whether all its premises are proved by now.
+    proved: FxHashMap<Goal, bool>,
+    solver: Option<&'a mut dyn Solver>,
+}
+
+impl Checker<'_, '_> {
+    /// Proves each fact and each definition on every edge into its join.
+    fn check_induction(&mut self) -> Result<(), Refusal> {
+        let Argument { facts, definitions, .. } = self.argument;
+        let terms = self.rewriter.terms();
+        let equations = definitions.iter().map(|(&phi, &it)| Goal::Refines(terms.whole(phi), it));
+        for fact in equations.collect::<Vec<_>>().iter().chain(facts) {
+            let join = self.rewriter.join_of(*fact).ok_or("a fact is not about one join")?;
+            for way in self.rewriter.execution.ways(join) {
+                let goal = self.rewriter.goal(*fact, Some(way));
+                self.prove(goal)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn is_given(&self, goal: Goal) -> bool {
+        matches!(goal, Goal::Refines(left, right) if left == right)
+            || self.facts.contains(&self.rewriter.as_fact(goal))
+    }
+
+    fn prove(&mut self, goal: Goal) -> Result<(), Refusal> {
+        if self.is_given(goal) {
+            return Ok(());
+        }
+        let mut pending = vec![(goal, false)];
+        while let Some((goal, premises_are_proved)) = pending.pop() {
+            if premises_are_proved {
+                self.proved.insert(goal, true);
+            } else if let Some(&is_proved) = self.proved.get(&goal) {
+                require(is_proved, "a goal depends on itself")?;
+            } else if !self.is_given(goal) {
+                self.proved.insert(goal, false);
+                pending.push((goal, true));
+                pending.extend(self.premises(goal)?.into_iter().map(|premise| (premise, false)));
+            }
+        }
+        Ok(())
+    }
+
+    fn premises(&mut self, goal: Goal) -> Result<Goals, Refusal> {
+        let Self { rewriter, argument, solver, .. } = self;
+        if argument.lemmas.contains(&goal) {
+            let Goal::Refines(left, right) = goal else { return Err("a lemma is no equation") };
+            let holds = !rewriter.terms().is_weak(left)
+                && !rewriter.terms().is_weak(right)
+                && solver.as_mut().is_some_and(|it| it.are_equal(rewriter.execution, left, right));
+            return require(holds, "no solver vouches for a lemma").map(|()| Goals::new());
+        }
+        let premises = rewriter.decompose(goal, argument.crossed.contains(&goal));
+        premises.or_else(|| rewriter.strengthen(goal)).ok_or("no rule proves a goal")
+    }
+}

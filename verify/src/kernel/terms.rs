@@ -1,0 +1,349 @@
+//! Symbolic values: bits of atoms, and of operations on other values.
+//!
+//! Invariants, which the constructors keep:
+//! - A term's inputs are older than it is, and equal operations on equal inputs are one term.
+//! - A value of a `Constant`, a `Concat` or a `Repeat` is all of it. No `Concat` is part of another.
+//! - A value that may have undefined bits is *weak*. Only `Concat`, `Repeat` and `Moved` give a
+//!   meaning to weak inputs; the execution puts a `Choice` between them and any other operation.
+//! - A term's scope is that of its latest atom, or `NOWHERE` if no point sees all its atoms.
+
+use super::NodeId;
+use crate::Bits;
+use crate::limits::MAX_WIDTH;
+use crate::model::typed_index;
+use crate::pair::{Operation, Point, Variable};
+use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
+use smallvec::{SmallVec, smallvec};
+use std::hash::BuildHasher;
+
+typed_index! {
+    /// A term of an execution.
+    pub(crate) TermId(u32)
+}
+
+/// Some consecutive bits of a term; at least one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) struct Value {
+    term: TermId,
+    lo: u16,
+    len: u16,
+}
+
+pub(crate) type Values = SmallVec<[Value; 4]>;
+
+impl Value {
+    pub(super) fn new(term: TermId, lo: u32, len: u32) -> Self {
+        Self { term, lo: lo as u16, len: len as u16 }
+    }
+
+    pub(crate) fn undefined(len: u32) -> Self {
+        Self::new(TermId(0), 0, len)
+    }
+
+    pub(crate) fn is_undefined(self) -> bool {
+        self.term == TermId(0)
+    }
+
+    pub(crate) fn term(self) -> TermId {
+        self.term
+    }
+
+    pub(crate) fn lo(self) -> u32 {
+        self.lo.into()
+    }
+
+    pub(crate) fn len(self) -> u32 {
+        self.len.into()
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Head {
+    Undefined,
+    /// What a variable holds on entry.
+    Entry(Variable),
+    /// A result of the effect at this point of the program after.
+    Outcome(Point),
+    /// What the instruction at this point of the program after leaves in undefined bits.
+    Garbage(Point),
+    Symbol(u32),
+    /// By its index among its node's phis.
+    Phi(u32),
+    /// What a read of a weak value gives, by its index among the execution's choices.
+    Choice(u32),
+    Constant(u32),
+    /// Its inputs end to end, lowest first.
+    Concat,
+    /// Copies of its input, which is one bit.
+    Repeat,
+    /// The one result of a pure operation, or a bit that stands for all of several.
+    Apply(Operation),
+    /// One of those several.
+    Select(u32),
+    /// Where a collection, the first input, moves the second.
+    Moved,
+    /// A constant, then pairs of a factor and a value. Each value is extended with zeros.
+    Sum,
+    /// Of all its inputs, the first of which is a constant.
+    Xor,
+}
+
+/// Where a term has a meaning: everywhere, or wherever the phis or the body of a node dominate.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Scope(u32);
+
+impl Scope {
+    pub(crate) const EVERYWHERE: Self = Self(0);
+    pub(crate) const NOWHERE: Self = Self(u32::MAX);
+
+    pub(crate) fn phis(node: NodeId) -> Self {
+        Self(2 * node.index() as u32 + 1)
+    }
+
+    pub(crate) fn body(node: NodeId) -> Self {
+        Self(2 * node.index() as u32 + 2)
+    }
+
+    fn node(self) -> NodeId {
+        NodeId::new((self.0 as usize - 1) / 2)
+    }
+
+    /// The node, if this is the scope of its phis.
+    pub(crate) fn join(self) -> Option<NodeId> {
+        (self.0 % 2 == 1 && self != Self::NOWHERE).then(|| self.node())
+    }
+}
+
+pub(crate) struct Term {
+    pub(crate) head: Head,
+    pub(crate) scope: Scope,
+    width: u16,
+    pub(super) is_weak: bool,
+    pub(super) has_choice: bool,
+    /// Where its inputs start. They end where those of the next term start.
+    inputs: u32,
+}
+
+#[derive(Default)]
+pub(crate) struct Terms {
+    pub(super) table: Vec<Term>,
+    inputs: Vec<Value>,
+    /// By hash, or on a collision by the next free number.
+    shared: FxHashMap<u64, TermId>,
+    constants: Vec<Bits>,
+    constant_terms: FxHashMap<Bits, Value>,
+    /// For each node, the first later one that it does not dominate.
+    subtree_ends: Vec<NodeId>,
+    pub(super) immovable: FxHashSet<Value>,
+    /// For each `Sum`, the same value with the bits that are known written out.
+    pub(super) spelt_sums: FxHashMap<TermId, Value>,
+}
+
+impl Terms {
+    pub(super) fn new(subtree_ends: Vec<NodeId>, capacity: usize) -> Self {
+        let mut terms =
+            Self { subtree_ends, table: Vec::with_capacity(capacity), ..Self::default() };
+        terms.atom(Head::Undefined, MAX_WIDTH, Scope::EVERYWHERE, true);
+        terms
+    }
+
+    pub(crate) fn get(&self, term: TermId) -> &Term {
+        &self.table[term.index()]
+    }
+
+    pub(crate) fn count(&self) -> usize {
+        self.table.len()
+    }
+
+    pub(crate) fn head(&self, value: Value) -> Head {
+        self.get(value.term).head
+    }
+
+    pub(crate) fn scope(&self, value: Value) -> Scope {
+        self.get(value.term).scope
+    }
+
+    pub(crate) fn is_weak(&self, value: Value) -> bool {
+        self.get(value.term).is_weak
+    }
+
+    pub(crate) fn whole(&self, term: TermId) -> Value {
+        Value { term, lo: 0, len: self.get(term).width }
+    }
+
+    pub(crate) fn inputs(&self, term: TermId) -> &[Value] {
+        let end = self.table.get(term.index() + 1).map_or(self.inputs.len(), |it| it.inputs as _);
+        &self.inputs[self.get(term).inputs as usize..end]
+    }
+
+    pub(crate) fn bits(&self, value: Value) -> Option<&Bits> {
+        let Head::Constant(index) = self.head(value) else { return None };
+        Some(&self.constants[index as usize])
+    }
+
+    /// The values that `value` is made of, end to end.
+    pub(crate) fn parts(&self, value: Value) -> Values {
+        if self.head(value) == Head::Concat {
+            self.inputs(value.term).into()
+        } else {
+            smallvec![value]
+        }
+    }
+
+    /// Whether every point in `inner` is in `outer`.
+    pub(crate) fn encloses(&self, outer: Scope, inner: Scope) -> bool {
+        (outer..Scope::NOWHERE).contains(&inner)
+            && (outer == Scope::EVERYWHERE
+                || inner.node() < self.subtree_ends[outer.node().index()])
+    }
+
+    /// Where all of `values` have a meaning.
+    pub(crate) fn common_scope(&self, values: &[Value]) -> Scope {
+        values.iter().fold(Scope::EVERYWHERE, |scope, &value| {
+            let (outer, inner) = (scope.min(self.scope(value)), scope.max(self.scope(value)));
+            if self.encloses(outer, inner) { inner } else { Scope::NOWHERE }
+        })
+    }
+
+    /// A new term without inputs, which equals no other.
+    #[inline]
+    pub(super) fn atom(&mut self, head: Head, width: u32, scope: Scope, is_weak: bool) -> Value {
+        let (inputs, has_choice) = (self.inputs.len() as u32, matches!(head, Head::Choice(_)));
+        self.table.push(Term { head, scope, width: width as u16, is_weak, has_choice, inputs });
+        Value::new(TermId::new(self.table.len() - 1), 0, width)
+    }
+
+    pub(super) fn operation(&mut self, head: Head, width: u32, inputs: &[Value]) -> Value {
+        let mut key = FxBuildHasher.hash_one((head, width, inputs));
+        while let Some(&term) = self.shared.get(&key) {
+            let known = self.whole(term);
+            if (self.head(known), known.len(), self.inputs(term)) == (head, width, inputs) {
+                return known;
+            }
+            key = key.wrapping_add(1);
+        }
+        let is_weak = inputs.iter().any(|&input| self.is_weak(input));
+        let value = self.atom(head, width, self.common_scope(inputs), is_weak);
+        self.table[value.term.index()].has_choice =
+            inputs.iter().any(|it| self.get(it.term).has_choice);
+        self.inputs.extend(inputs);
+        self.shared.insert(key, value.term);
+        value
+    }
+
+    pub(crate) fn constant(&mut self, bits: Bits) -> Value {
+        if let Some(&value) = self.constant_terms.get(&bits) {
+            return value;
+        }
+        let head = Head::Constant(self.constants.len() as u32);
+        let value = self.atom(head, bits.width(), Scope::EVERYWHERE, false);
+        self.constants.push(bits.clone());
+        self.constant_terms.insert(bits, value);
+        value
+    }
+
+    pub(super) fn repeat(&mut self, bit: Value, len: u32) -> Value {
+        match self.bits(bit) {
+            _ if len == 1 => bit,
+            _ if bit.is_undefined() => Value::undefined(len),
+            Some(bits) => self.constant(bits.sext(len)),
+            None => self.operation(Head::Repeat, len, &[bit]),
+        }
+    }
+
+    /// The one bit that `value` has copies of, if it is made so.
+    pub(super) fn repeated_bit(&self, value: Value) -> Option<Value> {
+        let is_repeat = self.head(value) == Head::Repeat;
+        if is_repeat { Some(self.inputs(value.term)[0]) } else { (value.len == 1).then_some(value) }
+    }
+
+    #[inline]
+    pub(crate) fn slice(&mut self, value: Value, lo: u32, len: u32) -> Value {
+        assert!(len > 0 && lo + len <= value.len(), "a slice lies within its value");
+        match self.head(value) {
+            _ if len == value.len() => value,
+            Head::Undefined => Value::undefined(len),
+            Head::Constant(index) => self.constant(self.constants[index as usize].extract(lo, len)),
+            Head::Repeat => self.repeat(self.inputs(value.term)[0], len),
+            Head::Concat => {
+                let mut parts = Values::new();
+                self.append_bits(&mut parts, value, lo, lo + len);
+                self.joined(&parts)
+            }
+            _ => Value::new(value.term, value.lo() + lo, len),
+        }
+    }
+
+    /// Adds the bits `lo..hi` of `value` to `parts`, and joins neighbours that make one value.
+    pub(super) fn append_bits(&mut self, parts: &mut Values, value: Value, lo: u32, hi: u32) {
+        let mut start = 0;
+        for part in self.parts(value) {
+            let (from, to) = (lo.max(start), hi.min(start + part.len()));
+            if from < to {
+                let part = self.slice(part, from - start, to - from);
+                match parts.last().and_then(|&last| self.as_one(last, part)) {
+                    Some(one) => parts.last_mut().into_iter().for_each(|last| *last = one),
+                    None => parts.push(part),
+                }
+            }
+            start += part.len();
+        }
+    }
+
+    fn as_one(&mut self, low: Value, high: Value) -> Option<Value> {
+        let len = low.len() + high.len();
+        if let Some((low_bits, high_bits)) = self.bits(low).zip(self.bits(high)) {
+            let mut bits = low_bits.zext(len);
+            bits.insert(low.len(), high_bits);
+            return Some(self.constant(bits));
+        }
+        if low.term == high.term && (low.is_undefined() || low.lo + low.len == high.lo) {
+            return Some(Value::new(low.term, low.lo(), len));
+        }
+        let bit = self.repeated_bit(low).filter(|&bit| self.repeated_bit(high) == Some(bit))?;
+        Some(self.repeat(bit, len))
+    }
+
+    /// The value of `parts`, which [`append_bits`](Self::append_bits) has filled.
+    pub(super) fn joined(&mut self, parts: &[Value]) -> Value {
+        let width = parts.iter().map(|part| part.len()).sum();
+        assert!((1..=MAX_WIDTH).contains(&width), "a value is no wider than a register");
+        if let [only] = *parts { only } else { self.operation(Head::Concat, width, parts) }
+    }
+
+    pub(crate) fn concat(&mut self, values: &[Value]) -> Value {
+        let mut parts = Values::new();
+        values.iter().for_each(|&value| self.append_bits(&mut parts, value, 0, value.len()));
+        self.joined(&parts)
+    }
+
+    /// Cuts two values of one width into pairs, wherever either has the end of a part.
+    pub(super) fn aligned(&mut self, left: Value, right: Value) -> SmallVec<[[Value; 2]; 4]> {
+        let mut rests =
+            [left, right].map(|value| self.parts(value).into_iter().rev().collect::<Values>());
+        let mut pairs = SmallVec::new();
+        while let [Some(a), Some(b)] = rests.each_mut().map(|rest| rest.pop()) {
+            let len = a.len().min(b.len());
+            pairs.push([self.slice(a, 0, len), self.slice(b, 0, len)]);
+            for (rest, part) in rests.iter_mut().zip([a, b]).filter(|(_, part)| part.len() > len) {
+                rest.push(self.slice(part, len, part.len() - len));
+            }
+        }
+        pairs
+    }
+
+    /// Whether `value` is a constant that no collection moves, or has an undefined bit.
+    pub(super) fn stays(&self, value: Value) -> bool {
+        self.bits(value).is_some_and(Bits::is_zero)
+            || self.immovable.contains(&value)
+            || self.parts(value).iter().any(|part| part.is_undefined())
+    }
+
+    pub(super) fn moved(&mut self, epoch: Value, from: Value) -> Value {
+        match self.parts(from).iter().any(|part| part.is_undefined()) {
+            true => Value::undefined(from.len()),
+            false if self.stays(from) => from,
+            false => self.operation(Head::Moved, from.len(), &[epoch, from]),
+        }
+    }
+}

@@ -1,0 +1,290 @@
+//! Lowers one instruction, the same way in either program.
+//!
+//! It reads its inputs, loses its clobbers, lets the collector run, and writes its results. Where
+//! something comes between the reading and the writing, the results wait in temporaries.
+
+use super::{BOTH, Lowering, Purpose};
+use crate::evaluate::immediate;
+use crate::pair::{Operation, Place, Side};
+use crate::validate::constant_width;
+use crate::{Bits, Constant, Inst, Integer, Known, Location, Opcode, Operand, Site, Status};
+use smallvec::{SmallVec, smallvec};
+use std::fmt::Write;
+
+pub(super) type Places = SmallVec<[Place; 6]>;
+
+/// The temporaries that hold an instruction's results, without its second places.
+pub(super) struct Waiting(Places);
+
+impl<'a> Lowering<'a> {
+    fn is_allocated(&self) -> bool {
+        self.purpose != Purpose::Show { is_allocated: false }
+    }
+
+    /// The programs that have `inst`. A function without an allocation has its effects in both.
+    fn sides(&self, inst: &Inst) -> &'static [Side] {
+        match inst.status {
+            Status::Inserted => &[Side::After],
+            Status::Kept if self.is_allocated() || !inst.opcode.is_pure() => BOTH,
+            _ => &[Side::Before],
+        }
+    }
+
+    /// Where the program on `side` has `operand`, if that is in the machine.
+    #[inline]
+    fn location(&self, side: Side, operand: &Operand) -> Option<Location> {
+        let is_vreg = side == Side::Before && matches!(operand, Operand::Virtual(_));
+        operand.held_in(self.target).filter(|_| !is_vreg)
+    }
+
+    /// None for a constant, which has no width of its own.
+    #[inline]
+    pub(super) fn operand(&mut self, side: Side, operand: &Operand) -> Option<Place> {
+        if let Some(location) = self.location(side, operand) {
+            return Some(self.machine.place(location));
+        }
+        let operand = operand.as_virtual()?;
+        let all = self.vregs[operand.vreg.index()];
+        Some(match (&operand.at, operand.bits) {
+            (Some(crate::Place::Constant(constant)), _) if side == Side::After => {
+                self.constant(constant, self.listing.virtual_width(self.target, operand))
+            }
+            (_, Some(bits)) => self.machine.pair.slice(all, bits.lo(), bits.width()),
+            (_, None) => all,
+        })
+    }
+
+    fn temporary(&mut self, number: usize, width: u32) -> Place {
+        *self
+            .temporaries
+            .entry((number, width))
+            .or_insert_with(|| self.machine.pair.variable(width))
+    }
+
+    /// An opaque instruction's constants have no bits: they are part of its operation.
+    fn operation(&mut self, inst: &'a Inst) -> Operation {
+        let pair = &mut self.machine.pair;
+        let mut constants = inst
+            .inputs
+            .iter()
+            .enumerate()
+            .filter_map(|(index, it)| Some((index, it.as_constant()?)))
+            .peekable();
+        match inst.opcode {
+            Opcode::Known(known) => return pair.known(known),
+            Opcode::Pure(_) => {}
+            // Both programs have the very same instruction, so its name tells nothing.
+            _ => return self.bookkeeping,
+        }
+        let name = || format!("{:?}", inst.opcode.name());
+        if constants.peek().is_none() {
+            return *self.operations.entry(&inst.opcode).or_insert_with(|| pair.pure(&name()));
+        }
+        pair.pure(&constants.fold(name(), |mut name, (index, constant)| {
+            let _ = write!(name, " {index}={constant}");
+            name
+        }))
+    }
+
+    /// The inputs that have bits, by [`Side`].
+    fn inputs(&mut self, inst: &Inst, sides: &[Side]) -> [Places; 2] {
+        let Self { target, listing, .. } = *self;
+        let mut inputs = [Places::new(), Places::new()];
+        for (index, input) in inst.inputs.iter().enumerate() {
+            let shared = match input {
+                Operand::Constant(Constant::Int(value)) => {
+                    immediate(target, listing, inst, index, value)
+                        .map(|it| self.machine.pair.constant(&it))
+                }
+                Operand::Constant(symbol) => {
+                    constant_width(target, listing, inst, index).map(|it| self.constant(symbol, it))
+                }
+                &Operand::Physical(reg) if self.reserved.is_volatile(target.whole(reg)) => {
+                    let (read, operation) =
+                        (self.machine.pair.variable(target[reg].width()), self.bookkeeping);
+                    self.on_both(|pair| pair.event(operation, &[read], &[]));
+                    Some(read)
+                }
+                _ => None,
+            };
+            for &side in sides {
+                inputs[side as usize].extend(shared.or_else(|| self.operand(side, input)));
+            }
+        }
+        inputs
+    }
+
+    /// Lowers the instruction at `site`. With `postponed`, its results are left waiting.
+    pub(super) fn inst(&mut self, site: Site, postponed: bool) -> Option<Waiting> {
+        let (target, inst) = (self.target, &self.listing[site]);
+        let (sides, firsts) = (self.sides(inst), inst.first_results());
+        self.assert_addresses(site, |_| true);
+        let mut inputs = self.inputs(inst, sides);
+        if self.purpose != Purpose::Prove
+            && inst.inputs.first().is_some_and(|it| it.as_constant().is_none())
+        {
+            self.show(sides[0], site, None, inputs[sides[0] as usize][0]);
+        }
+        if inst.opcode.returns() {
+            inputs[Side::Before as usize].extend_from_slice(&self.preserved);
+            let now =
+                self.listing.preserves.iter().map(|&reg| self.machine.place(target.whole(reg)));
+            inputs[Side::After as usize].extend(now);
+        }
+        let moves = inst
+            .opcode
+            .known()
+            .filter(|&it| it.carries_undefined() || matches!(it, Known::Imm | Known::Undef));
+        if moves.is_some() && sides == BOTH {
+            let operation = self.bookkeeping;
+            BOTH.iter()
+                .for_each(|&side| self.on(side).event(operation, &[], &inputs[side as usize]));
+        }
+
+        let is_delayed = postponed
+            || inst.safepoint
+            || !inst.clobbers.is_empty()
+            || firsts.len() < inst.results.len();
+        let waiting = (is_delayed || self.purpose != Purpose::Prove).then(|| {
+            let widths =
+                firsts.iter().filter_map(|it| self.listing.operand_width(target, it)).enumerate();
+            let temporaries =
+                widths.collect::<SmallVec<[_; 4]>>().into_iter().map(|(number, width)| {
+                    match postponed {
+                        true => self.machine.pair.variable(width),
+                        false => self.temporary(number, width),
+                    }
+                });
+            Waiting(temporaries.collect())
+        });
+        let operation = self.operation(inst);
+        for &side in sides {
+            let results = match &waiting {
+                Some(Waiting(temporaries)) => temporaries.clone(),
+                None => firsts.iter().filter_map(|result| self.operand(side, result)).collect(),
+            };
+            let inputs = &inputs[side as usize];
+            match moves {
+                Some(Known::Undef) => self.on(side).undefine(&results),
+                Some(known) => {
+                    let moved =
+                        self.rearranged(known, inst, inputs, self.machine.pair.width(results[0]));
+                    self.on(side).copy(&results, &moved);
+                }
+                None if sides == BOTH => self.on(side).event(operation, &results, inputs),
+                None => self.on(side).apply(operation, &results, inputs),
+            }
+            if waiting.is_none() {
+                firsts.iter().for_each(|result| self.finish_write(side, result));
+            } else if !inst.clobbers.is_empty() {
+                let lost = self.machine.clobbered(&inst.clobbers);
+                self.on(side).undefine(&[lost]);
+            }
+        }
+        let waiting = waiting?;
+        if inst.safepoint {
+            self.collect(site);
+        }
+        if self.purpose != Purpose::Prove {
+            let shown = (0..firsts.len()).chain(inst.repeated_results().flatten());
+            shown
+                .enumerate()
+                .for_each(|(index, it)| self.show(sides[0], site, Some(index), waiting.0[it]));
+        }
+        if postponed {
+            return Some(waiting);
+        }
+        self.write_results(site, &waiting, |_| true);
+        None
+    }
+
+    /// The results of an opcode that only moves bits, the first of which has `width`.
+    fn rearranged(&mut self, known: Known, inst: &Inst, inputs: &[Place], width: u32) -> Places {
+        let (pair, x) = (&mut self.machine.pair, inputs[0]);
+        let position = inst.inputs.last().and_then(|last| last.as_constant()?.as_int());
+        let (position, added) =
+            (position.map_or(0, Integer::to_position), width.saturating_sub(pair.width(x)));
+        let parts: Places = match known {
+            Known::Swap => return inputs.iter().rev().copied().collect(),
+            Known::Extract => smallvec![pair.slice(x, position, width)],
+            Known::Insert => {
+                let above = position + pair.width(inputs[1]);
+                let low = (position > 0).then(|| pair.slice(x, 0, position));
+                let high = (above < width).then(|| pair.slice(x, above, width - above));
+                low.into_iter().chain([inputs[1]]).chain(high).collect()
+            }
+            Known::Sext if added > 0 => smallvec![x, pair.sign(x, added)],
+            Known::Zext if added > 0 => smallvec![x, pair.constant(&Bits::zero(added))],
+            _ => return inputs.into(),
+        };
+        smallvec![pair.concat(&parts)]
+    }
+
+    /// Writes the results that `exist`. The allocated program has garbage in place of the others.
+    pub(super) fn write_results(
+        &mut self,
+        site: Site,
+        Waiting(waiting): &Waiting,
+        exists: impl Fn(usize) -> bool,
+    ) {
+        let inst = &self.listing[site];
+        let values =
+            waiting.iter().copied().chain(inst.repeated_results().flatten().map(|it| waiting[it]));
+        for (index, (result, value)) in inst.results.iter().zip(values).enumerate() {
+            for &side in self.sides(inst) {
+                if let Some(place) = exists(index).then(|| self.operand(side, result)).flatten() {
+                    self.on(side).copy(&[place], &[value]);
+                    self.finish_write(side, result);
+                } else if let Some(location) =
+                    result.held_in(self.target).filter(|_| side == Side::After)
+                {
+                    let lost = self.machine.clobbered(&[location]);
+                    self.on(side).undefine(&[lost]);
+                }
+            }
+        }
+    }
+
+    /// What follows from a write of `result`, beside its own bits.
+    #[inline]
+    fn finish_write(&mut self, side: Side, result: &Operand) {
+        match (self.location(side, result), result) {
+            (Some(location), _) if location.register().is_some() => {
+                let written = self.machine.written(location);
+                let pair = self.on(side);
+                written.zeroed.iter().for_each(|&(place, zeros)| pair.copy(&[place], &[zeros]));
+                written.spoiled.iter().for_each(|&place| pair.undefine(&[place]));
+            }
+            (None, Operand::Virtual(result)) if side == Side::Before => {
+                self.note_reference(result.vreg)
+            }
+            _ => {}
+        }
+    }
+
+    /// Asserts that each of these operands that goes through a register goes to its guessed offset.
+    pub(super) fn assert_addresses(&mut self, site: Site, is_read: impl Fn(&Operand) -> bool) {
+        let Some(frame) =
+            self.frame_address.filter(|_| self.listing[site].status != Status::Removed)
+        else {
+            return;
+        };
+        for (written, plain) in self.as_written[site].operands().zip(self.listing[site].operands())
+        {
+            let address =
+                written.location().and_then(Location::address).filter(|_| is_read(written));
+            let offset = plain.location().and_then(Location::frame_offset);
+            let Some(((base, displacement), offset)) = address.zip(offset) else { continue };
+            let (base, width) =
+                (self.machine.place(self.target.whole(base)), self.machine.pair.width(frame));
+            let (distance, sum) =
+                (i64::from(offset) - i64::from(displacement), self.temporary(usize::MAX, width));
+            let pair = self.on(Side::After);
+            if distance != 0 {
+                let distance = pair.constant(&Integer::from(distance).to_bits(width));
+                pair.apply(pair.known(Known::Add), &[sum], &[frame, distance]);
+            }
+            pair.assert(if distance == 0 { frame } else { sum }, base);
+        }
+    }
+}

@@ -1,0 +1,261 @@
+//! Lowers a listing that has passed the rules to a pair: its original, and the allocated program.
+//!
+//! Invariant: the pair is right only if the listing meets the format's requirements on values,
+//! preserved registers, addresses and roots. Both programs get the listing's graph. A kept
+//! instruction is an event of both, so its inputs must agree; any other is silent, and of one alone.
+//! An instruction's origin is its position among [`Function::insts`].
+
+mod collector;
+mod inst;
+mod machine;
+
+use crate::pair::{Builder, Label, Operation, Pair, Place, Side, Variable};
+use crate::reserved::Reserved;
+use crate::{
+    Bits, BlockId, Constant, Error, Function, Opcode, Operand, PReg, Site, Span, Target, VReg,
+};
+use collector::Collector;
+use inst::{Places, Waiting};
+use machine::Machine;
+use rustc_hash::FxHashMap;
+
+const BOTH: &[Side] = &[Side::Before, Side::After];
+
+/// What a pair is for.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Purpose {
+    Prove,
+    /// To show each result, and the first input of each terminator. They are called references of
+    /// an epoch that is a constant: their index among [`Lowered::shown`].
+    Show {
+        is_allocated: bool,
+    },
+}
+
+pub(crate) struct Lowered {
+    pub(crate) pair: Pair,
+    pub(crate) vregs: Vec<Place>,
+    /// The registers with storage of their own.
+    registers: FxHashMap<PReg, Place>,
+    /// Each instruction with which of its results is shown, or None for its first input.
+    pub(crate) shown: Vec<(Site, Option<usize>)>,
+}
+
+impl Lowered {
+    /// The variables that are registers or frame bits, with those bits.
+    pub(crate) fn machine_variables(
+        &self,
+        target: &Target,
+    ) -> impl Iterator<Item = (Variable, Span)> {
+        let registers = self
+            .registers
+            .iter()
+            .filter_map(|(&reg, it)| Some((it.as_variable()?, target[reg].spans()[0])));
+        let frame = |address| Span::frame(0, 0).start().wrapping_add_signed(address);
+        registers.chain(self.pair.addresses.iter().map(move |&(it, address)| {
+            (it, Span::new(frame(address), self.pair.variable_width(it)))
+        }))
+    }
+}
+
+/// `resolved` is `listing` with a guess at the offset of each frame access through a register. The
+/// pair asserts each guess.
+pub(crate) fn lower(
+    target: &Target,
+    listing: &Function,
+    resolved: &Function,
+    purpose: Purpose,
+) -> Result<Lowered, Error> {
+    let mut machine = Machine::new(target);
+    let pair = &mut machine.pair;
+    let vregs = (0..listing.vregs.len()).map(VReg::new);
+    let mut lowering = Lowering {
+        target,
+        as_written: listing,
+        listing: resolved,
+        purpose,
+        reserved: Reserved::new(target, listing),
+        vregs: vregs.clone().map(|vreg| pair.variable(listing.vreg_width(target, vreg))).collect(),
+        scratch: vregs.filter(|&vreg| listing[vreg].scratch).collect(),
+        labels: listing.blocks.iter().map(|_| pair.label()).collect(),
+        bookkeeping: pair.effect("bookkeeping"),
+        collector: (purpose == Purpose::Prove).then(|| Collector::of(listing, pair)).flatten(),
+        machine,
+        preserved: Places::new(),
+        frame_address: None,
+        operations: FxHashMap::default(),
+        temporaries: FxHashMap::default(),
+        shown: Vec::new(),
+    };
+    lowering.prologue();
+    let mut origin = 0;
+    listing.block_ids().for_each(|block| lowering.block(block, &mut origin));
+    let Lowering { machine: Machine { pair, registers, .. }, vregs, shown, .. } = lowering;
+    let pair = pair.finish().map_err(|error| Error::new(listing.pos, error.message))?;
+    Ok(Lowered { pair, vregs, registers, shown })
+}
+
+struct Lowering<'a> {
+    target: &'a Target,
+    as_written: &'a Function,
+    listing: &'a Function,
+    purpose: Purpose,
+    reserved: Reserved<'a>,
+    machine: Machine<'a>,
+    vregs: Vec<Place>,
+    scratch: Vec<VReg>,
+    labels: Vec<Label>,
+    /// The effect of the events that stand for no opcode.
+    bookkeeping: Operation,
+    collector: Option<Collector>,
+    /// Where the original keeps what each preserved register held on entry.
+    preserved: Places,
+    /// Where the allocated program keeps what the frame register held on entry, if that is needed.
+    frame_address: Option<Place>,
+    operations: FxHashMap<&'a Opcode, Operation>,
+    /// By their number within an instruction, and their width.
+    temporaries: FxHashMap<(usize, u32), Place>,
+    shown: Vec<(Site, Option<usize>)>,
+}
+
+impl Lowering<'_> {
+    fn on(&mut self, side: Side) -> &mut Builder {
+        self.machine.pair.switch_to(side);
+        &mut self.machine.pair
+    }
+
+    fn on_both(&mut self, add: impl Fn(&mut Builder)) {
+        BOTH.iter().for_each(|&side| add(self.on(side)));
+    }
+
+    /// A new variable of the program on `side`, with what `place` holds now.
+    fn set_aside(&mut self, side: Side, place: Place) -> Place {
+        let pair = self.on(side);
+        let kept = pair.variable(pair.width(place));
+        pair.copy(&[kept], &[place]);
+        kept
+    }
+
+    fn prologue(&mut self) {
+        let Self { target, listing, .. } = *self;
+        self.name_immovable_constants();
+        self.parameters(None);
+        for vreg in (0..listing.vregs.len()).map(VReg::new).filter(|&vreg| listing[vreg].counter) {
+            let (place, pair) = (self.vregs[vreg.index()], self.on(Side::Before));
+            let zero = pair.constant(&Bits::zero(pair.width(place)));
+            pair.copy(&[place], &[zero]);
+        }
+        for &reg in &listing.preserves {
+            let place = self.machine.place(target.whole(reg));
+            let kept = self.set_aside(Side::Before, place);
+            self.preserved.push(kept);
+        }
+        if let Some(frame) = target.frame_base().filter(|_| !std::ptr::eq(listing, self.as_written))
+        {
+            let place = self.machine.place(target.whole(frame.register));
+            self.frame_address = Some(self.set_aside(Side::After, place));
+        }
+    }
+
+    /// Gives their values to the parameters that arrive on `edge`, or at the start. Nothing has run
+    /// by then, so the original's copy of the machine is as the allocated program has it.
+    fn parameters(&mut self, edge: Option<(BlockId, usize)>) {
+        for param in self.listing.arrivals(edge) {
+            let (to, from) = (self.vregs[param.vreg.index()], self.machine.place(param.location));
+            self.on(Side::Before).copy(&[to], &[from]);
+            self.note_reference(param.vreg);
+        }
+    }
+
+    fn block(&mut self, id: BlockId, origin: &mut u32) {
+        let (block, label) = (&self.listing[id], self.labels[id.index()]);
+        self.machine.pair.origin(*origin);
+        self.on_both(|pair| pair.start(label));
+        self.share_epoch();
+        if block.procedure {
+            let lost: Places = self.scratch.iter().map(|vreg| self.vregs[vreg.index()]).collect();
+            self.on(Side::Before).undefine(&lost);
+        }
+        let results_vary = block.edges.iter().any(|edge| !edge.has_all_results());
+        let (last, mut waiting) = (block.insts.len() - 1, None);
+        for index in 0..=last {
+            self.machine.pair.origin(*origin);
+            *origin += 1;
+            waiting = self.inst(Site::new(id, None, index), results_vary && index == last);
+        }
+        let terminator = *origin - 1;
+        let has_own_block = |number: usize| {
+            let edge = &block.edges[number];
+            let has_results = waiting.is_some() && !edge.unwind;
+            let has_arrivals = self.listing.arrivals(Some((id, number))).next().is_some();
+            block.edges.len() > 1
+                && (has_results || has_arrivals || !edge.code.is_empty() || !edge.args.is_empty())
+        };
+        let own: Vec<bool> = (0..block.edges.len()).map(has_own_block).collect();
+        let goals = block.edges.iter().zip(&own).map(|(edge, &own)| match own {
+            true => self.machine.pair.label(),
+            false => self.labels[edge.to.index()],
+        });
+        let (goals, operation): (Vec<Label>, _) = (goals.collect(), self.bookkeeping);
+        if goals.len() == 1 {
+            self.edge(id, 0, waiting.as_ref(), terminator, origin);
+        }
+        self.on_both(|pair| pair.branch(operation, &[], &goals));
+        for number in (0..goals.len()).filter(|&number| own[number]) {
+            self.on_both(|pair| pair.start(goals[number]));
+            self.edge(id, number, waiting.as_ref(), terminator, origin);
+            let to = self.labels[block.edges[number].to.index()];
+            self.on_both(|pair| pair.goto(to));
+        }
+    }
+
+    fn edge(
+        &mut self,
+        from: BlockId,
+        number: usize,
+        waiting: Option<&Waiting>,
+        terminator: u32,
+        origin: &mut u32,
+    ) {
+        let (block, edge) = (&self.listing[from], &self.listing[from].edges[number]);
+        if let Some(waiting) = waiting.filter(|_| !edge.unwind) {
+            self.write_results(Site::new(from, None, block.insts.len() - 1), waiting, |it| {
+                edge.has_result(it)
+            });
+        }
+        self.parameters(Some((from, number)));
+        for index in 0..edge.code.len() {
+            self.machine.pair.origin(*origin);
+            *origin += 1;
+            self.inst(Site::new(from, Some(number), index), false);
+        }
+        self.machine.pair.origin(terminator);
+        let params = &self.listing[edge.to].params;
+        let to: Places = params.iter().map(|param| self.vregs[param.index()]).collect();
+        let args = edge.args.iter().zip(&to).filter_map(|(arg, &to)| match arg {
+            Operand::Constant(constant) => {
+                Some(self.constant(constant, self.machine.pair.width(to)))
+            }
+            _ => self.operand(Side::Before, arg),
+        });
+        let args: Places = args.collect();
+        if !to.is_empty() {
+            self.on(Side::Before).copy(&to, &args);
+        }
+        params.iter().for_each(|&param| self.note_reference(param));
+    }
+
+    fn constant(&mut self, constant: &Constant, width: u32) -> Place {
+        match constant {
+            Constant::Int(value) => self.machine.pair.constant(&value.to_bits(width)),
+            Constant::Symbol(name) => self.machine.pair.symbol(name, width),
+        }
+    }
+
+    fn show(&mut self, side: Side, site: Site, result: Option<usize>, place: Place) {
+        let index = Bits::from_u64(64, self.shown.len() as u64);
+        self.shown.push((site, result));
+        let index = self.machine.pair.constant(&index);
+        self.on(side).reference(index, place);
+    }
+}
