@@ -51,13 +51,6 @@ impl Graph {
         &self.predecessors[block.index()]
     }
 
-    /// Whether an edge into `block` goes against the order. Every cycle has such a block.
-    pub(crate) fn is_loop_header(&self, block: BlockId) -> bool {
-        self.predecessors(block)
-            .last()
-            .is_some_and(|&(from, _)| self.rank(from) >= self.rank(block))
-    }
-
     /// For each other block from which `goal` can be reached, its first edge on a shortest way.
     pub(crate) fn ways_to(&self, goal: BlockId) -> Vec<Option<usize>> {
         let mut ways = vec![None; self.order.len()];

@@ -18,7 +18,9 @@ pub(crate) use pair::PairSearch;
 pub(crate) use run::Branch;
 pub use run::{Ending, Event, Run, RunOptions, run};
 pub(crate) use search::{Route, Search};
-pub(crate) use world::{Given, Moment, Style, World, mix};
+#[cfg(test)]
+pub(crate) use world::mix;
+pub(crate) use world::{Given, Moment, Style, World};
 
 use crate::evaluate::{frame_location, immediate};
 use crate::reserved::Reserved;

@@ -66,7 +66,10 @@ impl<'a> Execution<'a> {
                     operands.zip(inputs.iter().map(|input| input.bits.clone())).collect(),
                     widths.clone(),
                 );
-                let first_time = self.given_or_drawn(site, key_of(&application), &widths);
+                let with_bits = inputs.iter().filter(|it| it.width() > 0).map(|it| it.bits.clone());
+                let given = Some(&self.world.given.applications).filter(|it| !it.is_empty());
+                let given = given.and_then(|it| it.get(&(with_bits.collect(), width)).cloned());
+                let first_time = given.unwrap_or_else(|| self.drawn(key_of(&application), &widths));
                 self.applied.entry(application).or_insert(first_time).clone().into()
             }
             _ => self.given_or_drawn(site, key_of(self.moment(site)), &widths).into(),

@@ -17,7 +17,9 @@ pub(crate) struct Given {
     pub(crate) on_entry: Vec<(Span, Bits)>,
     /// A symbol's low bits; the rest are zero.
     pub(crate) symbols: FxHashMap<Arc<str>, Bits>,
-    /// An opaque instruction's results, end to end.
+    /// The one result of a pure opaque operation, by its inputs that have bits and by its width.
+    pub(crate) applications: FxHashMap<(Vec<Bits>, u32), Bits>,
+    /// The results of an instruction with effects, end to end.
     pub(crate) results: FxHashMap<Moment, Bits>,
     /// The value of the reserved register that is this input.
     pub(crate) volatile: FxHashMap<(Moment, usize), Bits>,

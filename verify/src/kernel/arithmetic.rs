@@ -5,8 +5,8 @@
 //! and `a ^ b ^ b` is `a`; the converse need not hold.
 
 use super::terms::Values;
-use super::transfer::{known_bits, transfer};
-use super::{Bit, Head, Terms, Value};
+use super::transfer::known_bits;
+use super::{Bit, Head, Terms, Value, transfer};
 use crate::{Bits, Known};
 
 /// A sum or an xor with more operands than this is not merged into another, since a long chain of

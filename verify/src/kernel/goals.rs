@@ -3,7 +3,6 @@
 //! Invariant: wherever a goal is in scope, its premises are too, and it holds if they all do.
 
 use super::{Head, NodeId, Rewriter, Value};
-use crate::pair::Meaning;
 use smallvec::{SmallVec, smallvec};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -46,11 +45,7 @@ impl Rewriter<'_, '_> {
     /// The inputs that commute, if `value` is of an operation that has such.
     pub(crate) fn commuting_inputs(&self, value: Value) -> Option<(usize, usize)> {
         let Head::Apply(operation) = self.terms().head(value) else { return None };
-        match *self.execution.pair.meaning(operation) {
-            Meaning::Known(known) => known.commutes().then_some((0, 1)),
-            Meaning::Pure { commutes, .. } => commutes.map(|(a, b)| (a.into(), b.into())),
-            Meaning::Effect(_) => None,
-        }
+        self.execution.pair.commuting_inputs(operation)
     }
 
     /// The premises of the rule that fits the shape of `goal`, if one does.

@@ -46,11 +46,11 @@ mod transfer;
 
 pub(crate) use bit::Bit;
 pub(crate) use certificate::{Argument, Certificate, Layout, Node, NodeId, Slot};
-pub(crate) use execute::{Execution, Obligation, Way, execute};
+pub(crate) use execute::{Execution, Obligation, execute};
 pub(crate) use goals::{Goal, Goals};
 pub(crate) use rewrite::Rewriter;
 pub(crate) use terms::{Head, Scope, TermId, Terms, Value};
-pub(crate) use transfer::bounds;
+pub(crate) use transfer::{bounds, transfer};
 
 use rustc_hash::{FxHashMap, FxHashSet};
 

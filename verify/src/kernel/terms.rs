@@ -151,6 +151,10 @@ impl Terms {
         &self.table[term.index()]
     }
 
+    pub(crate) fn immovable(&self) -> impl Iterator<Item = Value> {
+        self.immovable.iter().copied()
+    }
+
     pub(crate) fn count(&self) -> usize {
         self.table.len()
     }

@@ -10,7 +10,7 @@ use smallvec::SmallVec;
 use std::iter::repeat_n;
 
 /// The `width` result bits of a well-shaped instruction.
-pub(super) fn transfer(known: Known, inputs: &[&[Bit]], width: usize) -> Vec<Bit> {
+pub(crate) fn transfer(known: Known, inputs: &[&[Bit]], width: usize) -> Vec<Bit> {
     let constants: Option<SmallVec<[Bits; 2]>> =
         inputs.iter().map(|input| constant(input)).collect();
     if let Some(result) = constants.and_then(|inputs| evaluate(known, &inputs, width as u32)) {

@@ -73,6 +73,12 @@ typed_index! {
 /// The index of an instruction in its program.
 pub(crate) type Point = u32;
 
+impl Operation {
+    pub(crate) fn index(self) -> usize {
+        self.0 as usize
+    }
+}
+
 impl Place {
     /// Set in a place that is a list of pieces, and not all of one variable.
     const COMPOUND: u32 = 1 << 31;
@@ -255,12 +261,20 @@ impl Pair {
     }
 
     pub(crate) fn meaning(&self, operation: Operation) -> &Meaning {
-        &self.meanings[operation.0 as usize]
+        &self.meanings[operation.index()]
     }
 
     #[inline]
     pub(crate) fn is_effect(&self, operation: Operation) -> bool {
         matches!(self.meaning(operation), Meaning::Effect(_))
+    }
+
+    pub(crate) fn commuting_inputs(&self, operation: Operation) -> Option<(usize, usize)> {
+        match *self.meaning(operation) {
+            Meaning::Known(known) => known.commutes().then_some((0, 1)),
+            Meaning::Pure { commutes, .. } => commutes.map(|(a, b)| (a.into(), b.into())),
+            Meaning::Effect(_) => None,
+        }
     }
 
     /// Whether the two do the same, to operands of the same widths.

@@ -1,12 +1,14 @@
-//! Follows address arithmetic, to turn each `[base + N]` of a listing into a plain frame offset.
+//! Follows address arithmetic, to guess a plain frame offset for each `[base + N]` of a listing.
 //!
 //! This is constant propagation over the allocated program, in which a value is a number, or the
-//! frame's address plus a number. An access is resolved only if its base holds the same such
-//! address on every path, so the other judges can work on plain offsets.
+//! frame's address plus a number. An access is resolved if its base holds the same such address on
+//! every path. No proof trusts that: the lowering has the kernel check each guess.
 
 use crate::evaluate::{evaluate, frame_location, immediate};
 use crate::graph::{Graph, Worklist};
 use crate::reserved::Reserved;
+use crate::target::Piece;
+use crate::target::span::{Span, SpanSet, Spans};
 use crate::validate::check_shape;
 use crate::{
     Bits, BlockId, Constant, Function, Inst, Known, Location, Operand, Place, Site, Status, Target,
@@ -40,10 +42,8 @@ pub(crate) fn resolve<'a>(
     let mut analysis =
         Analysis { target, listing, reserved, width, resolved: FxHashMap::default() };
     let origin = Value { from_frame: true, number: Bits::zero(width) };
-    let entry = State {
-        registers: vec![(target.whole(frame_base.register), origin)],
-        frame: BTreeMap::new(),
-    };
+    let mut entry = State::default();
+    analysis.write(&mut entry, target.whole(frame_base.register), Some(origin));
     analysis.run(graph, entry)?;
 
     let mut plain = listing.clone();
@@ -64,9 +64,12 @@ struct Value {
     number: Bits,
 }
 
-#[derive(Clone)]
+#[derive(Clone, Default)]
 struct State {
-    registers: Vec<(Location, Value)>,
+    /// The registers that hold an address, by their bits, each with its distance from the frame's.
+    addresses: Vec<(Spans, Bits)>,
+    /// The bits of registers that hold a number.
+    numbers: Vec<(Span, Bits)>,
     /// Values of an address's width, by byte offset.
     frame: BTreeMap<i32, Value>,
 }
@@ -74,10 +77,12 @@ struct State {
 impl State {
     /// Keeps what `other` agrees with, and says whether that lost anything.
     fn meet(&mut self, other: &Self) -> bool {
-        let before = self.registers.len() + self.frame.len();
-        self.registers.retain(|entry| other.registers.contains(entry));
+        let size = |it: &Self| it.addresses.len() + it.numbers.len() + it.frame.len();
+        let before = size(self);
+        self.addresses.retain(|entry| other.addresses.contains(entry));
+        self.numbers.retain(|entry| other.numbers.contains(entry));
         self.frame.retain(|offset, value| other.frame.get(offset) == Some(value));
-        self.registers.len() + self.frame.len() < before
+        size(self) < before
     }
 }
 
@@ -97,15 +102,16 @@ impl Analysis<'_> {
         let mut worklist = Worklist::forward(graph);
         while let Some(id) = worklist.pop() {
             let (block, mut state) = (&self.listing[id], states[&id].clone());
-            let results_exist = block.edges.iter().all(|edge| edge.has_all_results());
-            for index in 0..block.insts.len() {
-                let trusted = results_exist || index + 1 < block.insts.len();
-                self.step(&mut state, Site::new(id, None, index), trusted)?;
-            }
+            let last = block.insts.len() - 1;
+            (0..last).try_for_each(|index| self.step(&mut state, Site::new(id, None, index)))?;
+            let results = self.read_and_clobber(&mut state, Site::new(id, None, last))?;
             for (number, edge) in block.edges.iter().enumerate() {
                 let mut state = state.clone();
+                for (index, (at, value)) in results.iter().enumerate().filter(|_| !edge.unwind) {
+                    self.write(&mut state, *at, value.clone().filter(|_| edge.has_result(index)));
+                }
                 for index in 0..edge.code.len() {
-                    self.step(&mut state, Site::new(id, Some(number), index), true)?;
+                    self.step(&mut state, Site::new(id, Some(number), index))?;
                 }
                 if states.get_mut(&edge.to).is_none_or(|known| known.meet(&state)) {
                     states.entry(edge.to).or_insert(state);
@@ -116,10 +122,21 @@ impl Analysis<'_> {
         Ok(())
     }
 
-    fn step(&mut self, state: &mut State, site: Site, results_exist: bool) -> Result<(), Site> {
+    fn step(&mut self, state: &mut State, site: Site) -> Result<(), Site> {
+        let results = self.read_and_clobber(state, site)?;
+        results.into_iter().for_each(|(location, value)| self.write(state, location, value));
+        Ok(())
+    }
+
+    /// Does all that an instruction does before it writes its results, and returns those.
+    fn read_and_clobber(
+        &mut self,
+        state: &mut State,
+        site: Site,
+    ) -> Result<Vec<(Location, Option<Value>)>, Site> {
         let inst = &self.listing[site];
         if inst.status == Status::Removed {
-            return Ok(());
+            return Ok(Vec::new());
         }
         for location in inst.operands().filter_map(Operand::location) {
             if let Some((base, displacement)) = location.address() {
@@ -129,17 +146,17 @@ impl Analysis<'_> {
                 self.resolved.insert((site, location), plain.ok_or(site)?);
             }
         }
-        let computes = results_exist && check_shape(self.target, self.listing, inst).is_ok();
-        let values = (0..inst.results.len())
-            .map(|index| computes.then(|| self.result(state, site, inst, index))?);
-        let values: Vec<Option<Value>> = values.collect();
+        let computes =
+            inst.opcode.known().is_some() && check_shape(self.target, self.listing, inst).is_ok();
+        let results = inst.results.iter().enumerate().filter_map(|(index, result)| {
+            Some((
+                self.place(site, result)?,
+                computes.then(|| self.result(state, site, inst, index)).flatten(),
+            ))
+        });
+        let results = results.collect();
         inst.clobbers.iter().chain(&inst.roots).for_each(|&lost| self.write(state, lost, None));
-        for (result, value) in inst.results.iter().zip(values) {
-            if let Some(location) = self.place(site, result) {
-                self.write(state, location, value);
-            }
-        }
-        Ok(())
+        Ok(results)
     }
 
     fn place(&self, site: Site, operand: &Operand) -> Option<Location> {
@@ -158,6 +175,7 @@ impl Analysis<'_> {
             .collect::<Option<_>>()?;
         let from_frame = match (known, &from_frame[..]) {
             (Known::Add, [true, false] | [false, true]) | (Known::Sub, [true, false]) => true,
+            (Known::Sub, [true, true]) => false,
             _ if from_frame.contains(&true) => return None,
             _ => false,
         };
@@ -191,14 +209,32 @@ impl Analysis<'_> {
         if let Some(offset) = location.frame_offset() {
             return state.frame.get(&offset).filter(|_| location.width() == self.width).cloned();
         }
-        if let Some(number) =
-            self.target.as_whole(location).and_then(|reg| self.target[reg].constant())
-        {
-            return Some(Value { from_frame: false, number: number.clone() });
-        }
         let spans = self.target.spans(location);
-        let entry = state.registers.iter().find(|(held, _)| self.target.spans(*held) == spans);
-        entry.map(|(_, value)| value.clone())
+        if let Some((_, distance)) = state.addresses.iter().find(|(held, _)| *held == spans) {
+            return Some(Value { from_frame: true, number: distance.clone() });
+        }
+        let (mut number, mut lo, mut known) = (Bits::zero(location.width()), 0, 0);
+        for piece in self.target.pieces(location) {
+            let parts = match &piece {
+                Piece::Constant(bits) => vec![(0, bits.clone())],
+                Piece::Stored(span) => {
+                    let parts = state.numbers.iter().filter_map(|(held, bits)| {
+                        let common = held.intersection(*span)?;
+                        Some((
+                            (common.start - span.start) as u32,
+                            bits.extract((common.start - held.start) as u32, common.len()),
+                        ))
+                    });
+                    parts.collect()
+                }
+            };
+            for (at, bits) in parts {
+                number.insert(lo + at, &bits);
+                known += bits.width();
+            }
+            lo += piece.width();
+        }
+        (known == location.width()).then_some(Value { from_frame: false, number })
     }
 
     fn write(&self, state: &mut State, location: Location, value: Option<Value>) {
@@ -210,11 +246,36 @@ impl Analysis<'_> {
             state.frame.extend(
                 value.filter(|_| location.width() == self.width).map(|value| (offset, value)),
             );
-        } else {
-            state.registers.retain(|&(held, _)| !self.target.overwrites(location, held));
-            let stores_all =
-                location.register().is_some_and(|reg| !self.target[reg].has_constant_bits());
-            state.registers.extend(value.filter(|_| stores_all).map(|value| (location, value)));
+            return;
+        }
+        let written: SpanSet = self.target.written(location).into_iter().collect();
+        state.addresses.retain(|(held, _)| !written.overlaps(held));
+        for (held, bits) in
+            state.numbers.extract_if(.., |(held, _)| written.overlaps(&[*held])).collect::<Vec<_>>()
+        {
+            let rests = written.removed_from(&[held]).into_iter();
+            state.numbers.extend(
+                rests.map(|it| (it, bits.extract((it.start - held.start) as u32, it.len()))),
+            );
+        }
+        let Some(Value { from_frame, number }) = value.filter(|_| !location.is_frame()) else {
+            return;
+        };
+        state
+            .numbers
+            .extend(self.target.zeroed(location).iter().map(|&it| (it, Bits::zero(it.len()))));
+        let (pieces, mut lo) = (self.target.pieces(location), 0);
+        if from_frame {
+            let stores_all = pieces.iter().all(|piece| matches!(piece, Piece::Stored(_)));
+            return state
+                .addresses
+                .extend(stores_all.then(|| (self.target.spans(location), number)));
+        }
+        for piece in pieces {
+            if let Piece::Stored(span) = piece {
+                state.numbers.push((span, number.extract(lo, span.len())));
+            }
+            lo += piece.width();
         }
     }
 }

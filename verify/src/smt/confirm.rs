@@ -1,16 +1,18 @@
-//! Has Z3 check a proof again, by induction over the graph.
+//! Has Z3 check a certificate again, by induction over the graph.
 //!
-//! The provers' facts at each block are the invariant. One query shows that it holds on entry, and
-//! one for each block shows that, from it, every read agrees and every edge keeps it. The provers
-//! are not trusted here, but the product that they share is.
+//! The facts and definitions of the certificate are the invariant. One query shows that it holds on
+//! entry, and one for each block shows that, from it, the block's obligations hold and its edges
+//! keep it. The kernel's rules and normal forms are not trusted here, but its execution is. Claims
+//! about references are left out.
 
-use super::encoder::{Arithmetic, Encoder};
-use super::execute::{Execution, Invariant};
+use super::encoder::{Encoder, Operations};
 use super::solver::{Answer, Solver, afresh};
-use crate::judges::{Trial, judge};
-use crate::product::Run;
-use crate::tracker::{Patience, Tracking};
-use crate::{Error, Function, Judge, Target, Verdict, checker};
+use crate::judges::listing::judge;
+use crate::kernel::{Goal, Head, NodeId, Scope, TermId, Terms};
+use crate::pair::{Kind, Side};
+use crate::search::Search;
+use crate::{Error, Function, Judge, Target, Verdict};
+use rustc_hash::{FxHashMap, FxHashSet};
 use z3::ast::Bool;
 
 const STEPS: u32 = 40_000_000;
@@ -34,18 +36,60 @@ pub fn confirm(
     with_script: bool,
 ) -> Result<Confirmation, Error> {
     let mut induction = Induction { queries: 0, script: with_script.then(String::new) };
-    let outcome = judge(target, listing, |mut trial| match trial.decide() {
-        Verdict::Proved(judge @ (Judge::Checker | Judge::Tracker)) => {
-            afresh(|| induction.of_proof(&trial, judge))
-                .map_or_else(Verdict::Unknown, |()| Verdict::Proved(judge))
-        }
-        other => other,
+    let verdict = judge(target, None, listing, 0, |verdict, trial, runs| {
+        let (Verdict::Proved(Judge::Checker | Judge::Tracker), Some(search)) =
+            (&verdict, &trial.search)
+        else {
+            return verdict;
+        };
+        let program = search.execution.pair.program(Side::After);
+        let blocks = search
+            .layout
+            .nodes
+            .iter()
+            .map(|node| runs.site(program.origin(node.stretches[1].start)).block);
+        let labels: Vec<&str> = blocks.map(|block| &*listing[block].label).collect();
+        afresh(|| induction.of(search, &listing.name, &labels))
+            .map_or_else(Verdict::Unknown, |()| verdict)
     })?;
-    Ok(Confirmation {
-        verdict: outcome.unwrap_or_else(|verdict| verdict),
-        queries: induction.queries,
-        script: induction.script,
-    })
+    Ok(Confirmation { verdict, queries: induction.queries, script: induction.script })
+}
+
+/// The facts and definitions of a certificate.
+#[derive(Default)]
+struct Invariant {
+    by_join: FxHashMap<NodeId, Vec<Goal>>,
+    by_phi: FxHashMap<TermId, Vec<(Goal, NodeId)>>,
+}
+
+impl Invariant {
+    fn add(&mut self, terms: &Terms, fact: Goal) {
+        let Some(join) = terms.common_scope(&fact.values()).join() else { return };
+        self.by_join.entry(join).or_default().push(fact);
+        let (mut pending, mut met) = (fact.values().to_vec(), FxHashSet::default());
+        while let Some(value) = pending.pop() {
+            if terms.scope(value) == Scope::phis(join) && met.insert(value.term()) {
+                pending.extend(terms.inputs(value.term()));
+                if let Head::Phi(_) = terms.head(value) {
+                    self.by_phi.entry(value.term()).or_default().push((fact, join));
+                }
+            }
+        }
+    }
+
+    /// The facts that hold in `node`, and that bear on the phis that have been encoded.
+    fn assumptions(&self, encoder: &mut Encoder, terms: &Terms, node: NodeId) -> Vec<Bool> {
+        let (mut assumptions, mut met) = (Vec::new(), FxHashSet::default());
+        for index in 0.. {
+            let Some(phi) = encoder.phis.get(index) else { break };
+            for &(fact, join) in self.by_phi.get(phi).into_iter().flatten() {
+                if terms.encloses(Scope::phis(join), Scope::body(node)) && met.insert(fact) {
+                    assumptions.extend(encoder.goal(fact, None));
+                }
+            }
+        }
+        assumptions
+    }
 }
 
 struct Induction {
@@ -54,52 +98,61 @@ struct Induction {
 }
 
 impl Induction {
-    fn of_proof(&mut self, trial: &Trial, judge: Judge) -> Result<(), String> {
-        let Trial { product, graph, .. } = *trial;
-        if judge == Judge::Checker
-            && let Ok(facts) = checker::check(product, graph)
-        {
-            return self.of_invariant(trial, Invariant { facts: &facts, bits: None });
+    /// `labels` has that of each node's block.
+    fn of(&mut self, search: &Search, name: &str, labels: &[&str]) -> Result<(), String> {
+        let Search { layout, execution, certificate, .. } = search;
+        let (terms, arguments, mut invariant) =
+            (execution.terms(), &certificate.arguments, Invariant::default());
+        for argument in arguments {
+            let equations =
+                argument.definitions.iter().map(|(&phi, &it)| Goal::Refines(terms.whole(phi), it));
+            equations
+                .chain(argument.facts.iter().copied())
+                .for_each(|fact| invariant.add(terms, fact));
         }
-        for patience in [Patience::Quick, Patience::Thorough] {
-            if let Ok(tracking) = Tracking::new(product, graph, patience, None)
-                && let Ok(facts) = checker::check_rest(product, graph, &tracking.leftover())
-            {
-                return self
-                    .of_invariant(trial, Invariant { facts: &facts, bits: Some(&tracking) });
-            }
-        }
-        Err("the proof could not be repeated for Z3, which is a bug in regproof".into())
-    }
-
-    fn of_invariant(&mut self, trial: &Trial, invariant: Invariant) -> Result<(), String> {
-        let Trial { product, listing, .. } = *trial;
-        let arithmetic = if invariant.bits.is_some() {
-            Arithmetic::Interpreted
-        } else {
-            Arithmetic::Uninterpreted
+        let operations = match arguments.iter().any(|it| it.interpreted) {
+            true => Operations::Interpreted,
+            false if arguments.iter().any(|it| !it.crossed.is_empty()) => Operations::Commuting,
+            false => Operations::Functions,
         };
-        let mut solver = Solver::new(STEPS, 1);
-        for block in std::iter::once(None).chain(listing.block_ids().map(Some)) {
-            let to_entry = [(Function::ENTRY, Run::default())];
-            let node = block.map(|block| product.node(block));
-            let (steps, edges) =
-                node.map_or((product.prologue, &to_entry[..]), |node| (node.steps, &node.edges));
-            let mut execution =
-                Execution::start(Encoder::new(product, arithmetic), invariant, block);
-            execution.run(steps);
-            edges.iter().for_each(|&(to, steps)| execution.take_edge(steps, to));
+        // The code on an edge is a node of its own, which has no phis and goes with its block.
+        let program = execution.pair.program(Side::After);
+        let is_edge = |node: NodeId| {
+            node != NodeId::ENTRY
+                && program.kind(layout.nodes[node.index()].stretches[1].end - 1) == Kind::Goto
+        };
+        let block_of =
+            |node: NodeId| if is_edge(node) { layout.nodes[node.index()].dominator } else { node };
+        let (nodes, mut goals) =
+            ((0..layout.nodes.len()).map(NodeId::new), vec![Vec::new(); layout.nodes.len()]);
+        for obligation in execution.obligations(&certificate.choices) {
+            goals[block_of(obligation.node).index()].push((obligation.goal, None));
+        }
+        for (join, way) in
+            nodes.clone().flat_map(|join| execution.ways(join).map(move |way| (join, way)))
+        {
+            let facts = invariant.by_join.get(&join).into_iter().flatten();
+            goals[block_of(execution.way(way).from).index()]
+                .extend(facts.map(|&fact| (fact, Some(way))));
+        }
 
-            let mut broken = execution.assumptions;
-            broken.push(Bool::and(&execution.goals).not());
-            let place = block.map_or("the entry".to_owned(), |block| {
-                format!("block `{}`", listing[block].label)
-            });
+        let mut solver = Solver::new(STEPS, 1);
+        for node in nodes.filter(|&node| !is_edge(node)) {
+            let mut encoder = Encoder::new(execution, &certificate.choices, operations);
+            let goals =
+                goals[node.index()].iter().filter_map(|&(goal, way)| encoder.goal(goal, way));
+            let all_hold = Bool::and(&goals.collect::<Vec<_>>());
+            let mut broken = invariant.assumptions(&mut encoder, terms, node);
+            broken.push(all_hold.not());
+            let place = if node == NodeId::ENTRY {
+                "the entry".to_owned()
+            } else {
+                format!("block `{}`", labels[node.index()])
+            };
             if let Some(script) = &mut self.script {
-                let name = listing.name.escape_debug();
+                let (name, query) = (name.escape_debug(), solver.script(&broken));
                 *script += &format!(
-                    "; {name}: {place} and its edges keep the invariant\n{}(reset)\n\n",
-                    solver.script(&broken)
+                    "; {name}: {place} and its edges keep the invariant\n{query}(reset)\n\n"
                 );
             }
             match solver.ask(&broken) {
@@ -109,7 +162,7 @@ impl Induction {
                         "Z3 timed out before it had confirmed the proof at {place}"
                     ));
                 }
-                Answer::Possible(_) if execution.encoder.is_inexact => {
+                Answer::Possible(_) if encoder.is_inexact => {
                     return Err(format!(
                         "a product is too wide for Z3 to confirm the proof at {place}"
                     ));
@@ -128,76 +181,76 @@ impl Induction {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::product::{Part, Source};
+    use crate::Bits;
 
-    /// Calls `test` with each right listing of a labelled file.
-    fn each_right_listing(text: &str, mut test: impl FnMut(&Trial)) {
+    /// Calls `test` with the finished search of each right listing of a labelled file.
+    fn each_proof(text: &str, mut test: impl FnMut(&mut Search)) {
         let file = crate::parse(text).unwrap();
         for listing in file.functions.iter().filter(|listing| listing.name.ends_with("_ok")) {
-            judge(&file.target, listing, |trial| test(&trial)).unwrap().unwrap();
+            let verdict = judge(&file.target, None, listing, 0, |verdict, trial, _| {
+                let is_ours = matches!(verdict, Verdict::Proved(Judge::Checker | Judge::Tracker));
+                trial.search.iter_mut().filter(|_| is_ours).for_each(&mut test);
+                verdict
+            });
+            assert!(verdict.unwrap().is_proved());
         }
     }
 
-    fn refutes(trial: &Trial, invariant: Invariant) -> bool {
-        let outcome = Induction { queries: 0, script: None }.of_invariant(trial, invariant);
+    fn is_refuted(search: &Search) -> bool {
+        let outcome = Induction { queries: 0, script: None }.of(
+            search,
+            "",
+            &vec![""; search.layout.nodes.len()],
+        );
         outcome.is_err_and(|reason| reason.contains("refutes"))
     }
 
     #[test]
-    fn a_certificate_with_one_fact_falsified_or_left_out_is_rejected() {
+    fn a_certificate_with_one_fact_falsified_or_left_out_is_refuted() {
         let mut tried = 0;
-        each_right_listing(include_str!("../../tests/cases/flow.rp"), |trial| {
-            let mut facts = checker::check(trial.product, trial.graph).ok().unwrap();
-            assert!(!refutes(trial, Invariant { facts: &facts, bits: None }));
-            for block in 0..facts.facts.len() {
-                for index in 0..facts.facts[block].len() {
-                    let fact = facts.facts[block].remove(index);
-                    assert!(
-                        refutes(trial, Invariant { facts: &facts, bits: None }),
-                        "without {fact:?}"
-                    );
-                    // Beside the true fact, so that only its falsehood can be the reason.
-                    let right = Part { repeated: true, ..fact.right };
-                    facts.facts[block]
-                        .splice(index..index, [fact, checker::Equation { right, ..fact }]);
-                    if fact.right.source != Source::Garbage
-                        && !trial.listing.name.starts_with("undefined")
-                    {
-                        assert!(
-                            refutes(trial, Invariant { facts: &facts, bits: None }),
-                            "falsified {fact:?}"
-                        );
-                        tried += 1;
-                    }
-                    facts.facts[block].remove(index + 1);
-                }
-            }
-        });
-        assert!(tried >= 13, "only {tried} facts were falsified");
-    }
-
-    #[test]
-    fn a_tracked_bit_that_is_falsified_is_rejected() {
-        let mut tried = 0;
-        each_right_listing(include_str!("../../tests/cases/bits.rp"), |trial| {
-            if trial.listing.name != "narrow_move_of_loop_carried_mask_tracker_ok" {
-                return;
-            }
-            let mut tracking =
-                Tracking::new(trial.product, trial.graph, Patience::Thorough, None).unwrap();
-            let facts =
-                checker::check_rest(trial.product, trial.graph, &tracking.leftover()).ok().unwrap();
-            assert!(!refutes(trial, Invariant { facts: &facts, bits: Some(&tracking) }));
-            for cell in 0..tracking.live[1].len() {
-                let true_bits = tracking.at_start[1].as_ref().unwrap()[cell].clone();
-                let mut bits = true_bits.to_vec();
-                bits[15] = crate::tracker::Bit::ONE;
-                tracking.at_start[1].as_mut().unwrap()[cell] = bits.into();
-                assert!(refutes(trial, Invariant { facts: &facts, bits: Some(&tracking) }));
-                tracking.at_start[1].as_mut().unwrap()[cell] = true_bits;
+        each_proof(include_str!("../../tests/cases/flow.rp"), |search| {
+            assert!(!is_refuted(search));
+            for index in 0..search.certificate.arguments.first().map_or(0, |it| it.facts.len()) {
+                let fact = search.certificate.arguments[0].facts.remove(index);
+                assert!(is_refuted(search), "without {fact:?}");
+                search.certificate.arguments[0].facts.insert(index, fact);
+                // Beside the true fact, so that only its falsehood can be the reason.
+                let [left, _] = fact.values();
+                let junk =
+                    search.execution.terms_mut().constant(Bits::from_u64(left.len(), 0x5eed));
+                search.certificate.arguments[0].facts.push(Goal::Refines(left, junk));
+                assert!(is_refuted(search), "beside {fact:?}");
+                search.certificate.arguments[0].facts.pop();
                 tried += 1;
             }
         });
-        assert!(tried >= 2);
+        assert!(tried >= 3, "only {tried} facts were falsified");
+    }
+
+    #[test]
+    fn a_falsified_definition_is_refuted() {
+        let text = "target riscv64
+            fn low_bits_of_a_product_ok() {
+            entry:
+              %i:gpr@a0 = imm 4
+              jump -> loop
+            loop:
+              %i@a0 = mul %i@a0, %i@a0
+              + a1 = and a0, -4
+              br %i@a1 -> loop, done
+            done:
+              ret
+            }";
+        let mut tried = 0;
+        each_proof(text, |search| {
+            assert!(!is_refuted(search));
+            let definitions = &mut search.certificate.arguments.last_mut().unwrap().definitions;
+            for value in definitions.values_mut() {
+                *value = search.execution.terms_mut().constant(Bits::from_u64(value.len(), 4));
+                tried += 1;
+            }
+            assert!(is_refuted(search));
+        });
+        assert!(tried >= 1);
     }
 }

@@ -1,285 +1,234 @@
-//! Turns operations and the tracker's bits into Z3's terms.
+//! Turns the kernel's terms into Z3's.
 //!
-//! A value stays a list of parts of terms for as long as it can. Bits that were only moved then
-//! give Z3 the very same formula on both sides, which it settles without any search.
+//! Invariant: on every run there are values of the free constants and functions for which each
+//! encoded value is the real one. So what Z3 shows of all values holds of the run.
 
 use super::semantics::{joined, meaning, numeral, part_of, zeros};
-use crate::product::{Part, Product, Source, aligned, slice};
-use crate::tracker::{Bit, Definition, Leaf, Name, Names};
-use crate::{Bits, Known};
+use crate::Known;
+use crate::kernel::{Execution, Goal, Head, Scope, TermId, Value};
+use crate::pair::{Meaning, Operation};
 use rustc_hash::FxHashMap;
 use z3::ast::{Ast, BV, Bool};
 use z3::{FuncDecl, Sort};
 
-/// A free leaf is cut into variables of this width, so that Z3 sees only the ones that are used.
-pub(super) const CHUNK: u32 = 64;
 /// A wider product is left uninterpreted: its circuit alone would not fit in memory.
 const WIDEST_PRODUCT: u32 = 256;
 
-/// Parts whose sources are the encoder's terms, or are undefined.
-pub(super) type Value = Vec<Part>;
-
-/// Whether the known opcodes have their meaning, or are just some functions.
+/// How much Z3 is told of the operations.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Arithmetic {
+pub(super) enum Operations {
+    Functions,
+    /// Functions, some of whose inputs commute.
+    Commuting,
+    /// Those, with the meaning of the known opcodes.
     Interpreted,
-    Uninterpreted,
 }
 
-/// The values of the tracker's names at one point of a run.
-#[derive(Clone, Default)]
-pub(super) struct Bindings {
-    /// The leaves that have been given a value. The others are free.
-    bound: FxHashMap<Leaf, Value>,
-    /// The applied names that have been encoded, by their first bit.
-    applied: FxHashMap<u32, Part>,
+/// Some bits, with a mask of the undefined ones if there may be any.
+#[derive(Clone)]
+pub(super) struct Encoded {
+    pub(super) bits: BV,
+    undefined: Option<BV>,
 }
 
-impl Bindings {
-    pub(super) fn bind(&mut self, leaf: Leaf, value: Value) {
-        self.bound.insert(leaf, value);
-        self.applied.clear();
+impl Encoded {
+    fn mask(&self) -> BV {
+        self.undefined.clone().unwrap_or_else(|| zeros(self.bits.get_size()))
+    }
+
+    fn is_defined(&self) -> Bool {
+        self.mask().eq(zeros(self.bits.get_size()))
     }
 }
 
 pub(super) struct Encoder<'a> {
-    pub(super) product: &'a Product,
-    arithmetic: Arithmetic,
-    /// Each term, with a mask of its undefined bits if it may have any.
-    terms: Vec<(BV, Option<BV>)>,
-    /// The variable for each chunk of each free leaf.
-    pub(super) free: FxHashMap<(Leaf, u32), Part>,
-    pub(super) bindings: Bindings,
+    execution: &'a Execution<'a>,
+    choices: &'a FxHashMap<TermId, Value>,
+    operations: Operations,
+    /// Each term as it is, or as it will be after a way into its join.
+    pub(super) encoded: FxHashMap<(TermId, Option<usize>), Encoded>,
+    /// The phis that have been encoded as they are, in order.
+    pub(super) phis: Vec<TermId>,
     /// A product was too wide to be given its meaning, so a model may be of no real run.
     pub(super) is_inexact: bool,
 }
 
+fn uninterpreted(name: String, inputs: &[BV], width: u32) -> BV {
+    let sorts: Vec<Sort> = inputs.iter().map(|input| Sort::bitvector(input.get_size())).collect();
+    let widths: String = inputs.iter().map(|input| format!("_{}", input.get_size())).collect();
+    let function = FuncDecl::new(
+        format!("{name}{widths}_to_{width}"),
+        &sorts.iter().collect::<Vec<_>>(),
+        &Sort::bitvector(width),
+    );
+    let inputs: Vec<&dyn Ast> = inputs.iter().map(|input| input as &dyn Ast).collect();
+    function.apply(&inputs).as_bv().expect("the function gives a bit vector")
+}
+
 impl<'a> Encoder<'a> {
-    pub(super) fn new(product: &'a Product, arithmetic: Arithmetic) -> Self {
+    pub(super) fn new(
+        execution: &'a Execution<'a>,
+        choices: &'a FxHashMap<TermId, Value>,
+        operations: Operations,
+    ) -> Self {
         Self {
-            product,
-            arithmetic,
-            terms: Vec::new(),
-            free: FxHashMap::default(),
-            bindings: Bindings::default(),
+            execution,
+            choices,
+            operations,
+            encoded: FxHashMap::default(),
+            phis: Vec::new(),
             is_inexact: false,
         }
     }
 
-    fn add(&mut self, value: BV, undefined: Option<BV>) -> Part {
-        let part = Part::new(Source::Term(self.terms.len() as u32), 0, value.get_size());
-        self.terms.push((value, undefined));
-        part
+    /// That `goal` holds or, with a way, will hold after it. None if it is about references.
+    pub(super) fn goal(&mut self, goal: Goal, way: Option<usize>) -> Option<Bool> {
+        let [left, right] = goal.values().map(|value| self.value(value, way));
+        Some(match goal {
+            Goal::Refines(_, all) if all.is_undefined() => left.mask().bvnot().eq(zeros(all.len())),
+            Goal::Refines(..) => match &left.undefined {
+                Some(mask) => left.bits.bvor(mask).eq(right.bits.bvor(mask)),
+                None => left.bits.eq(&right.bits),
+            },
+            Goal::Stays(_) => Bool::or(&[self.stays(&left.bits), left.is_defined().not()]),
+            Goal::Reference { .. } => return None,
+        })
     }
 
-    pub(super) fn term(&mut self, value: BV) -> Part {
-        self.add(value, None)
+    fn stays(&mut self, bits: &BV) -> Bool {
+        let constants = self.execution.terms().immovable().filter(|it| it.len() == bits.get_size());
+        let constants =
+            constants.map(|it| self.value(it, None).bits).chain([zeros(bits.get_size())]);
+        Bool::or(&constants.map(|constant| bits.eq(constant)).collect::<Vec<_>>())
     }
 
-    pub(super) fn variable(&mut self, width: u32, may_be_undefined: bool) -> Part {
-        let number = self.terms.len();
-        let undefined =
-            may_be_undefined.then(|| BV::new_const(format!("undefined{number}"), width));
-        self.add(BV::new_const(format!("value{number}"), width), undefined)
-    }
-
-    /// The bits of `part`, and a mask of the undefined ones if it may have any.
-    fn bits_and_mask(&self, part: Part) -> (BV, Option<BV>) {
-        let Source::Term(index) = part.source else {
-            return (zeros(part.len), Some(zeros(part.len).bvnot()));
+    fn key(&self, value: Value, way: Option<usize>) -> (TermId, Option<usize>) {
+        let changes = |&way: &usize| {
+            self.execution.terms().scope(value) == Scope::phis(self.execution.way(way).to)
         };
-        let take = |whole: &BV| match part.repeated {
-            true => part_of(whole, part.lo, 1).sign_ext(part.len - 1),
-            false => part_of(whole, part.lo, part.len),
-        };
-        let (value, undefined) = &self.terms[index as usize];
-        (take(value), undefined.as_ref().map(take))
+        (value.term(), way.filter(changes))
     }
 
-    /// The bits of a value that is not empty, with anything for the undefined ones.
-    pub(super) fn bits(&self, value: &[Part]) -> BV {
-        let mut value = value.to_vec();
-        value.dedup_by(|next, last| last.absorb(*next));
-        joined(&value.iter().map(|&part| self.bits_and_mask(part).0).collect::<Vec<_>>())
-    }
-
-    /// `value`, with `choice`'s bits for its undefined ones.
-    pub(super) fn completed(&mut self, value: &[Part], choice: &[Part]) -> Value {
-        let parts =
-            aligned(value.iter().copied(), choice.iter().copied()).map(|(part, choice)| match self
-                .bits_and_mask(part)
-            {
-                _ if part.source == Source::Undefined => choice,
-                (_, None) => part,
-                (bits, Some(mask)) => {
-                    self.term(bits.bvand(mask.bvnot()).bvor(self.bits(&[choice]).bvand(mask)))
-                }
-            });
-        parts.collect()
-    }
-
-    /// Adds the conditions under which all of `value` is defined.
-    pub(super) fn defined(&self, value: &[Part], conditions: &mut Vec<Bool>) {
-        let masks = value.iter().filter_map(|&part| self.bits_and_mask(part).1);
-        conditions.extend(masks.map(|mask| mask.eq(zeros(mask.get_size()))));
-    }
-
-    /// Adds the conditions under which each bit of `left` is undefined, or equals that of `right`.
-    /// No defined bit equals an undefined one.
-    pub(super) fn refines(&self, left: &[Part], right: &[Part], conditions: &mut Vec<Bool>) {
-        for (left, right) in aligned(left.iter().copied(), right.iter().copied()) {
-            let ((a, left_mask), (b, right_mask)) =
-                (self.bits_and_mask(left), self.bits_and_mask(right));
-            if left_mask.is_none() && right_mask.is_none() {
-                conditions.push(a.eq(b));
-            } else {
-                let differing =
-                    right_mask.into_iter().fold(a.bvxor(b), |differing, mask| differing.bvor(mask));
-                let counted = left_mask
+    /// What a term is made of.
+    fn inputs(&self, (term, way): (TermId, Option<usize>)) -> Vec<(Value, Option<usize>)> {
+        let (execution, terms) = (self.execution, self.execution.terms());
+        match (terms.get(term).head, way) {
+            (Head::Phi(phi), Some(way)) => vec![(execution.argument(way, phi), None)],
+            (Head::Choice(index), _) => {
+                let defined = Some(execution.chosen_of(index)).filter(|&of| !terms.is_weak(of));
+                defined
+                    .or(self.choices.get(&term).copied())
+                    .map(|it| (it, None))
                     .into_iter()
-                    .fold(differing, |counted, mask| counted.bvand(mask.bvnot()));
-                conditions.push(counted.eq(zeros(left.len)));
+                    .collect()
             }
+            // One of several results is a function of the inputs of them all.
+            (Head::Select(_), _) => self.inputs(self.key(terms.inputs(term)[0], way)),
+            _ => terms.inputs(term).iter().map(|&input| (input, way)).collect(),
         }
     }
 
-    /// The results of a pure operation, from its inputs, each end to end.
-    pub(super) fn apply(&mut self, index: u32, inputs: &[Part]) -> Part {
-        let signature = &self.product.signatures[index as usize];
-        let width = signature.result_widths.iter().sum();
-        let widths = signature.input_widths.iter().filter(|&&width| width > 0);
-        let ranges = widths.scan(0, |next, &len| Some((std::mem::replace(next, *next + len), len)));
-        let inputs: Vec<BV> =
-            ranges.map(|(lo, len)| self.bits(&slice(inputs, lo, len).collect::<Value>())).collect();
-        let too_wide = |known| {
-            matches!(known, Known::Mul | Known::Smul | Known::Umul) && width > WIDEST_PRODUCT
+    fn known(&self, value: Value, way: Option<usize>) -> Option<Encoded> {
+        let Encoded { bits, undefined } = self.encoded.get(&self.key(value, way))?;
+        let part = |all: &BV| part_of(all, value.lo(), value.len());
+        Some(Encoded { bits: part(bits), undefined: undefined.as_ref().map(part) })
+    }
+
+    pub(super) fn value(&mut self, value: Value, way: Option<usize>) -> Encoded {
+        let mut pending = vec![self.key(value, way)];
+        while let Some(&key) = pending.last() {
+            let inputs = self.inputs(key);
+            let missing = inputs.iter().map(|&(input, way)| self.key(input, way));
+            let waiting = pending.len();
+            pending.extend(missing.filter(|input| !self.encoded.contains_key(input)));
+            if pending.len() == waiting
+                && pending.pop().is_some()
+                && !self.encoded.contains_key(&key)
+            {
+                let inputs: Vec<_> =
+                    inputs.iter().filter_map(|&(it, way)| self.known(it, way)).collect();
+                let encoded = self.term(key.0, &inputs);
+                self.encoded.insert(key, encoded);
+            }
+        }
+        self.known(value, way).expect("the value has just been encoded")
+    }
+
+    fn term(&mut self, term: TermId, inputs: &[Encoded]) -> Encoded {
+        let terms = self.execution.terms();
+        let (own, all) =
+            (terms.whole(term), inputs.iter().map(|it| it.bits.clone()).collect::<Vec<_>>());
+        let (width, is_weak) = (own.len(), terms.is_weak(own));
+        let masks = || inputs.iter().map(Encoded::mask).collect::<Vec<_>>();
+        let extended = |it: &BV| {
+            if it.get_size() < width { it.zero_ext(width - it.get_size()) } else { it.clone() }
         };
-        let known = signature.opcode.known().filter(|_| self.arithmetic == Arithmetic::Interpreted);
-        self.is_inexact |= known.is_some_and(too_wide);
-        let known = known.filter(|&known| !too_wide(known));
-        let result = known.and_then(|known| meaning(known, &inputs, width)).unwrap_or_else(|| {
-            let domain: Vec<Sort> = inputs.iter().map(Ast::get_sort).collect();
-            let function = FuncDecl::new(
-                format!("operation{index}"),
-                &domain.iter().collect::<Vec<_>>(),
-                &Sort::bitvector(width),
-            );
-            let arguments: Vec<&dyn Ast> = inputs.iter().map(|input| input as &dyn Ast).collect();
-            function.apply(&arguments).as_bv().unwrap_or_else(|| BV::fresh_const("result", width))
-        });
-        let result = match &inputs[..] {
-            [_, before] if signature.moves_reference => {
-                self.never_moves(before).ite(before, &result)
+        let (bits, undefined) = match (terms.head(own), inputs) {
+            (Head::Undefined, _) => (zeros(width), Some(zeros(width).bvnot())),
+            _ if let Some(bits) = terms.bits(own) => (numeral(bits), None),
+            (Head::Phi(_) | Head::Choice(_), [only]) => return only.clone(),
+            (Head::Concat, _) => (joined(&all), is_weak.then(|| joined(&masks()))),
+            (Head::Repeat, [bit]) => {
+                (bit.bits.sign_ext(width - 1), is_weak.then(|| bit.mask().sign_ext(width - 1)))
             }
-            _ => result,
+            (Head::Moved, [_, from]) => {
+                let moved = self
+                    .stays(&from.bits)
+                    .ite(&from.bits, &uninterpreted("moved".into(), &all, width));
+                (
+                    moved,
+                    is_weak.then(|| from.is_defined().ite(&zeros(width), &zeros(width).bvnot())),
+                )
+            }
+            (Head::Sum, _) => (
+                all[1..]
+                    .chunks(2)
+                    .fold(all[0].clone(), |sum, row| sum.bvadd(row[0].bvmul(extended(&row[1])))),
+                None,
+            ),
+            (Head::Xor, _) => {
+                (all[1..].iter().fold(all[0].clone(), |xor, next| xor.bvxor(next)), None)
+            }
+            (Head::Apply(operation), _) => (self.applied(operation, 0, all, width), None),
+            (Head::Select(index), _)
+                if let Head::Apply(operation) = terms.head(terms.inputs(term)[0]) =>
+            {
+                (self.applied(operation, index, all, width), None)
+            }
+            (head, _) => {
+                self.phis.extend(matches!(head, Head::Phi(_)).then_some(term));
+                let free = |prefix| BV::new_const(format!("{prefix}{}", term.index()), width);
+                (free("atom"), is_weak.then(|| free("undefined")))
+            }
         };
-        self.term(result)
+        Encoded { bits, undefined }
     }
 
-    fn never_moves(&mut self, reference: &BV) -> Bool {
-        let (product, width) = (self.product, reference.get_size());
-        let mut equalities = vec![reference.eq(zeros(width))];
-        for &constant in product.immovable.iter().filter(|constant| constant.len == width) {
-            if let Source::Symbol(index) = constant.source {
-                let symbol = self.leaf(Leaf::Symbol(index), 0, width);
-                equalities.push(reference.eq(self.bits(&symbol)));
-            }
-            equalities.extend(product.constant_bits(constant).map(|it| reference.eq(numeral(&it))));
-        }
-        Bool::or(&equalities)
-    }
-
-    /// `value`, all of it undefined if any bit of `inputs` is.
-    pub(super) fn undefined_with(&mut self, value: Part, inputs: &[Part]) -> Part {
-        let mut conditions = Vec::new();
-        self.defined(inputs, &mut conditions);
-        if conditions.is_empty() {
-            return value;
-        }
-        let none = zeros(value.len);
-        self.add(self.bits(&[value]), Some(Bool::and(&conditions).ite(&none, &none.bvnot())))
-    }
-
-    /// `len` bits of `leaf` from `lo` up.
-    pub(super) fn leaf(&mut self, leaf: Leaf, lo: u32, len: u32) -> Value {
-        if let Some(value) = self.bindings.bound.get(&leaf) {
-            return slice(value, lo, len).collect();
-        }
-        let chunks = (lo / CHUNK..(lo + len).div_ceil(CHUNK)).map(|chunk| {
-            let variable = self
-                .free
-                .get(&(leaf, chunk))
-                .copied()
-                .unwrap_or_else(|| self.variable(CHUNK, false));
-            *self.free.entry((leaf, chunk)).or_insert(variable)
-        });
-        slice(&chunks.collect::<Value>(), lo % CHUNK, len).collect()
-    }
-
-    /// The value that the tracker says `bits` have, where they are defined.
-    pub(super) fn tracked(&mut self, names: &Names, bits: &[Bit]) -> Value {
-        // An applied name's inputs are older names, which are encoded first, without recursion.
-        let mut pending = self.not_encoded(names, bits);
-        while let Some(&name) = pending.last() {
-            let Definition::Applied(signature, inputs) = &name.definition else { break };
-            let missing = self.not_encoded(names, inputs);
-            if !missing.is_empty() {
-                pending.extend(missing);
-                continue;
-            }
-            pending.pop();
-            if !self.bindings.applied.contains_key(&name.first) {
-                let inputs = self.of_encoded_names(names, inputs);
-                let results = self.apply(*signature, &inputs);
-                self.bindings.applied.insert(name.first, results);
+    fn applied(
+        &mut self,
+        operation: Operation,
+        result: u32,
+        mut inputs: Vec<BV>,
+        width: u32,
+    ) -> BV {
+        let pair = self.execution.pair;
+        if let (&Meaning::Known(known), Operations::Interpreted) =
+            (pair.meaning(operation), self.operations)
+        {
+            let is_too_wide =
+                matches!(known, Known::Mul | Known::Smul | Known::Umul) && width > WIDEST_PRODUCT;
+            self.is_inexact |= is_too_wide;
+            if let Some(bits) = (!is_too_wide).then(|| meaning(known, &inputs, width)).flatten() {
+                return bits;
             }
         }
-        self.of_encoded_names(names, bits)
-    }
-
-    pub(super) fn is_encoded(&self, names: &Names, bits: &[Bit]) -> bool {
-        self.not_encoded(names, bits).is_empty()
-    }
-
-    fn not_encoded<'n>(&self, names: &'n Names, bits: &[Bit]) -> Vec<&'n Name> {
-        let owners = runs(names, bits).filter_map(|run| Some(names.owner(run[0].referent()?)));
-        owners
-            .filter(|name| {
-                matches!(name.definition, Definition::Applied(..))
-                    && !self.bindings.applied.contains_key(&name.first)
-            })
-            .collect()
-    }
-
-    fn of_encoded_names(&mut self, names: &Names, bits: &[Bit]) -> Value {
-        let mut value = Value::new();
-        for run in runs(names, bits) {
-            let len = run.len() as u32;
-            let Some(number) = run[0].referent() else {
-                value.push(match run[0] {
-                    Bit::UNDEFINED => Part::new(Source::Undefined, 0, len),
-                    _ => self.term(numeral(&Bits::from_fn(len, |index| {
-                        run[index as usize].strong() == Bit::ONE
-                    }))),
-                });
-                continue;
-            };
-            let name = names.owner(number);
-            match name.definition {
-                Definition::Leaf(leaf) => value.extend(self.leaf(leaf, number - name.first, len)),
-                Definition::Applied(..) => value
-                    .push(self.bindings.applied[&name.first].narrowed(number - name.first, len)),
-            }
+        if let Some((a, b)) =
+            pair.commuting_inputs(operation).filter(|_| self.operations != Operations::Functions)
+        {
+            let is_sorted = inputs[a].bvule(&inputs[b]);
+            (inputs[a], inputs[b]) =
+                (is_sorted.ite(&inputs[a], &inputs[b]), is_sorted.ite(&inputs[b], &inputs[a]));
         }
-        value
+        uninterpreted(format!("op{}_{result}", operation.index()), &inputs, width)
     }
-}
-
-/// Cuts `bits` into runs that are all constant, all undefined, or consecutive bits of one name.
-fn runs<'b>(names: &Names, bits: &'b [Bit]) -> impl Iterator<Item = &'b [Bit]> {
-    bits.chunk_by(|a, b| match (a.referent(), b.referent()) {
-        (Some(a), Some(b)) => a + 1 == b && names.owner(b).first != b,
-        (None, None) => (*a == Bit::UNDEFINED) == (*b == Bit::UNDEFINED),
-        _ => false,
-    })
 }

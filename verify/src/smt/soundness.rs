@@ -1,13 +1,11 @@
-//! Z3 proves the tracker's own transfer functions sound: whatever values the input bits have,
-//! each result bit that the tracker claims to know is what the opcode's meaning gives.
+//! Z3 proves the kernel's transfer functions sound: whatever values the input bits have,
+//! each result bit that one claims to know is what the opcode's meaning gives.
 
-use super::encoder::{Arithmetic, Encoder};
 use super::semantics::{joined, meaning, part_of};
 use super::solver::{Answer, Solver};
+use crate::Known;
 use crate::interpreter::mix;
-use crate::product::{Mode, Product, Purpose};
-use crate::tracker::{Bit, Machine, transfer};
-use crate::{Function, Known};
+use crate::kernel::{Bit, transfer};
 use z3::ast::{BV, Bool};
 
 /// The widths of an instruction's inputs, and of its result.
@@ -149,57 +147,4 @@ fn an_unsound_transfer_function_is_caught() {
         .map(|bits| false_claim(without_carry, Known::Add, &shape, bits).0)
         .collect();
     assert!(!is_impossible(Bool::or(&wrong)));
-}
-
-/// Tracks `%r = INSTRUCTION` on parameters `%x` and `%y`, and has Z3 compare it with the meaning.
-/// These opcodes only move bits, so inputs of which nothing is known cover all others.
-fn assert_moves_are_exact(known: Known, operands: &str, [x, y, result]: [u32; 3], position: u32) {
-    let text = format!(
-        "target t {{\nreg x : {x}\nreg y : {y}\nreg r : {result}\nclass cx = x\nclass cy = y\nclass cr = r\n}}
-         fn f(%x:cx(x), %y:cy(y)) {{\nentry:\n{}\nret\n}}",
-        operands.replace("OP", known.name())
-    );
-    let file = crate::parse(&text).unwrap();
-    let product = Product::new(&file.target, &file.functions[0], Mode::ShowOriginal);
-    let mut machine = Machine::start(&product, None).unwrap();
-    machine.run(product.node(Function::ENTRY).steps).unwrap();
-    let mut encoder = Encoder::new(&product, Arithmetic::Interpreted);
-    let mut seen = |purpose: Purpose| {
-        let read = product.reads.iter().position(|read| read.purpose == purpose).unwrap();
-        let value = encoder.tracked(&machine.names, &machine.seen[read].as_ref().unwrap().0);
-        encoder.bits(&value)
-    };
-    let (first, position) = (seen(Purpose::Input(0)), BV::from_u64(position.into(), 32));
-    let truth = match known {
-        Known::Swap => Some(seen(Purpose::Input(1))),
-        Known::Extract => meaning(known, &[first, position], result),
-        Known::Insert => meaning(known, &[first, seen(Purpose::Input(1)), position], result),
-        _ => meaning(known, &[first], result),
-    };
-    assert!(is_impossible(truth.unwrap().ne(seen(Purpose::Result(0)))), "{text}");
-}
-
-#[test]
-fn the_opcodes_that_move_bits_are_tracked_exactly() {
-    let small = (1..=4).flat_map(|wide| {
-        (1..=wide).flat_map(move |narrow| (0..=wide - narrow).map(move |at| (wide, narrow, at)))
-    });
-    for (wide, narrow, at) in small.chain([(32, 8, 24), (64, 32, 7), (128, 64, 64), (128, 65, 1)]) {
-        assert_moves_are_exact(Known::Copy, "%r:cr = OP %x", [wide, 1, wide], 0);
-        assert_moves_are_exact(Known::Swap, "%r:cr, %s:cx = OP %x, %y", [wide, narrow, narrow], 0);
-        assert_moves_are_exact(Known::Zext, "%r:cr = OP %x", [narrow, 1, wide], 0);
-        assert_moves_are_exact(Known::Sext, "%r:cr = OP %x", [narrow, 1, wide], 0);
-        assert_moves_are_exact(
-            Known::Extract,
-            &format!("%r:cr = OP %x, {at}"),
-            [wide, 1, narrow],
-            at,
-        );
-        assert_moves_are_exact(
-            Known::Insert,
-            &format!("%r:cr = OP %x, %y, {at}"),
-            [wide, narrow, wide],
-            at,
-        );
-    }
 }

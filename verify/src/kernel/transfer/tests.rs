@@ -7,8 +7,15 @@ use crate::kernel::{TermId, Value};
 use crate::{Bits, Known};
 use quickcheck::{Arbitrary, Gen};
 
-fn reference(number: u32) -> Bit {
-    Bit::of(Value::new(TermId::new(1), number, 1), 0)
+impl Bit {
+    /// Some bit that is not constant, and is the same for the same number.
+    pub(crate) fn reference(number: u32) -> Self {
+        Self::of(Value::new(TermId::new(1), number, 1), 0)
+    }
+
+    pub(crate) fn referent(self) -> Option<u32> {
+        self.as_value().map(Value::lo)
+    }
 }
 
 /// An application, and something true about each bit of its inputs. A reference with an odd
@@ -25,7 +32,7 @@ impl Arbitrary for Blurred {
             let bits = (0..input.width()).map(|index| match random.choose(&rarities) {
                 Some(0) => match below(3, random) {
                     0 => Bit::UNKNOWN,
-                    name => reference(2 * name + u32::from(input.bit(index))),
+                    name => Bit::reference(2 * name + u32::from(input.bit(index))),
                 },
                 _ => input.bit(index).into(),
             });
@@ -42,7 +49,7 @@ fn every_known_result_bit_is_what_the_interpreter_computes() {
         let inputs: Vec<&[Bit]> = inputs.iter().map(Vec::as_slice).collect();
         let claimed = transfer(case.known, &inputs, case.width as usize);
         let computed = evaluate(case.known, &case.inputs(), case.width).unwrap();
-        let value = |bit: &Bit| bit.constant().or(bit.as_value().map(|it| it.lo() % 2 == 1));
+        let value = |bit: &Bit| bit.constant().or(bit.referent().map(|number| number % 2 == 1));
         let mut claims = (0..).zip(claimed.iter().map(value));
         claimed.len() == case.width as usize
             && claims.all(|(index, claim)| claim.is_none_or(|set| set == computed.bit(index)))
@@ -55,7 +62,7 @@ fn spelt(text: &str) -> Vec<Bit> {
     let bits = text.bytes().rev().map(|letter| match letter {
         b'0' | b'1' => (letter == b'1').into(),
         b'?' => Bit::UNKNOWN,
-        _ => reference(letter.into()),
+        _ => Bit::reference(letter.into()),
     });
     bits.collect()
 }
