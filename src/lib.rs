@@ -3,6 +3,7 @@
 mod adapters;
 mod allocate;
 mod allocator;
+mod bridge;
 mod campaign;
 mod cli;
 mod explain;

@@ -1,7 +1,7 @@
 //! What an allocation costs: the loads, stores and moves that the allocator is answerable for.
 
 use super::loops::Loops;
-use regproof_verify::{Constraints, Function, Inst, Known, Location, Operand, Status};
+use regproof_verify::{BlockId, Constraints, Function, Inst, Known, Location, Operand, Status};
 use serde::{Deserialize, Serialize};
 use std::ops::AddAssign;
 
@@ -52,6 +52,18 @@ impl Cost {
             let traffic = traffic(inst);
             cost.plain.add(traffic, 1);
             cost.weighted.add(traffic, TRIPS.pow(depth.min(DEEPEST)));
+        }
+        cost
+    }
+
+    /// The cost of code that has no listing, from each block's successors and traffic. The first is
+    /// the entry, and every block is reached.
+    pub(crate) fn of_blocks(successors: &[Vec<usize>], traffic: &[Traffic]) -> Self {
+        let (loops, mut cost) = (Loops::of_graph(successors), Self::default());
+        for (block, &traffic) in traffic.iter().enumerate() {
+            cost.plain.add(traffic, 1);
+            cost.weighted
+                .add(traffic, TRIPS.pow(loops.block_depth(BlockId::new(block)).min(DEEPEST)));
         }
         cost
     }

@@ -18,11 +18,20 @@ pub(super) struct Loops {
 impl Loops {
     /// `function` must be valid, so that every block is reached.
     pub(super) fn of(function: &Function) -> Self {
-        let (preorder, end) = search(function);
+        let edges = function
+            .blocks
+            .iter()
+            .map(|block| block.edges.iter().map(|edge| edge.to.index()).collect());
+        Self::of_graph(&edges.collect::<Vec<_>>())
+    }
+
+    /// From the successors of each block. The first is the entry, and every block is reached.
+    pub(super) fn of_graph(successors: &[Vec<usize>]) -> Self {
+        let (preorder, end) = search(successors);
         let count = end.len();
         let mut sources = vec![Vec::new(); count];
-        for (block, &from) in function.blocks.iter().zip(&preorder) {
-            block.edges.iter().for_each(|edge| sources[preorder[edge.to.index()]].push(from));
+        for (targets, &from) in successors.iter().zip(&preorder) {
+            targets.iter().for_each(|&to| sources[preorder[to]].push(from));
         }
         let (mut outer, mut is_header) = (vec![None; count], vec![false; count]);
         let mut merged: Vec<usize> = (0..count).collect();
@@ -71,20 +80,20 @@ impl Loops {
 }
 
 /// Each block's number in preorder, and for each number the one after its last descendant's.
-fn search(function: &Function) -> (Vec<usize>, Vec<usize>) {
+fn search(successors: &[Vec<usize>]) -> (Vec<usize>, Vec<usize>) {
     const UNSEEN: usize = usize::MAX;
-    let mut preorder = vec![UNSEEN; function.blocks.len()];
-    let mut end = vec![0; function.blocks.len()];
-    let mut stack = vec![(Function::ENTRY, function[Function::ENTRY].edges.iter())];
-    preorder[Function::ENTRY.index()] = 0;
+    let mut preorder = vec![UNSEEN; successors.len()];
+    let mut end = vec![0; successors.len()];
+    let mut stack = vec![(0, successors[0].iter())];
+    preorder[0] = 0;
     let mut seen = 1;
     while let Some((block, edges)) = stack.last_mut() {
-        if let Some(edge) = edges.find(|edge| preorder[edge.to.index()] == UNSEEN) {
-            preorder[edge.to.index()] = seen;
+        if let Some(&to) = edges.find(|&&to| preorder[to] == UNSEEN) {
+            preorder[to] = seen;
             seen += 1;
-            stack.push((edge.to, function[edge.to].edges.iter()));
+            stack.push((to, successors[to].iter()));
         } else {
-            end[preorder[block.index()]] = seen;
+            end[preorder[*block]] = seen;
             stack.pop();
         }
     }

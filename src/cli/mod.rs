@@ -4,6 +4,7 @@
 
 mod alloc;
 mod bits;
+mod bridge;
 mod check;
 mod compare;
 mod explain;

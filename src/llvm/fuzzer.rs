@@ -3,13 +3,12 @@
 //! A case becomes LLVM IR of the same shape, and what is judged is LLVM's allocation of that. One
 //! exporter serves a worker's every batch, so LLVM starts once.
 
-use super::judge::JudgedRound;
-use super::{Ending, Exporter, Input, Toolchain, Wanted, ir};
+use super::{Ending, Exporter, Input, Toolchain, Wanted, cost, ir};
 use crate::Case;
+use crate::bridge::{Finding, JudgedFunction};
 use crate::campaign::{Cost, Kind, Source, Subject, Symptom};
-use crate::report::Colour;
 use anyhow::{Context, Result, ensure};
-use regproof_verify::{Judge, Verdict};
+use regproof_verify::Judge;
 use std::io::Read;
 use tempfile::NamedTempFile;
 
@@ -87,15 +86,15 @@ impl Fuzzer {
             Some(running) => running,
             None => {
                 let log = NamedTempFile::new()?;
-                let exporter =
-                    Exporter::start(&self.toolchain, &[self.flag.into()], log.reopen()?.into())?;
+                let flags = [self.flag.into(), "-regproof-modules-are-alike".into()];
+                let exporter = Exporter::start(&self.toolchain, &flags, log.reopen()?.into())?;
                 self.running.insert((exporter, log.into_file()))
             }
         };
         let mut judged = None;
-        let wanted = Wanted { texts: false, cross_check: true, threads: 0 };
-        let ending = exporter.judge(Input::Text(module.as_bytes()), wanted, |function| {
-            judged = Some(function);
+        let wanted = Wanted { texts: false, cross_check: true };
+        let ending = exporter.export(Input::Text(module.as_bytes()), |function| {
+            judged = Some((function.judge(wanted), cost::of(&function)));
             Ok(())
         })?;
         let mut said = Vec::new();
@@ -108,11 +107,8 @@ impl Fuzzer {
         }
         Ok(match (ending, error) {
             (Ending::Compiled, _) => {
-                let function = judged.context("LLVM allocated no function")?;
-                let listings = function.rounds.iter().filter_map(|round| round.listing.as_ref());
-                let mut cost = Cost::default();
-                listings.for_each(|(_, listing)| cost += Cost::of(listing));
-                outcome(function.decisive(), evidence).map(|judge| (judge, cost))
+                let (function, cost) = judged.context("LLVM allocated no function")?;
+                outcome(&function, evidence).map(|judge| (judge, cost))
             }
             (_, Some(error)) if OUT_OF_CONTRACT.iter().any(|words| error.contains(words)) => {
                 Err(Symptom::refusal(&crate::Refusal::unsupported(error)))
@@ -123,22 +119,22 @@ impl Fuzzer {
     }
 }
 
-fn outcome(round: &JudgedRound, evidence: bool) -> Result<Judge, Symptom> {
-    let mut symptom = match (&round.contradiction, &round.verdict) {
-        (Some(how), _) => {
-            Symptom::told_by(Kind::Bug, &format!("the judges contradict each other: {how}"))
+fn outcome(function: &JudgedFunction, evidence: bool) -> Result<Judge, Symptom> {
+    if let Some(how) = function.steps.iter().find_map(|step| step.contradiction.as_ref()) {
+        return Err(Symptom::told_by(
+            Kind::Bug,
+            &format!("the judges contradict each other: {how}"),
+        ));
+    }
+    match function.decisive().map(|step| &step.finding) {
+        Some(Finding::Wrong(fault)) => {
+            let mut symptom = Symptom::new(Kind::Wrong, fault.rule, &fault.message);
+            symptom.evidence = fault.story.iter().filter(|_| evidence).cloned().collect();
+            Err(symptom)
         }
-        (None, Verdict::Proved(judge)) => return Ok(*judge),
-        (None, Verdict::Wrong(failure)) => {
-            Symptom::new(Kind::Wrong, failure.rule, &failure.message)
-        }
-        (None, Verdict::Unknown(reason)) => Symptom::new(Kind::Unknown, "undecided", reason),
-        (None, other) => Symptom::new(Kind::Unknown, "undecided", other.name()),
-    };
-    let explanation =
-        evidence.then(|| round.explanation(Colour::Off)).flatten().unwrap_or_default();
-    symptom.evidence = explanation.lines().map(str::to_owned).collect();
-    Err(symptom)
+        Some(Finding::Unknown(reason)) => Err(Symptom::new(Kind::Unknown, "undecided", reason)),
+        _ => Ok(function.judge()),
+    }
 }
 
 /// A crash is told from others by its message and by the pass that was running.

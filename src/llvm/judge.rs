@@ -1,161 +1,156 @@
-//! Judges each round of a function, and makes one verdict of them.
+//! Judges each step of a function: by the rules, and then as a pair.
 
-use super::Unmatched;
-use super::facts::{Round, Tables};
-use super::listing::Text;
-use super::pool::Pool;
-use super::process::{Ending, Exporter, Input};
-use crate::explain::{Explanation, Source};
-use crate::report::{Colour, printable};
-use anyhow::Result;
-use regproof_verify::{Function, Target, Verdict, check, cross_check, parse};
-use std::fmt::Write as _;
-use std::sync::Arc;
+use super::facts::{Function, Step};
+use super::lower::{Lowered, Pinning, Task, Trouble};
+use super::passes::{self, Liberties, Standing};
+use super::rules;
+use super::twins::Twins;
+use crate::bridge::{Finding, JudgedFunction, JudgedStep};
+use regproof_verify::pair::{Mismatch, Outcome, Side};
+
+/// How many runs are held against a proof, where that is wanted.
+const SURVEYED_RUNS: usize = 4;
 
 /// What is wanted beside the verdicts.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Wanted {
-    /// The text of every listing.
+    /// The text of every pair.
     pub(crate) texts: bool,
-    /// That the judges be held against each other.
+    /// That each proof be held against some runs.
     pub(crate) cross_check: bool,
-    /// How many threads judge. With none, the one that reads the facts does.
-    pub(crate) threads: usize,
 }
 
-pub(crate) struct JudgedRound {
-    pub(crate) passes: String,
-    pub(crate) verdict: Verdict,
-    /// None if the round could not be matched.
-    pub(crate) listing: Option<(Arc<Target>, Function)>,
-    pub(crate) contradiction: Option<String>,
-    /// With quotes, if they were wanted or the verdict is `wrong`.
-    text: Option<Text>,
+/// One way of lowering a step, and what came of it.
+struct Attempt<'a> {
+    task: Task<'a>,
+    lowered: Lowered<'a>,
+    outcome: Outcome,
 }
 
-pub(crate) struct JudgedFunction {
-    pub(crate) name: String,
-    /// There is at least one.
-    pub(crate) rounds: Vec<JudgedRound>,
-}
-
-impl JudgedFunction {
-    /// The first of the rounds with the worst verdict.
-    pub(crate) fn decisive(&self) -> &JudgedRound {
-        let rank =
-            |round: &&JudgedRound| (round.verdict.failure().is_none(), round.verdict.is_proved());
-        self.rounds.iter().min_by_key(rank).unwrap_or(&self.rounds[0])
+impl Function {
+    pub(super) fn judge(&self, wanted: Wanted) -> JudgedFunction {
+        let steps = self.steps.iter().map(|step| self.judge_step(step, wanted)).collect();
+        JudgedFunction { name: self.name.clone(), steps }
     }
-}
 
-impl Exporter {
-    /// Compiles a file, and shows each function that LLVM finishes to `visit`.
-    pub(crate) fn judge(
-        &mut self,
-        input: Input,
-        wanted: Wanted,
-        mut visit: impl FnMut(JudgedFunction) -> Result<()>,
-    ) -> Result<Ending> {
-        let mut pending: Option<(u32, JudgedFunction)> = None;
-        let mut collect = |(number, name, round)| {
-            let finished = pending.take_if(|(current, _)| *current != number);
-            let fresh = || (number, JudgedFunction { name, rounds: Vec::new() });
-            pending.get_or_insert_with(fresh).1.rounds.push(round);
-            finished.map_or(Ok(()), |(_, function)| visit(function))
+    pub(super) fn judge_step(&self, step: &Step, wanted: Wanted) -> JudgedStep {
+        let (standing, liberties) = passes::of_step(&step.passes);
+        let mut judged = JudgedStep {
+            passes: step.passes.iter().map(|it| it.name.clone()).collect(),
+            title: String::new(),
+            is_round: liberties.contains(Liberties::ASSIGNS),
+            finding: Finding::Unchanged,
+            text: None,
+            contradiction: None,
         };
-        let ending = std::thread::scope(|scope| {
-            let mut pool = Pool::new(scope, wanted.threads)?;
-            let ending = self.export(input, |tables, round| {
-                let tables = tables.clone();
-                pool.add(move || {
-                    let judged = JudgedRound::of(&tables, &round, wanted);
-                    (round.function_number, round.function, judged)
-                });
-                while let Some(judged) = pool.next_due()? {
-                    collect(judged)?;
-                }
-                Ok(())
-            });
-            while let Some(judged) = pool.next()? {
-                collect(judged)?;
+        judged.finding = match (step.after, standing) {
+            (None, _) => return judged,
+            (Some(_), Standing::Beyond(reason)) => Finding::NotJudged(reason.into()),
+            (Some(after), _) => {
+                let snapshots = [&self.snapshots[after - 1], &self.snapshots[after]];
+                let twins = &Twins::new(self, snapshots);
+                let task = Task {
+                    function: self,
+                    step,
+                    snapshots,
+                    twins,
+                    liberties,
+                    pinning: Pinning::Kept,
+                    watched: None,
+                };
+                task.judge(standing, wanted, &mut judged)
             }
-            ending
-        })?;
-        // After an error the last function may lack rounds, so that only a `wrong` is certain.
-        let is_certain = |it: &JudgedFunction| {
-            matches!(ending, Ending::Compiled) || it.decisive().verdict.failure().is_some()
         };
-        pending.map(|(_, last)| last).filter(is_certain).map_or(Ok(()), visit)?;
-        Ok(ending)
+        if matches!(judged.finding, Finding::Wrong(_) | Finding::Unknown(_)) {
+            judged.title = step.passes.iter().map(|it| &*it.title).collect::<Vec<_>>().join(", ");
+        }
+        judged
     }
 }
 
-impl JudgedRound {
-    pub(super) fn of(tables: &Tables, round: &Round, wanted: Wanted) -> Self {
-        Self::matched(tables, round, wanted).unwrap_or_else(|Unmatched(reason)| {
-            let (passes, verdict) = (round.passes.clone(), Verdict::Unknown(reason));
-            Self { passes, verdict, listing: None, contradiction: None, text: None }
-        })
-    }
-
-    fn matched(tables: &Tables, round: &Round, wanted: Wanted) -> Result<Self, Unmatched> {
-        let malformed = |error| Unmatched(format!("its listing is malformed: {error}"));
-        let mut text = Text::of(tables, round, wanted.texts)?;
-        let mut file = parse(&text.text).map_err(malformed)?;
-        let listing = file.functions.remove(0);
-        let (mut verdict, contradiction) = match wanted.cross_check {
-            true => cross_check(&file.target, None, &listing, 0)
-                .map(|it| (it.verdict, it.contradiction)),
-            false => check(&file.target, &listing).map(|verdict| (verdict, None)),
-        }
-        .map_err(malformed)?;
-        if verdict.failure().is_some() {
-            text = Text::of(tables, round, true)?;
-            verdict = text.doubt.take().map_or(verdict, Verdict::Unknown);
-        }
-        if let Verdict::Wrong(failure) = &mut verdict
-            && let Some(quote) = text.quotes.get((failure.line as usize).wrapping_sub(1))
-            && let Some(inst) = quote.after.as_ref().or(quote.before.as_ref())
-        {
-            failure.message = format!("in {}, `{inst}`: {}", quote.block, failure.message);
-        }
-        Ok(Self {
-            passes: round.passes.clone(),
-            verdict,
-            listing: Some((file.target, listing)),
-            contradiction,
-            text: Some(text),
-        })
-    }
-
-    /// The listing as a `.rp` file.
-    pub(crate) fn text(&self) -> Option<String> {
-        self.text.as_ref().map(Text::annotated)
-    }
-
-    /// The story of a `wrong` on the listing's lines, and then on LLVM's instructions.
-    pub(crate) fn explanation(&self, colour: Colour) -> Option<String> {
-        let (text, (target, listing)) = self.text.as_ref().zip(self.listing.as_ref())?;
-        let source = Source::within(&text.text, listing.pos.line);
-        let explanation = Explanation::new(source, target, listing, self.verdict.failure()?);
-        let mut shown = format!(
-            "{}\nIn LLVM's terms, after {}:\n",
-            explanation.text(colour).trim_end(),
-            printable(&self.passes)
-        );
-        let mut lines: Vec<u32> = explanation.notes.iter().map(|note| note.line).collect();
-        lines.dedup();
-        for (line, quote) in lines
-            .into_iter()
-            .filter_map(|line| Some((line, text.quotes.get(line.checked_sub(1)? as usize)?)))
-        {
-            for (when, inst) in [("before", &quote.before), ("after", &quote.after)] {
-                if let Some(inst) = inst {
-                    let _ =
-                        writeln!(shown, "{line:>6} {} {when:>6}: {}", quote.block, printable(inst));
-                }
+impl<'a> Task<'a> {
+    fn judge(self, standing: Standing, wanted: Wanted, judged: &mut JudgedStep) -> Finding {
+        // An allocator is never passed over, since its verdict is the one that matters most.
+        let undecided = |cause: String| match self.liberties.contains(Liberties::SPILLS) {
+            true => Finding::Unknown(format!("after {}, {cause}", self.pass_names())),
+            false => Finding::NotJudged(cause),
+        };
+        let breach = rules::first_breach(self);
+        let attempt = match self.attempts(standing) {
+            Ok(attempt) => attempt,
+            Err(Trouble::Unsupported(cause)) => return undecided(cause),
+            Err(Trouble::BeyondSlot(origin)) => {
+                return self.breach(origin, "frame-size", "it writes beyond its spill slot");
             }
+        };
+        let Attempt { task, lowered: Lowered { pair, novel, .. }, outcome } = &attempt;
+        let _ = wanted.texts;
+        match (outcome, breach, novel) {
+            (_, Some(breach), _) if standing == Standing::Understood => {
+                self.breach(breach.inst.origin, breach.rule, &breach.cause)
+            }
+            (_, Some(breach), _) => Finding::NotJudged(format!(
+                "{}: {}",
+                self.quote(Side::After, breach.inst.origin),
+                breach.cause
+            )),
+            (Outcome::Proved(judge), ..) => {
+                let difference =
+                    wanted.cross_check.then(|| pair.survey(0, SURVEYED_RUNS)).flatten();
+                judged.contradiction = difference.map(|it| task.fault(&it).message);
+                Finding::Proved(*judge)
+            }
+            (_, _, Some(novel)) => undecided(format!(
+                "{} is new, and its opcode is given no meaning",
+                self.quote(Side::After, novel.origin)
+            )),
+            _ if standing == Standing::Foreign => {
+                Finding::NotJudged("it relies on more than is known of the instructions".into())
+            }
+            (Outcome::Wrong(difference), ..) => Finding::Wrong(task.fault(difference).into()),
+            (Outcome::Unknown { origin, reason, .. }, ..) => {
+                Finding::Unknown(self.doubt(*origin, reason))
+            }
+            _ => Finding::Unknown(self.doubt(None, "the judges could not decide")),
         }
-        Some(shown)
+    }
+
+    /// The first attempt that gives a proof, or else the one that best shows what is wrong.
+    fn attempts(self, standing: Standing) -> Result<Attempt<'a>, Trouble> {
+        let pinnings: &[Pinning] = match self.liberties {
+            it if it.contains(Liberties::RESHAPES) => &[Pinning::None, Pinning::All],
+            it if it.contains(Liberties::COMMUTES) => {
+                &[Pinning::Kept, Pinning::KeptInOrder, Pinning::None]
+            }
+            _ => &[Pinning::Kept, Pinning::None],
+        };
+        let mut failed: Vec<Attempt> = Vec::new();
+        for &pinning in pinnings {
+            let task = Task { pinning, ..self };
+            let lowered = task.lower()?;
+            let attempt = Attempt { task, outcome: lowered.pair.check(), lowered };
+            let is_hopeless = standing == Standing::Foreign && attempt.lowered.novel.is_some();
+            if is_hopeless || matches!(attempt.outcome, Outcome::Proved(_)) {
+                return Ok(attempt);
+            }
+            failed.push(attempt);
+        }
+        let shown = failed.iter().position(Attempt::shows_a_fault);
+        let freest = failed.iter().position(|it| it.task.pinning == Pinning::None);
+        Ok(failed.swap_remove(shown.or(freest).unwrap_or(0)))
+    }
+}
+
+impl Attempt<'_> {
+    /// A pure instruction that is pinned, and has moved or commuted, differs for that reason alone.
+    fn shows_a_fault(&self) -> bool {
+        let Outcome::Wrong(difference) = &self.outcome else { return false };
+        let is_value = matches!(difference.mismatch, Mismatch::Input { .. });
+        match self.task.pinning {
+            Pinning::None => true,
+            Pinning::All => false,
+            Pinning::KeptInOrder => is_value,
+            Pinning::Kept => is_value && !self.task.liberties.contains(Liberties::COMMUTES),
+        }
     }
 }

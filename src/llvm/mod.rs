@@ -1,32 +1,31 @@
-//! Judges LLVM's own register allocation.
+//! Judges LLVM's own register allocation, and the passes around it.
 //!
 //! ```text
-//! exporter (C++) ─► facts ─► machine, pairing ─► listing ─► the ordinary judges
+//! exporter (C++) ─► facts ─► lower, with each target's table ─► pair ─► the ordinary judges
+//!                        └─► rules
 //! ```
 //!
-//! Invariant: the C++ decides nothing, and what cannot be matched is `unknown` with its reason.
+//! Invariant: the C++ decides nothing, and a step that changes a function is proved, wrong, unknown
+//! or listed as not judged.
 
+mod cost;
 mod facts;
 mod fuzzer;
 mod ir;
 mod judge;
-mod listing;
-mod machine;
-mod meaning;
-mod pairing;
-mod pool;
+mod lower;
+mod passes;
 mod process;
-mod shapes;
+mod rules;
+mod story;
+mod targets;
 #[cfg(test)]
 mod tests;
 mod toolchain;
+mod twins;
 
 pub(crate) use fuzzer::{ALLOCATORS, Fuzzer};
 pub(crate) use ir::target_names;
-pub(crate) use judge::{JudgedFunction, Wanted};
+pub(crate) use judge::Wanted;
 pub(crate) use process::{Ending, Exporter, Input};
 pub(crate) use toolchain::Toolchain;
-
-/// Why a round cannot be written as a listing.
-#[derive(Debug)]
-struct Unmatched(String);

@@ -1,16 +1,13 @@
 //! A running exporter, which compiles one file after another with the same flags.
 
-use super::Toolchain;
-use super::facts::{Message, Reader, Round, Tables};
-use anyhow::{Context, Result, bail};
+use super::facts::{Function, Message, Reader};
+use super::{Toolchain, Wanted};
+use crate::bridge::{JudgedFunction, Pool};
+use anyhow::{Context, Result};
 use std::ffi::OsString;
-use std::io::{BufRead, BufReader, Write};
+use std::io::{BufReader, Read, Write};
 use std::path::Path;
-use std::process::{Child, ChildStdin, Command, ExitStatus, Stdio};
-use std::sync::mpsc::{Receiver, sync_channel};
-
-/// How far LLVM may run ahead of the judges.
-const QUEUED_ROUNDS: usize = 256;
+use std::process::{Child, ChildStdin, ChildStdout, Command, ExitStatus, Stdio};
 
 pub(crate) enum Input<'a> {
     File(&'a Path),
@@ -28,8 +25,7 @@ pub(crate) enum Ending {
 pub(crate) struct Exporter {
     child: Child,
     requests: ChildStdin,
-    /// Whole lines, up to the end of a round or a file.
-    facts: Receiver<Vec<u8>>,
+    facts: BufReader<ChildStdout>,
 }
 
 impl Exporter {
@@ -42,27 +38,41 @@ impl Exporter {
         let mut child = command.spawn().context("cannot start the exporter")?;
         let (requests, output) =
             child.stdin.take().zip(child.stdout.take()).context("the exporter has no pipes")?;
-        let (sender, facts) = sync_channel(QUEUED_ROUNDS);
-        std::thread::spawn(move || {
-            let (mut output, mut lines, mut start) =
-                (BufReader::with_capacity(1 << 16, output), Vec::new(), 0);
-            while output.read_until(b'\n', &mut lines).is_ok_and(|read| read > 0) {
-                let is_last =
-                    lines[start..].starts_with(b"end ") || lines[start..].starts_with(b"done ");
-                if is_last && sender.send(std::mem::take(&mut lines)).is_err() {
-                    break;
-                }
-                start = lines.len();
-            }
-        });
-        Ok(Self { child, requests, facts })
+        Ok(Self { child, requests, facts: BufReader::with_capacity(1 << 16, output) })
     }
 
-    /// Compiles a file, and shows each round of allocation to `visit`.
+    /// Compiles a file, and shows the verdict on each function to `visit`, in LLVM's order.
+    pub(crate) fn judge(
+        &mut self,
+        input: Input,
+        wanted: Wanted,
+        threads: usize,
+        mut visit: impl FnMut(JudgedFunction) -> Result<()>,
+    ) -> Result<Ending> {
+        std::thread::scope(|scope| {
+            let mut pool = Pool::new(scope, threads)?;
+            let ending = self.export(input, |function| {
+                // Of a function that LLVM did not finish, only a `wrong` is certain.
+                pool.add(move || {
+                    Some(function.judge(wanted)).filter(|it| function.is_whole || it.is_wrong())
+                });
+                while let Some(judged) = pool.next_due()? {
+                    judged.map_or(Ok(()), &mut visit)?;
+                }
+                Ok(())
+            });
+            while let Some(judged) = pool.next()? {
+                judged.map_or(Ok(()), &mut visit)?;
+            }
+            ending
+        })
+    }
+
+    /// Compiles a file, and shows each function to `visit`, the last one even if it is cut short.
     pub(super) fn export(
         &mut self,
         input: Input,
-        mut visit: impl FnMut(&Tables, Round) -> Result<()>,
+        visit: impl FnMut(Function) -> Result<()>,
     ) -> Result<Ending> {
         let (kind, bytes) = match input {
             Input::File(path) => ('p', path.as_os_str().as_encoded_bytes()),
@@ -72,22 +82,37 @@ impl Exporter {
         let _ = self
             .requests
             .write_all(&[format!("{} {kind}", bytes.len()).as_bytes(), bytes].concat());
-        let mut reader = Reader::default();
-        for lines in &self.facts {
-            for line in String::from_utf8_lossy(&lines).split_terminator('\n') {
-                match reader.line(line) {
-                    Some(None) => {}
-                    Some(Some(Message::Round(round))) => visit(&reader.tables, round)?,
-                    Some(Some(Message::Done(true))) => return Ok(Ending::Compiled),
-                    Some(Some(Message::Done(false))) => return Ok(Ending::Failed),
-                    None => bail!(
-                        "a flag makes LLVM print `{line}` on standard output, where regproof reads"
-                    ),
-                }
-            }
-        }
-        Ok(Ending::Died(self.child.wait()?))
+        Ok(match read(&mut self.facts, visit)? {
+            Some(true) => Ending::Compiled,
+            Some(false) => Ending::Failed,
+            None => Ending::Died(self.child.wait()?),
+        })
     }
+}
+
+/// Reads the facts of one file. Says whether LLVM compiled it, unless they break off.
+pub(super) fn read(
+    facts: &mut impl Read,
+    mut visit: impl FnMut(Function) -> Result<()>,
+) -> Result<Option<bool>> {
+    let (mut reader, mut record, mut head) = (Reader::default(), Vec::new(), [[0; 4]; 2]);
+    let ending = loop {
+        if facts.read_exact(head.as_flattened_mut()).is_err() {
+            break None;
+        }
+        let [tag, words] = head.map(u32::from_ne_bytes);
+        record.resize(4 * words as usize, 0);
+        if facts.read_exact(&mut record).is_err() {
+            break None;
+        }
+        match reader.record(tag, &record).context("the exporter's output is malformed")? {
+            None => {}
+            Some(Message::Function) => visit(reader.take_function())?,
+            Some(Message::Done(is_compiled)) => break Some(is_compiled),
+        }
+    };
+    Some(reader.take_function()).filter(|it| !it.steps.is_empty()).map_or(Ok(()), visit)?;
+    Ok(ending)
 }
 
 impl Drop for Exporter {

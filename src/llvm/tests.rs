@@ -1,146 +1,233 @@
-use super::facts::{Message, Operand, Reader, Round, Storage, Tables};
-use super::judge::JudgedRound;
+//! Plants faults in what each pass gives, on real output of LLVM 22.
+
+use super::facts::{
+    Access, Flags, Function, Inst, InstId, Literal, Operand, Snapshot, Step, Storage, Traits,
+};
+use super::passes::{self, Standing};
+use super::targets::Row;
 use super::*;
-use crate::Generator;
+use crate::bridge::Finding;
+use rand::SeedableRng;
 use rand::seq::IteratorRandom;
-use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
-use regproof_verify::Target;
 use std::collections::BTreeMap;
 
-const CROSS_CHECKED: Wanted = Wanted { texts: false, cross_check: true, threads: 0 };
-
-/// The verdict on the one round in what an old LLVM once exported.
-fn recorded(facts: &str) -> String {
-    let mut reader = Reader::default();
-    let round = facts.lines().find_map(|line| match reader.line(line).unwrap() {
-        Some(Message::Round(round)) => Some(round),
-        _ => None,
-    });
-    let judged = JudgedRound::of(&reader.tables, &round.unwrap(), CROSS_CHECKED);
-    judged.verdict.failure().map_or(judged.verdict.name().into(), |it| it.message.clone())
+/// A function whose last snapshot is there to be damaged.
+struct Victim<'a> {
+    function: &'a mut Function,
+    random: &'a mut ChaCha8Rng,
 }
 
-#[test]
-fn the_reload_before_its_spill_of_llvm_19_is_wrong() {
-    let message = recorded(include_str!("../../tests/llvm/asm-goto.19.facts"));
-    assert!(message.starts_with("in bb.2.taken, `MOV32mr "), "{message}");
-}
+/// The index of a block, and a position in it.
+type Site = (usize, usize);
 
-#[test]
-fn the_missing_reload_of_llvm_16_is_wrong() {
-    let message = recorded(include_str!("../../tests/llvm/avr-loop-exit.16.facts"));
-    assert!(message.starts_with("in bb.") && message.contains("`ST"), "{message}");
-}
+impl Victim<'_> {
+    fn after(&mut self) -> &mut Snapshot {
+        self.function.snapshots.last_mut().unwrap()
+    }
 
-#[test]
-fn a_store_past_its_slot_and_a_reload_that_extends_are_not_proved() {
-    let facts = include_str!("../../tests/llvm/asm-goto.19.facts");
-    // With its reload and its spill the other way round, the function is right.
-    let start = facts.rfind("\nblock 2 ").unwrap();
-    let end = start + facts[start..].find("\nblock 3 ").unwrap();
-    let mut lines: Vec<&str> = facts[start..end].lines().collect();
-    lines.swap(3, 4);
-    let right = format!("{}{}{}", &facts[..start], lines.join("\n"), &facts[end..]);
-    assert_eq!(recorded(&right), "proved");
-    assert_eq!(recorded(&right.replace(" f 0 4 ", " f 0 2 ")), "unknown");
-    assert_ne!(
-        recorded(&right.replace("MOV32rm\n", "MOVSX32rm8\n").replace(" 4 0 -1 p", " 1 -1 -1 p")),
-        "proved"
-    );
-}
+    fn sites(&self) -> Vec<(Site, Inst)> {
+        let blocks = self.function.snapshots.last().unwrap().blocks.iter().enumerate();
+        let insts = |(at, block)| {
+            self.function
+                .insts_of(block)
+                .enumerate()
+                .map(move |(position, it)| ((at, position), it.clone()))
+        };
+        blocks.flat_map(insts).collect()
+    }
 
-type Fault = fn(&Tables, &mut Round, &mut ChaCha8Rng) -> Option<()>;
-
-/// Gives an operand the storage of another of the same sort.
-fn redirect(
-    round: &mut Round,
-    random: &mut ChaCha8Rng,
-    sort: impl Fn(Storage) -> Option<u32>,
-) -> Option<()> {
-    let operands =
-        round.after.iter_mut().flat_map(|it| &mut it.insts).flat_map(|it| &mut it.operands);
-    let mut places: Vec<&mut Storage> = (operands.filter_map(|operand| match operand {
-        Operand::Access(it) if !it.is_implicit() && sort(it.storage).is_some() => {
-            Some(&mut it.storage)
-        }
-        _ => None,
-    }))
-    .collect();
-    let changed = (0..places.len()).choose(random)?;
-    let old = *places[changed];
-    *places[changed] = places
-        .iter()
-        .map(|it| **it)
-        .filter(|&it| it != old && sort(it) == sort(old))
-        .choose(random)?;
-    Some(())
-}
-
-const FAULTS: [(&str, Fault); 3] = [
-    ("register changed", |tables, round, random| {
-        redirect(round, random, |storage| match storage {
-            Storage::Physical(reg) => Some(tables.registers[&reg].width),
-            _ => None,
-        })
-    }),
-    ("slot changed", |_, round, random| {
-        redirect(round, random, |storage| match storage {
-            Storage::Slot { width, .. } => Some(width),
-            _ => None,
-        })
-    }),
-    ("spill or reload dropped", |_, round, random| {
-        let has_slot = |block: &&mut facts::Block| block.insts.iter().any(|it| it.slot().is_some());
-        let insts = &mut round.after.iter_mut().filter(has_slot).choose(random)?.insts;
-        insts.remove(
-            (0..insts.len()).filter(|&index| insts[index].slot().is_some()).choose(random)?,
-        );
+    fn drop_one(&mut self, is_wanted: impl Fn(&Inst) -> bool) -> Option<()> {
+        let ((block, position), _) =
+            self.sites().into_iter().filter(|it| is_wanted(&it.1)).choose(self.random)?;
+        self.after().blocks[block].insts.remove(position);
         Some(())
-    }),
+    }
+
+    /// Replaces one operand with another of the function's that `fits` makes of the two.
+    fn redirect(
+        &mut self,
+        fits: impl Fn(&Function, &Operand, &Operand) -> Option<Operand>,
+    ) -> Option<()> {
+        let sites = self.sites();
+        let operands = || {
+            sites.iter().flat_map(|(site, inst)| {
+                inst.operands.iter().enumerate().map(move |(at, it)| (*site, inst, at, it))
+            })
+        };
+        let ((block, position), inst, at, old) = operands()
+            .filter(|it| it.3.is_explicit() && fits(self.function, it.3, it.3).is_some())
+            .choose(self.random)?;
+        let mut changed = inst.clone();
+        changed.operands[at] = operands()
+            .filter_map(|it| fits(self.function, old, it.3))
+            .filter(|it| it != old)
+            .choose(self.random)?;
+        self.after().blocks[block].insts[position] = InstId(self.function.insts.len() as u32);
+        self.function.insts.push(changed);
+        Some(())
+    }
+
+    fn move_past_definition(&mut self) -> Option<()> {
+        let feeds = |first: &Inst, second: &Inst| {
+            let result = first.access(0).filter(|it| it.is_def()).map(|it| it.storage);
+            second.accesses().any(|(_, it)| it.is_use() && Some(it.storage) == result)
+                && !second.is(Traits::TERMINATOR)
+        };
+        let sites = self.sites();
+        let neighbours = sites.array_windows().filter(|[a, b]| a.0.0 == b.0.0 && feeds(&a.1, &b.1));
+        let (block, position) = neighbours.choose(self.random)?[0].0;
+        self.after().blocks[block].insts.swap(position, position + 1);
+        Some(())
+    }
+}
+
+fn stale_register(function: &Function, old: &Operand, new: &Operand) -> Option<Operand> {
+    let (old, new) = (
+        old.access().filter(|it| it.is_use() && it.tied.is_none() && !it.is(Flags::UNDEF))?,
+        new.access()?,
+    );
+    let is_alike = match (old.storage, new.storage) {
+        (Storage::Physical(a), Storage::Physical(b)) => {
+            function.machine[a].width == function.machine[b].width
+        }
+        (
+            Storage::Virtual { class, part, .. },
+            Storage::Virtual { class: other, part: same, .. },
+        ) => (class, part) == (other, same),
+        _ => false,
+    };
+    is_alike.then_some(Operand::Access(Access { storage: new.storage, ..*old }))
+}
+
+/// Another part of the same vreg, or the register that is the neighbour of one in a tuple.
+fn wrong_lane(function: &Function, old: &Operand, new: &Operand) -> Option<Operand> {
+    let (machine, old, new) = (
+        &function.machine,
+        old.access().filter(|it| it.is_use() && it.tied.is_none())?,
+        new.access()?,
+    );
+    let storage = match (old.storage, new.storage) {
+        (
+            Storage::Virtual { number, class: Some(class), part },
+            Storage::Virtual { part: other, .. },
+        ) => {
+            let width = |part| Some(machine[machine.part(class, part)?.example].width);
+            (part.0 != 0 && width(part)? == width(other)?).then_some(Storage::Virtual {
+                number,
+                class: Some(class),
+                part: other,
+            })?
+        }
+        (Storage::Physical(a), Storage::Physical(b))
+            if a.0.abs_diff(b.0) <= 1 && machine[a].width == machine[b].width =>
+        {
+            new.storage
+        }
+        _ => return None,
+    };
+    Some(Operand::Access(Access { storage, ..*old }))
+}
+
+fn wrong_slot(function: &Function, old: &Operand, new: &Operand) -> Option<Operand> {
+    let bytes = |it: &Operand| match it.literal()? {
+        Literal::Frame(index) => function
+            .snapshots
+            .last()?
+            .frame
+            .object(index)
+            .filter(|it| it.is_spill_slot)
+            .map(|it| it.bytes),
+        _ => None,
+    };
+    (bytes(old)? == bytes(new)?).then_some(*new)
+}
+
+type Fault = fn(&mut Victim) -> Option<()>;
+
+const FAULTS: [(&str, Fault); 6] = [
+    ("dropped copy", |it| it.drop_one(|inst| inst.opcode.row == Row::Copy)),
+    ("dropped store", |it| it.drop_one(|inst| inst.is(Traits::STORES))),
+    ("wrong lane", |it| it.redirect(wrong_lane)),
+    ("move past a definition", |it| it.move_past_definition()),
+    ("stale register", |it| it.redirect(stale_register)),
+    ("wrong slot", |it| it.redirect(wrong_slot)),
 ];
 
+/// The finding for a step with a fault in its output, which is the `latest` snapshot.
+fn planted(
+    function: &Function,
+    step: &Step,
+    latest: usize,
+    fault: Fault,
+    random: &mut ChaCha8Rng,
+) -> Option<&'static str> {
+    let mut function = function.clone();
+    function.snapshots = [step.after.map_or(latest, |it| it - 1), latest]
+        .map(|it| function.snapshots[it].clone())
+        .into();
+    fault(&mut Victim { function: &mut function, random })?;
+    let judged = function.judge_step(
+        &Step { after: Some(1), ..step.clone() },
+        Wanted { texts: false, cross_check: true },
+    );
+    assert_eq!(judged.contradiction, None);
+    Some(match judged.finding {
+        Finding::Wrong(fault) => {
+            assert!(fault.message.contains(&*step.passes[0].name), "{}", fault.message);
+            "wrong"
+        }
+        // Some faults do no harm, as when the other register holds the same value.
+        Finding::Proved(_) => "proved",
+        _ => "undecided",
+    })
+}
+
 #[test]
-fn a_fault_in_the_facts_is_never_proved_where_the_interpreter_sees_it() {
+fn each_fault_is_caught_in_the_output_of_each_pass() {
+    const TRIES: usize = 2;
     let toolchain = match Toolchain::new(Some("llvm-config-22".as_ref())) {
         Err(error) if std::env::var_os("CI").is_none() => return eprintln!("skipped: {error}"),
         toolchain => toolchain.unwrap(),
     };
     let random = &mut ChaCha8Rng::seed_from_u64(1);
-    let mut verdicts: BTreeMap<(&str, &str), usize> = BTreeMap::new();
-    for (_, flag) in ALLOCATORS {
+    let mut counts: BTreeMap<(String, &str), BTreeMap<&str, usize>> = BTreeMap::new();
+    for flags in [
+        "-mtriple=x86_64",
+        "-mtriple=aarch64",
+        "-mtriple=aarch64 -O0",
+        "-mtriple=amdgcn -mcpu=gfx900",
+    ] {
+        let flags: Vec<_> = flags.split(' ').map(Into::into).collect();
         let mut exporter =
-            Exporter::start(&toolchain, &[flag.into()], std::process::Stdio::null()).unwrap();
-        for name in target_names().cycle().take(24) {
-            let generator =
-                Generator::new().features(ir::features()).target(Target::built_in(name).unwrap());
-            let module = ir::module(&generator.size(40).seeded(random.random())).unwrap();
-            let plant = |tables: &Tables, round: Round| {
-                for (fault, plant) in FAULTS.iter().cycle().take(9) {
-                    let mut round = round.clone();
-                    if plant(tables, &mut round, random).is_some() {
-                        let judged = JudgedRound::of(
-                            tables,
-                            &round,
-                            Wanted { texts: true, ..CROSS_CHECKED },
-                        );
-                        assert_eq!(
-                            judged.contradiction,
-                            None,
-                            "{fault}:\n{}",
-                            judged.text().unwrap()
-                        );
-                        *verdicts.entry((fault, judged.verdict.name())).or_default() += 1;
+            Exporter::start(&toolchain, &flags, std::process::Stdio::null()).unwrap();
+        let plant = |function: Function| {
+            let mut latest = 0;
+            for step in &function.steps {
+                latest = step.after.unwrap_or(latest);
+                let is_understood = passes::of_step(&step.passes).0 == Standing::Understood;
+                for &(name, fault) in
+                    FAULTS.iter().cycle().take(TRIES * FAULTS.len()).filter(|_| is_understood)
+                {
+                    if let Some(finding) = planted(&function, step, latest, fault, random) {
+                        let of_fault =
+                            counts.entry((step.passes[0].name.to_string(), name)).or_default();
+                        *of_fault.entry(finding).or_default() += 1;
                     }
                 }
-                Ok(())
-            };
-            exporter.export(Input::Text(module.as_bytes()), plant).unwrap();
-        }
+            }
+            Ok(())
+        };
+        exporter.export(Input::Text(include_bytes!("../../tests/llvm/faults.ll")), plant).unwrap();
     }
-    println!("{verdicts:#?}");
-    for (fault, _) in FAULTS {
-        let count = |verdict| verdicts.get(&(fault, verdict)).copied().unwrap_or_default();
-        assert!(count("wrong") >= 20 && count("wrong") > count("proved"), "{verdicts:#?}");
-    }
+    counts.iter().for_each(|(key, findings)| println!("{key:?} {findings:?}"));
+    let total = |finding| counts.values().filter_map(|it| it.get(finding)).sum::<usize>();
+    println!(
+        "{} wrong, {} proved, {} undecided",
+        total("wrong"),
+        total("proved"),
+        total("undecided")
+    );
+    assert!(counts.len() >= 80 && total("wrong") > 4 * (total("proved") + total("undecided")));
+    assert_eq!(counts.iter().find(|(_, findings)| !findings.contains_key("wrong")), None);
 }

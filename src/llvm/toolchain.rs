@@ -1,18 +1,24 @@
 //! Finds the user's LLVM, and builds the exporter against it once.
 
+use crate::bridge::cached_helper;
 use crate::report::note;
 use anyhow::{Context, Result, anyhow, ensure};
 use std::ffi::{OsStr, OsString};
-use std::hash::{DefaultHasher, Hash, Hasher};
 use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
 const VERSIONS: RangeInclusive<u32> = 14..=22;
-const SOURCES: [(&str, &str); 3] = [
+const SOURCES: [(&str, &str); 9] = [
     ("main.cpp", include_str!("exporter/main.cpp")),
-    ("facts.h", include_str!("exporter/facts.h")),
+    ("aliases.h", include_str!("exporter/aliases.h")),
+    ("forms.h", include_str!("exporter/forms.h")),
+    ("instructions.h", include_str!("exporter/instructions.h")),
     ("lanes.h", include_str!("exporter/lanes.h")),
+    ("machine.h", include_str!("exporter/machine.h")),
+    ("pipeline.h", include_str!("exporter/pipeline.h")),
+    ("snapshots.h", include_str!("exporter/snapshots.h")),
+    ("wire.h", include_str!("exporter/wire.h")),
 ];
 
 /// An exporter that is ready to run.
@@ -37,14 +43,13 @@ impl Toolchain {
             Path::new(headers).join("llvm/CodeGen/MachineFunction.h").exists(),
             "LLVM {version} has no headers in {headers}: install llvm-{major}-dev"
         );
-        let mut hasher = DefaultHasher::new();
         // A developer's LLVM changes with each rebuild, under the same version.
-        (SOURCES, &answers, last_change(Path::new(libraries))).hash(&mut hasher);
-        let exporter = cache()?.join(format!("llvm-{major}-exporter-{:016x}", hasher.finish()));
-        if !exporter.exists() {
-            note(format_args!("compiling the exporter for LLVM {version}, once"));
-            build(&program, libraries, &exporter)?;
-        }
+        let inputs = (&answers, last_change(Path::new(libraries)));
+        let exporter =
+            cached_helper(&format!("llvm-{major}-exporter"), &SOURCES, inputs, |folder, built| {
+                note(format_args!("compiling the exporter for LLVM {version}, once"));
+                build(&program, libraries, folder, built)
+            })?;
         Ok(Self { exporter, version: version.into(), major })
     }
 }
@@ -84,20 +89,7 @@ fn last_change(libraries: &Path) -> Option<std::time::SystemTime> {
     ours.filter_map(|file| file.path().metadata().ok()?.modified().ok()).max()
 }
 
-fn cache() -> Result<PathBuf> {
-    let chosen = std::env::var_os("REGPROOF_CACHE").map(PathBuf::from);
-    let folder = chosen.or_else(|| Some(dirs::cache_dir()?.join("regproof")));
-    let folder = folder.context("there is no cache folder: name one in REGPROOF_CACHE")?;
-    std::fs::create_dir_all(&folder).with_context(|| {
-        format!("cannot create {}: name another cache folder in REGPROOF_CACHE", folder.display())
-    })?;
-    Ok(std::path::absolute(folder)?)
-}
-
-/// Builds beside `exporter` and renames, so that another process never finds half of one.
-fn build(llvm_config: &OsStr, libraries: &str, exporter: &Path) -> Result<()> {
-    let folder = tempfile::tempdir_in(exporter.parent().unwrap_or(exporter))?;
-    SOURCES.iter().try_for_each(|(name, text)| std::fs::write(folder.path().join(name), text))?;
+fn build(llvm_config: &OsStr, libraries: &str, folder: &Path, built: &Path) -> Result<()> {
     let flags = |questions| {
         ask(llvm_config, questions).and_then(|words| {
             shlex::split(&words).context("llvm-config gave flags that cannot be read")
@@ -106,9 +98,8 @@ fn build(llvm_config: &OsStr, libraries: &str, exporter: &Path) -> Result<()> {
     let compiler = std::env::var("CXX").unwrap_or("c++".into());
     let mut words = compiler.split_whitespace();
     let mut command = Command::new(words.next().unwrap_or("c++"));
-    let built = folder.path().join("exporter");
     command.args(words).args(flags(&["--cxxflags"])?).args(["-std=c++17", "-O1", "-w"]);
-    command.arg(folder.path().join(SOURCES[0].0)).arg("-o").arg(&built);
+    command.arg(folder.join(SOURCES[0].0)).arg("-o").arg(built);
     command
         .args(flags(&["--ldflags", "--libs", "--system-libs"])?)
         .arg(format!("-Wl,-rpath,{libraries}"));
@@ -118,5 +109,5 @@ fn build(llvm_config: &OsStr, libraries: &str, exporter: &Path) -> Result<()> {
         "the exporter does not compile against this LLVM:\n{}",
         String::from_utf8_lossy(&output.stderr)
     );
-    Ok(std::fs::rename(built, exporter)?)
+    Ok(())
 }

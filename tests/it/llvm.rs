@@ -6,14 +6,95 @@ fn llvm(sandbox: &Sandbox, file: &str, rest: &str) -> Ran {
     sandbox.run(&format!("llvm --llvm-config llvm-config-22 '{ROOT}/tests/llvm/{file}' {rest}"))
 }
 
+/// Holds each entry of `cases.tsv` for this version against its verdict.
+fn cases(version: &str) {
+    let (sandbox, table) = (Sandbox::new(), include_str!("../llvm/cases.tsv"));
+    for row in table.lines().skip(1) {
+        let [file, wrong, proved, flags] = row.split('\t').collect::<Vec<_>>()[..] else {
+            panic!("{row}")
+        };
+        let command = format!(
+            "llvm --llvm-config llvm-config-{version} '{ROOT}/tests/llvm/{file}' -- {flags}"
+        );
+        for (_, status) in [(wrong, 1), (proved, 0)].into_iter().filter(|it| it.0.contains(version))
+        {
+            sandbox.run(&command).exits(status);
+        }
+    }
+}
+
 #[test]
-fn both_old_miscompiles_are_proved() {
+fn each_case_has_its_verdict() {
     if has("llvm-config-22") {
-        let sandbox = Sandbox::new();
-        llvm(&sandbox, "asm-goto.ll", "-- -O0").exits(0).says("main: proved");
-        llvm(&sandbox, "avr-loop-exit.ll", "-- -O1 -mcpu=atmega328")
-            .exits(0)
-            .says("digits: proved");
+        cases("22");
+    }
+}
+
+#[test]
+#[ignore = "needs llvm-16-dev and llvm-19-dev"]
+fn each_case_has_its_verdict_on_older_versions() {
+    cases("16");
+    cases("19");
+}
+
+#[test]
+fn a_verdict_says_which_passes_it_covers() {
+    if !has("llvm-config-22") {
+        return;
+    }
+    let sandbox = Sandbox::new();
+    let row = llvm(&sandbox, "faults.ll", "--json -- -mtriple=x86_64").exits(0).json();
+    let judged = row["judged"].as_array().unwrap();
+    for pass in [
+        "phi-node-elimination",
+        "register-coalescer",
+        "machine-scheduler",
+        "greedy",
+        "virtregrewriter",
+        "branch-folder",
+    ] {
+        assert!(judged.contains(&pass.into()), "{pass}: {row}");
+    }
+    assert_eq!(row["rounds"], 1);
+    // The stackifier turns registers into a stack, which has no meaning here.
+    let row = llvm(&sandbox, "x87-spill.ll", "--json -- -mtriple=x86_64").exits(0).json();
+    assert!(row["not_judged"].as_array().unwrap().contains(&"x86-fp-stackifier".into()), "{row}");
+    llvm(&sandbox, "x87-spill.ll", "-- -mtriple=x86_64")
+        .exits(0)
+        .says("not judged: x86-fp-stackifier (in 1 of 1)");
+    llvm(&sandbox, "x87-spill.ll", "--strict -- -mtriple=x86_64")
+        .exits(3)
+        .says("plus: unknown: x86-fp-stackifier is not judged");
+    let picked = llvm(
+        &sandbox,
+        "x87-spill.ll",
+        "--json --strict --passes machine-cp,twoaddressinstruction -- -mtriple=x86_64",
+    );
+    assert_eq!(
+        picked.exits(0).json()["judged"],
+        serde_json::json!(["twoaddressinstruction", "machine-cp"])
+    );
+    llvm(&sandbox, "x87-spill.ll", "--passes machine-pc").complains("no such pass");
+    llvm(&sandbox, "x87-spill.ll", "--passes register-coalescer -- -O0")
+        .complains("none of the passes");
+}
+
+#[test]
+fn the_guilty_pass_is_named_where_no_allocator_runs() {
+    if has("llvm-config-22") {
+        let (sandbox, file) = (Sandbox::new(), "coalescer-swapped-lanes.mir");
+        for flags in [
+            "-run-pass=register-coalescer",
+            "-start-before=register-coalescer -stop-after=machine-scheduler",
+        ] {
+            let row = llvm(&sandbox, file, &format!("--json -- -mtriple=aarch64 {flags}"))
+                .exits(1)
+                .json();
+            assert_eq!((&row["pass"], &row["rounds"]), (&"register-coalescer".into(), &0.into()));
+        }
+        llvm(&sandbox, file, "-- -mtriple=aarch64 -run-pass=register-coalescer")
+            .says("bb.2 before: ST1Threev2d")
+            .says("bb.2  after: ST1Threev2d");
     }
 }
 
@@ -110,8 +191,7 @@ fn functions_are_shown_in_order_even_if_llvm_then_crashes() {
         rows.iter().map(|row| row["function"].as_str().unwrap().into()).collect()
     };
     assert_eq!(shown(&module, 0), names);
-    // The last function that LLVM began to allocate may lack a round, so it is not called proved.
-    assert_eq!(shown(&(module + crash), 2), names[..199]);
+    assert_eq!(shown(&(module + crash), 2), names);
 }
 
 #[test]

@@ -1,7 +1,7 @@
 // Finds where the live intervals say that some lanes of a vreg are undefined.
 //
-// The coalescer erases an IMPLICIT_DEF of some lanes and notes that in the intervals alone. They
-// are the allocator's input as much as the instructions are.
+// The coalescer erases an IMPLICIT_DEF of some lanes and notes that in the intervals alone. Later
+// passes go by them, so they are part of the function: the pass that makes them is held to them.
 #pragma once
 
 #include "llvm/CodeGen/LiveIntervals.h"
@@ -21,9 +21,9 @@ public:
   UndefinedLanes() = default;
   UndefinedLanes(const MachineFunction &MF, const LiveIntervals &Intervals) {
     const MachineRegisterInfo &MRI = MF.getRegInfo();
-    for (unsigned Index = 0; Index < MRI.getNumVirtRegs(); ++Index) {
+    for (unsigned Index = 0; MRI.subRegLivenessEnabled() && Index < MRI.getNumVirtRegs(); ++Index) {
       Register Reg = Register::index2VirtReg(Index);
-      if (!Intervals.hasInterval(Reg) || !Intervals.getInterval(Reg).hasSubRanges())
+      if (MRI.reg_nodbg_empty(Reg) || !Intervals.hasInterval(Reg) || !Intervals.getInterval(Reg).hasSubRanges())
         continue;
       atReads(MRI, Intervals, Reg);
       for (const LiveInterval::SubRange &Range : Intervals.getInterval(Reg).subranges())

@@ -1,26 +1,25 @@
-// Generates code as llc does, with llc's flags, and prints the facts around each round of register
-// allocation. It builds against LLVM 14 to 22.
+// Generates code as llc does, with llc's flags, and writes down each function after each pass that
+// changes it. It builds against LLVM 14 to 22.
 //
 // Standard input has a request for each module: `p` and a path, or `t` and the module itself, each
-// after its length and a space. The facts of each end with `done STATUS`.
+// after its length and a space. The facts of each end with a record of its status.
 
-#include "facts.h"
+#include "pipeline.h"
 
 #include "llvm/Analysis/TargetLibraryInfo.h"
 #include "llvm/CodeGen/CommandFlags.h"
 #include "llvm/CodeGen/LinkAllCodegenComponents.h"
 #include "llvm/CodeGen/MIRParser/MIRParser.h"
-#include "llvm/CodeGen/MachineFunctionPass.h"
 #include "llvm/CodeGen/MachineModuleInfo.h"
 #include "llvm/CodeGen/TargetPassConfig.h"
 #include "llvm/IR/DiagnosticInfo.h"
 #include "llvm/IR/DiagnosticPrinter.h"
-#include "llvm/IR/LegacyPassManager.h"
 #include "llvm/IR/Module.h"
 #include "llvm/IR/Verifier.h"
 #include "llvm/IRReader/IRReader.h"
 #include "llvm/InitializePasses.h"
 #include "llvm/Support/InitLLVM.h"
+#include "llvm/Support/Signals.h"
 #include "llvm/Support/SourceMgr.h"
 #include "llvm/Support/TargetSelect.h"
 #include "llvm/Target/TargetLoweringObjectFile.h"
@@ -40,6 +39,8 @@ cl::opt<char> OptLevel("O", cl::Prefix, cl::ZeroOrMore, cl::init('2'));
 cl::opt<std::string> TripleFlag("mtriple", cl::ZeroOrMore);
 cl::opt<std::string> Language("x");
 cl::list<std::string> RunPasses("run-pass", cl::CommaSeparated, cl::ZeroOrMore);
+cl::list<std::string> Picked("regproof-passes", cl::CommaSeparated, cl::ZeroOrMore);
+cl::opt<bool> ModulesAreAlike("regproof-modules-are-alike");
 cl::opt<bool> NoVerify("disable-verify");
 cl::opt<bool> NoLibraryCalls("disable-simplify-libcalls");
 
@@ -55,13 +56,8 @@ void acceptOutputFlags() {
       new cl::opt<bool>(StringRef(Name), cl::ZeroOrMore);
 }
 
-Facts Output;
-bool Failed;
-
-bool fail(const Twine &Message) {
-  errs() << "error: " << Message << "\n";
-  return false;
-}
+Wire Out;
+Snapshots Output(Out);
 
 struct Diagnostics : DiagnosticHandler {
   bool handleDiagnostics(const DiagnosticInfo &Info) override {
@@ -76,141 +72,20 @@ struct Diagnostics : DiagnosticHandler {
   }
 };
 
-// Exports the function as it stands. Without `Passes`, a round starts here.
-struct Probe : MachineFunctionPass {
-  static inline char ID;
-  std::string Passes;
-
-  explicit Probe(std::string Passes = "") : MachineFunctionPass(ID), Passes(std::move(Passes)) {}
-  StringRef getPassName() const override { return "Export facts"; }
-  void getAnalysisUsage(AnalysisUsage &Usage) const override {
-    Usage.setPreservesAll();
-    MachineFunctionPass::getAnalysisUsage(Usage);
-  }
-  const LiveIntervals *intervals() {
-#if LLVM_VERSION_MAJOR >= 19
-    auto *Wrapper = getAnalysisIfAvailable<LiveIntervalsWrapperPass>();
-    return Wrapper ? &Wrapper->getLIS() : nullptr;
-#else
-    return getAnalysisIfAvailable<LiveIntervals>();
-#endif
-  }
-  bool runOnMachineFunction(MachineFunction &MF) override {
-    // After an error, such as running out of registers, LLVM goes on with any allocation.
-    if (!Failed)
-      Passes.empty() ? Output.before(MF, intervals()) : Output.after(MF, Passes);
-    return false;
-  }
-};
-
-// Runs ahead of the rewriter, while it is still known which vreg was split from which.
-struct OriginProbe : MachineFunctionPass {
-  static inline char ID;
-
-  OriginProbe() : MachineFunctionPass(ID) {}
-  StringRef getPassName() const override { return "Note the origins of vregs"; }
-  void getAnalysisUsage(AnalysisUsage &Usage) const override {
-    Usage.setPreservesAll();
-    MachineFunctionPass::getAnalysisUsage(Usage);
-  }
-  bool runOnMachineFunction(MachineFunction &MF) override {
 #if LLVM_VERSION_MAJOR >= 20
-    if (auto *Wrapper = getAnalysisIfAvailable<VirtRegMapWrapperLegacy>())
-      Output.noteOrigins(MF, Wrapper->getVRM());
+using Generator = TargetMachine;
 #else
-    if (auto *Map = getAnalysisIfAvailable<VirtRegMap>())
-      Output.noteOrigins(MF, *Map);
+using Generator = LLVMTargetMachine;
 #endif
-    return false;
-  }
-};
 
-// Collects a pipeline, and runs it with a probe on each side of each round.
-class Pipeline : public legacy::PassManagerBase {
-public:
-  void add(Pass *P) override { Passes.push_back(P); }
-
-  bool run(Module &M) {
-    size_t End = Passes.size();
-    while (End > 0 && !isNeeded(End - 1))
-      --End;
-    legacy::PassManager Manager;
-    std::string Round;
-    Probe *Last = nullptr;
-    auto Close = [&] { Manager.add(Last = new Probe(std::exchange(Round, ""))); };
-    bool Rewritten = true;
-    for (size_t Index = 0; Index < End; ++Index) {
-      bool Takes = allocates(Index) || rewrites(Index) || colours(Index);
-      if (Takes && Round.empty())
-        Manager.add(new Probe);
-      if (Takes && Round.find(name(Index).str()) == std::string::npos)
-        Round += (Round.empty() ? "" : ", ") + name(Index).str();
-      if (allocates(Index) || rewrites(Index))
-        Rewritten = rewrites(Index);
-      bool Closes = Takes && Rewritten && !colouringFollows(Index);
-      if (name(Index) == "Virtual Register Rewriter")
-        Manager.add(new OriginProbe);
-      Manager.add(std::exchange(Passes[Index], nullptr));
-      if (Closes)
-        Close();
-    }
-    // A pipeline that stops after the allocator has not yet written its choices into the code.
-    if (!Round.empty()) {
-      Manager.add(new OriginProbe);
-      Manager.add(createVirtRegRewriter(/*ClearVirtRegs=*/false));
-      Close();
-    }
-    for (Pass *Unused : Passes)
-      if (Unused && Unused->getAsImmutablePass())
-        Manager.add(Unused);
-      else
-        delete Unused;
-    if (!Last)
-      return fail("no register allocator runs with this target and these flags");
-    Manager.add(createFreeMachineFunctionPass());
-    Manager.run(M);
-    return !Failed;
-  }
-
-private:
-  std::vector<Pass *> Passes;
-
-  StringRef name(size_t Index) { return Passes[Index]->getPassName(); }
-  bool allocates(size_t Index) { return name(Index).contains("Register Allocator"); }
-  bool colours(size_t Index) { return name(Index) == "Stack Slot Coloring"; }
-  bool verifies(size_t Index) { return name(Index) == "Verify generated machine code"; }
-  bool rewrites(size_t Index) {
-    return name(Index) == "Virtual Register Rewriter" || name(Index) == "Fast Register Allocator";
-  }
-
-  // Later passes bear on no allocation, unless they tell callers which registers a function uses.
-  bool isNeeded(size_t Index) {
-    return allocates(Index) || rewrites(Index) || colours(Index) ||
-           name(Index).contains("Register Usage Information Collector") ||
-           (verifies(Index) && Index > 0 && isNeeded(Index - 1));
-  }
-
-  // Whether slots are coloured next, but for passes that change no operand.
-  bool colouringFollows(size_t Index) {
-    while (++Index < Passes.size() && (verifies(Index) || name(Index) == "Register Allocation Pass Scoring" ||
-                                       name(Index) == "AMDGPU Mark Last Scratch Load"))
-      ;
-    return Index < Passes.size() && colours(Index);
-  }
-};
-
-#if LLVM_VERSION_MAJOR >= 20
-using Machine = TargetMachine;
-#else
-using Machine = LLVMTargetMachine;
-#endif
+// By triple. A machine remembers what its first module asked for, such as a code model or an ABI.
+std::map<std::string, std::unique_ptr<Generator>> Machines;
 
 // Null, once the cause is printed, if this LLVM has no such target.
-Machine *machineFor(StringRef ModuleTriple) {
-  static std::map<std::string, Machine *> Machines;
+Generator *machineFor(StringRef ModuleTriple) {
   std::string Name = TripleFlag.empty() ? ModuleTriple.str() : Triple::normalize(TripleFlag);
   if (Machines.count(Name))
-    return Machines[Name];
+    return Machines[Name].get();
   Triple TT(Name.empty() ? LLVM_DEFAULT_TARGET_TRIPLE : Name);
   std::string Error;
   const Target *Found = TargetRegistry::lookupTarget(codegen::getMArch(), TT, Error);
@@ -227,12 +102,13 @@ Machine *machineFor(StringRef ModuleTriple) {
 #else
   const std::string &Named = TT.getTriple();
 #endif
-  return Machines[Name] = static_cast<Machine *>(
-             Found->createTargetMachine(Named, codegen::getCPUStr(), codegen::getFeaturesStr(), Options,
-                                        codegen::getExplicitRelocModel(), codegen::getExplicitCodeModel(), Level));
+  Machines[Name].reset(static_cast<Generator *>(
+      Found->createTargetMachine(Named, codegen::getCPUStr(), codegen::getFeaturesStr(), Options,
+                                 codegen::getExplicitRelocModel(), codegen::getExplicitCodeModel(), Level)));
+  return Machines[Name].get();
 }
 
-bool addNamedPasses(Pipeline &Passes, Machine &TM, MachineModuleInfoWrapperPass *Info) {
+bool addNamedPasses(Pipeline &Passes, Generator &TM, MachineModuleInfoWrapperPass *Info) {
   TargetPassConfig *Config = TM.createPassConfig(Passes);
   Config->setDisableVerify(NoVerify);
   Passes.add(Config);
@@ -254,7 +130,7 @@ bool compile(std::unique_ptr<MemoryBuffer> Input) {
   LLVMContext Context;
   Context.setDiagnosticHandler(std::make_unique<Diagnostics>());
   // The target's data layout must be there while the file is parsed.
-  Machine *TM = nullptr;
+  Generator *TM = nullptr;
   auto Layout = [&](StringRef ModuleTriple, auto...) {
     if (!(TM = machineFor(ModuleTriple)))
       exit(1);
@@ -289,6 +165,10 @@ bool compile(std::unique_ptr<MemoryBuffer> Input) {
   if (M->getCodeModel() && !codegen::getExplicitCodeModel())
     TM->setCodeModel(*M->getCodeModel());
 #endif
+#if LLVM_VERSION_MAJOR >= 18
+  if (auto Threshold = codegen::getExplicitLargeDataThreshold())
+    TM->setLargeDataThreshold(*Threshold);
+#endif
   if (!NoVerify && verifyModule(*M, &errs()))
     return fail("the input module is broken");
   for (Function &F : *M)
@@ -315,13 +195,14 @@ bool compile(std::unique_ptr<MemoryBuffer> Input) {
     return false;
   }
   TM->getObjFileLowering()->Initialize(Info->getMMI().getContext(), *TM);
-  return !(Mir && Mir->parseMachineFunctions(*M, Info->getMMI())) && Passes.run(*M);
+  return !(Mir && Mir->parseMachineFunctions(*M, Info->getMMI())) &&
+         Passes.run(*M, Output, {Mir != nullptr, !RunPasses.empty(), Picked});
 }
 
 } // namespace
 
-int main(int Count, char **Words) {
-  InitLLVM Lifetime(Count, Words);
+int main(int Count, char **Arguments) {
+  InitLLVM Lifetime(Count, Arguments);
   InitializeAllTargets();
   InitializeAllTargetMCs();
   InitializeAllAsmPrinters();
@@ -331,9 +212,15 @@ int main(int Count, char **Words) {
                           initializeTransformUtils, initializeAnalysis, initializeTarget})
     Initialize(Registry);
   acceptOutputFlags();
-  cl::ParseCommandLineOptions(Count, Words, "llc's flags\n");
+  cl::ParseCommandLineOptions(Count, Arguments, "llc's flags\n");
   if (OptLevel < '0' || OptLevel > '3')
     return fail("invalid optimization level"), 1;
+  for (const std::string &Name : Picked)
+    if (!Registry.getPassInfo(Name))
+      return fail("--passes names " + Name + ", and this LLVM has no such pass"), 1;
+  // A pass that crashes may do so because of a fault in an earlier one, which can still be shown.
+  sys::AddSignalHandler([](void *) { Out.flush(); }, nullptr);
+  atexit([] { Out.flush(); });
 
   char Kind;
   for (size_t Length; scanf("%zu %c", &Length, &Kind) == 2;) {
@@ -341,10 +228,13 @@ int main(int Count, char **Words) {
     if (fread(Bytes.data(), 1, Length, stdin) != Length)
       return 1;
     Failed = false;
-    Output = Facts();
+    Output.startModule();
+    if (!ModulesAreAlike)
+      Machines.clear();
     auto Input = Kind == 't' ? MemoryBuffer::getMemBufferCopy(Bytes, "-") : MemoryBuffer::getFile(Bytes);
     bool Compiled = Input ? compile(std::move(*Input)) : fail(Bytes + ": " + Input.getError().message());
     errs().flush();
-    (Text() << "done" << !Compiled << "\n").send();
+    Out.add(Tag::Done, Words() << Compiled);
+    Out.flush();
   }
 }

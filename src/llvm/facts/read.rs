@@ -1,228 +1,302 @@
-//! Reads the lines that `../exporter/facts.h` prints.
+//! Reads the records that `../exporter/` writes.
 
 use super::*;
-use std::str::FromStr;
+use crate::llvm::targets;
+use rustc_hash::FxHashMap;
+use std::sync::Arc;
 
-/// What a line completes.
+/// The width of a register that is in no class.
+const SOME_WIDTH: u32 = 32;
+const ABSENT: u32 = u32::MAX;
+
+/// What a record completes.
 pub(in crate::llvm) enum Message {
-    Round(Round),
+    Function,
     /// The end of a file, and whether LLVM compiled it without an error.
     Done(bool),
 }
 
 #[derive(Default)]
 pub(in crate::llvm) struct Reader {
-    pub(in crate::llvm) tables: Tables,
-    opcodes: FxHashMap<u32, Arc<str>>,
-    function: (u32, String),
-    before: Vec<Block>,
-    blocks: Vec<Block>,
-    /// Symbols are numbered anew for each round.
-    symbols_are_stale: bool,
+    machine: Machine,
+    opcodes: FxHashMap<u32, Arc<Opcode>>,
+    names: FxHashMap<String, Name>,
+    /// By the words that name them.
+    passes: FxHashMap<Vec<u8>, Arc<[Pass]>>,
+    function: Function,
 }
 
-/// What is left of a line.
-struct Words<'a>(&'a str);
+/// What is left of a record.
+struct Words<'a>(&'a [[u8; 4]]);
 
 impl<'a> Words<'a> {
-    fn word(&mut self) -> Option<&'a str> {
-        // Most words have a byte or two, too few to repay the set-up of `split_once`.
-        let end = self.0.bytes().position(|byte| byte == b' ').unwrap_or(self.0.len());
-        let word = &self.0[..end];
-        self.0 = self.0.get(end + 1..).unwrap_or_default();
-        (!word.is_empty()).then_some(word)
+    fn take(&mut self, count: usize) -> Option<Self> {
+        self.0.split_off(..count).map(Self)
     }
 
-    fn number<T: FromStr>(&mut self) -> Option<T> {
-        self.word()?.parse().ok()
+    fn word(&mut self) -> Option<u32> {
+        self.0.split_off_first().map(|&word| u32::from_ne_bytes(word))
     }
 
-    /// A number for which -1 means that there is none.
-    fn optional<T: TryFrom<i64>>(&mut self) -> Option<Option<T>> {
-        Some(self.number::<i64>()?.try_into().ok())
+    fn optional(&mut self) -> Option<Option<u32>> {
+        self.word().map(|word| (word != ABSENT).then_some(word))
+    }
+
+    fn position(&mut self) -> Option<Option<usize>> {
+        Some(self.optional()?.map(|index| index as usize))
     }
 
     fn flag(&mut self) -> Option<bool> {
-        Some(self.number::<u8>()? != 0)
+        Some(self.word()? != 0)
     }
 
-    fn numbers(&mut self) -> impl Iterator<Item = u32> {
-        std::iter::from_fn(|| self.number())
+    fn wide(&mut self) -> Option<i64> {
+        Some(i64::from(self.word()?) | i64::from(self.word()?) << 32)
     }
 
-    /// The text at the end of the line, which stays escaped.
-    fn rest(&self) -> String {
-        self.0.into()
+    /// A count, and then as many items.
+    fn many<T>(&mut self, mut item: impl FnMut(&mut Self) -> Option<T>) -> Option<Vec<T>> {
+        let count = self.word()? as usize;
+        let mut items = Vec::with_capacity(count.min(self.0.len()));
+        for _ in 0..count {
+            items.push(item(self)?);
+        }
+        Some(items)
+    }
+
+    fn list<T>(&mut self, make: impl Fn(u32) -> T) -> Option<Vec<T>> {
+        self.many(|words| words.word().map(&make))
+    }
+
+    fn text(&mut self) -> Option<String> {
+        let length = self.word()? as usize;
+        let bytes = self.take(length.div_ceil(4))?.0.as_flattened();
+        Some(String::from_utf8_lossy(&bytes[..length]).into_owned())
     }
 }
 
 impl Reader {
-    /// None if the line is not one of the exporter's.
-    pub(in crate::llvm) fn line(&mut self, line: &str) -> Option<Option<Message>> {
-        if std::mem::take(&mut self.symbols_are_stale) {
-            self.tables.symbols.clear();
-        }
-        let words = &mut Words(line);
-        match words.word()? {
-            "i" => {
-                let inst = self.inst(words)?;
-                self.blocks.last_mut()?.insts.push(inst);
+    /// Reads the record with this tag. None if it is malformed.
+    pub(in crate::llvm) fn record(&mut self, tag: u32, bytes: &[u8]) -> Option<Option<Message>> {
+        let words = &mut Words(bytes.as_chunks().0);
+        // The order is that of `Tag` in ../exporter/wire.h.
+        match tag {
+            0 => self.machine(words)?,
+            1 => {
+                let (index, offset, _width) = (words.word()?, words.optional()?, words.word()?);
+                let facts = Index { name: words.text()?, offset };
+                Arc::make_mut(&mut self.machine.indices).insert(SubIndex(index), facts);
             }
-            "undefined" => self.blocks.last_mut()?.insts.push(undefined_lanes(words)?),
-            "block" => {
-                let number = BlockNumber(words.number()?);
-                let (is_asm_target, name) = (words.flag()?, words.rest());
-                let (unwinder, successors, insts) = Default::default();
-                self.blocks.push(Block {
-                    number,
-                    name,
-                    is_asm_target,
-                    unwinder,
-                    successors,
-                    insts,
-                });
+            2 => self.register(words)?,
+            3 => {
+                let (class, width, name) = (Class(words.word()?), words.word()?, words.text()?);
+                Arc::make_mut(&mut self.machine.classes)
+                    .insert(class, RegisterClass { name, width });
             }
-            "successors" => {
-                self.blocks.last_mut()?.successors = words.numbers().map(BlockNumber).collect();
+            4 => self.part(words)?,
+            5 => Arc::make_mut(&mut self.machine.masks).push(words.list(|word| word)?),
+            6 => {
+                let (number, address, bytes) = (words.word()?, words.position()?, words.word()?);
+                self.opcode(number, &words.text()?, address, bytes);
             }
-            "unwinder" => {
-                let preserved = words.optional()?.map(Mask);
-                let results = words.numbers().map(Reg).collect();
-                self.blocks.last_mut()?.unwinder = Some(Unwinder { preserved, results });
+            7 => self.form(words)?,
+            8 => self.function = Function { name: words.text()?, ..Function::default() },
+            9 => self.function.symbols.push(symbol(words)?),
+            10 => self.inst(words)?,
+            11 => self.function.snapshots.push(snapshot(words)?),
+            12 => self.step(words)?,
+            13 => {
+                self.function.is_whole = true;
+                return Some(Some(Message::Function));
             }
-            "before" => self.function = (words.number()?, words.rest()),
-            "after" => self.before = std::mem::take(&mut self.blocks),
-            "end" => return self.end_of_round(words).map(|round| Some(Message::Round(round))),
-            "done" => return Some(Some(Message::Done(!words.flag()?))),
-            table => self.table(table, words)?,
+            14 => return Some(Some(Message::Done(words.flag()?))),
+            _ => return None,
         }
         Some(None)
     }
 
-    fn end_of_round(&mut self, words: &mut Words) -> Option<Round> {
-        self.symbols_are_stale = true;
-        let (function_number, function) = std::mem::take(&mut self.function);
-        let (before, after) = (std::mem::take(&mut self.before), std::mem::take(&mut self.blocks));
-        let (reserved, passes) = (Mask(words.number()?), words.rest());
-        Some(Round { function_number, function, passes, reserved, before, after })
+    /// The function with the steps that have been read so far.
+    pub(in crate::llvm) fn take_function(&mut self) -> Function {
+        Function { machine: self.machine.clone(), ..std::mem::take(&mut self.function) }
     }
 
-    fn table(&mut self, table: &str, words: &mut Words) -> Option<()> {
-        let tables = &mut self.tables;
-        match table {
-            "machine" => {
-                let big_endian = !words.flag()?;
-                let architecture = match words.word()? {
-                    "i386" | "x86_64" => Architecture::X86,
-                    name if name.starts_with("aarch64") => Architecture::AArch64,
-                    name if name.starts_with("riscv") => Architecture::RiscV,
-                    _ => Architecture::Other,
-                };
-                self.opcodes.clear();
-                *tables = Tables { architecture, big_endian, ..Tables::default() };
-            }
-            "index" => {
-                let (index, offset, width) =
-                    (words.number()?, words.optional()?, words.optional()?);
-                let facts = IndexFacts { name: words.rest(), offset, width };
-                Arc::make_mut(&mut tables.indices).insert(SubIndex(index), facts);
-            }
-            "register" => self.register(words)?,
-            "class" => {
-                let (class, width, name) = (words.number()?, words.number()?, words.word()?.into());
-                let mut members: Vec<Reg> = words.numbers().map(Reg).collect();
-                members.sort_unstable();
-                Arc::make_mut(&mut tables.classes)
-                    .insert(Class(class), ClassFacts { name, width, members });
-            }
-            "part" => {
-                let key = (Class(words.number()?), SubIndex(words.number()?));
-                Arc::make_mut(&mut tables.examples).insert(key, Reg(words.number()?));
-            }
-            "mask" => Arc::make_mut(&mut tables.masks).push(words.numbers().collect()),
-            "symbol" => {
-                words.number::<usize>().filter(|&number| number == tables.symbols.len())?;
-                let pooled = match words.word()? {
-                    "zeros" => Some(0),
-                    "ones" => Some(-1),
-                    _ => None,
-                };
-                tables.symbols.push(SymbolFacts { text: words.rest(), pooled });
-            }
-            "opcode" => drop(self.opcodes.insert(words.number()?, words.0.into())),
-            _ => return None,
-        }
+    fn machine(&mut self, words: &mut Words) -> Option<()> {
+        let big_endian = !words.flag()?;
+        let architecture = match &*words.text()? {
+            "i386" | "x86_64" => Architecture::X86,
+            "s390x" => Architecture::SystemZ,
+            "amdgcn" => Architecture::AmdGpu,
+            name if name.starts_with("aarch64") => Architecture::AArch64,
+            name if name.starts_with("riscv") => Architecture::RiscV,
+            _ => Architecture::Other,
+        };
+        self.machine = Machine { architecture, big_endian, ..Machine::default() };
+        self.opcodes.clear();
+        self.opcode(ABSENT, "IMPLICIT_DEF", None, 0);
         Some(())
     }
 
     fn register(&mut self, words: &mut Words) -> Option<()> {
-        let (registers, indices) =
-            (Arc::make_mut(&mut self.tables.registers), &self.tables.indices);
-        let (reg, in_allocatable_class) = (Reg(words.number()?), words.number::<u32>()?);
-        let (in_other_class, constant) = (words.number()?, words.flag()?);
-        let (name, mut parts) = (words.word()?.into(), Vec::new());
-        for _ in 0..words.number::<usize>()? {
-            let (index, part) = (SubIndex(words.number()?), Reg(words.number()?));
-            let known = &mut registers.get_mut(&part)?.width_as_part;
-            *known = known.or(indices.get(&index)?.width);
-            parts.push((index, part));
+        let (reg, allocatable_width, other_width) =
+            (Reg(words.word()?), words.word()?, words.word()?);
+        let (width_as_part, is_constant, name) = (words.optional()?, words.flag()?, words.text()?);
+        let (parts, units) = (words.list(|word| word)?, words.list(|word| word)?);
+        let parts: Vec<_> =
+            parts.as_chunks().0.iter().map(|&[at, it]| (SubIndex(at), Reg(it))).collect();
+        let class_width = if allocatable_width > 0 { allocatable_width } else { other_width };
+        let is_scalable = self.machine.architecture == Architecture::AArch64
+            && name.strip_prefix('z').is_some_and(|number| number.parse::<u8>().is_ok());
+        let width = match (class_width, width_as_part) {
+            // An SVE register is longer than the NEON register in it, by an amount that is not known.
+            _ if is_scalable => 2 * class_width,
+            _ if !parts.is_empty() => class_width,
+            (0, as_part) => as_part.unwrap_or(SOME_WIDTH),
+            (_, as_part) => class_width.min(as_part.unwrap_or(u32::MAX)),
+        };
+        let (mut shape, is_tuple) = self.machine.join(&parts);
+        if let Some(width @ 1..) = width.max(1).checked_sub(width_of(&shape)) {
+            let is_filler = !shape.is_empty() || allocatable_width == 0;
+            shape.push(Atom { owner: reg, width, is_filler });
         }
-        parts.sort_unstable();
-        let allocatable = in_allocatable_class > 0;
-        let width = if allocatable { in_allocatable_class } else { in_other_class };
-        let (units, width_as_part) = (words.numbers().collect(), None);
-        let facts =
-            RegisterFacts { name, allocatable, width, width_as_part, constant, parts, units };
-        registers.insert(reg, facts);
+        let (width, is_extension) = (width_of(&shape), !is_tuple && !parts.is_empty());
+        let register =
+            Register { name, width, class_width, is_constant, is_extension, shape, parts, units };
+        Arc::make_mut(&mut self.machine.registers).insert(reg, register.into());
         Some(())
     }
 
-    fn inst(&self, words: &mut Words) -> Option<Inst> {
-        let (number, name) = (words.number()?, self.opcodes.get(&words.number()?)?.clone());
-        let traits = Traits::from_bits(words.number()?)?;
-        let access_width = Some(8 * words.number::<u32>()?).filter(|&width| width > 0);
-        let (moved, origin, mut operands) = (words.optional()?, words.optional()?, Vec::new());
-        while let Some(kind) = words.word() {
-            operands.push(operand(kind, words)?);
+    fn part(&mut self, words: &mut Words) -> Option<()> {
+        let (class, index, member) =
+            (Class(words.word()?), SubIndex(words.word()?), Reg(words.word()?));
+        let (machine, mut allowed) = (&mut self.machine, words.list(Reg)?);
+        allowed.sort_unstable();
+        allowed.dedup();
+        let whole = machine.width_in(Some(class), member);
+        let example =
+            machine[member].parts.iter().find(|it| it.0 == index).map_or(member, |it| it.1);
+        if let Some(runs) = machine.runs(example, member, whole) {
+            let part = Part { runs, whole, example, allowed };
+            Arc::make_mut(&mut machine.parts).insert((class, index), part.into());
         }
-        Some(Inst { number, name, traits, access_width, moved, origin, operands })
+        Some(())
+    }
+
+    fn opcode(&mut self, number: u32, name: &str, address: Option<usize>, bytes: u32) {
+        let described = targets::describe(self.machine.architecture, name, address.is_some());
+        let [operation, unfolded] = [described.operation, described.unfolded].map(|text| {
+            let number = self.names.len() as u32;
+            let new = |text: &String| Name { number, text: text.as_str().into() };
+            self.names.entry(text).or_insert_with_key(new).clone()
+        });
+        let (name, row, access_width) =
+            (name.into(), described.row, (bytes > 0).then(|| 8 * bytes));
+        let opcode = Opcode { name, operation, unfolded, row, address, access_width };
+        self.opcodes.insert(number, opcode.into());
+    }
+
+    fn form(&mut self, words: &mut Words) -> Option<()> {
+        let from = self.opcodes.get(&words.word()?)?.operation.clone();
+        let immediates = words.many(|words| Some((words.word()?, words.wide()?)))?;
+        let operation = self.opcodes.get(&words.word()?)?.operation.clone();
+        let symmetric = words.position()?.zip(words.position()?).map(Into::into);
+        let operands = words.many(|words| match words.position()? {
+            Some(index) => Some(FormOperand::Taken(index)),
+            None => words.wide().map(FormOperand::Immediate),
+        })?;
+        let forms = Arc::make_mut(&mut self.machine.forms).entry(from).or_default();
+        forms.entry(immediates.into()).or_insert(Form { operation, operands, symmetric }.into());
+        Some(())
+    }
+
+    fn inst(&mut self, words: &mut Words) -> Option<()> {
+        let (origin, opcode) = (Origin(words.word()?), self.opcodes.get(&words.word()?)?.clone());
+        let (traits, spilled) = (Traits::from_bits(words.word()?)?, words.position()?);
+        let mut operands = Vec::with_capacity(words.0.len() / 4);
+        while !words.0.is_empty() {
+            operands.push(operand(words)?);
+        }
+        self.function.origins = self.function.origins.max(origin.0 as usize + 1);
+        self.function.insts.push(Inst { origin, opcode, traits, spilled, operands });
+        Some(())
+    }
+
+    fn step(&mut self, words: &mut Words) -> Option<()> {
+        let after = words.flag()?.then(|| self.function.snapshots.len() - 1);
+        let disjoint = words.list(Origin)?.as_chunks().0.iter().copied().collect();
+        let key = words.0.as_flattened();
+        if !self.passes.contains_key(key) {
+            let passes =
+                words.many(|it| Some(Pass { name: it.text()?.into(), title: it.text()? }))?;
+            self.passes.insert(key.into(), passes.into());
+        }
+        // A step with no pass only brings the snapshot up to date.
+        let passes = Some(self.passes[key].clone()).filter(|it| !it.is_empty());
+        self.function.steps.extend(passes.map(|passes| Step { passes, after, disjoint }));
+        Some(())
     }
 }
 
-/// The IMPLICIT_DEF that the live intervals stand for.
-fn undefined_lanes(words: &mut Words) -> Option<Inst> {
-    let operands = vec![Operand::Access(Access::plain(vreg(words)?, Flags::DEF))];
-    let (name, traits) = ("IMPLICIT_DEF".into(), Traits::empty());
-    Some(Inst { number: 0, name, traits, access_width: None, moved: None, origin: None, operands })
+fn symbol(words: &mut Words) -> Option<SymbolFacts> {
+    let (is_pooled, zeros, ones) = (words.flag()?, words.word()?, words.word()?);
+    let filling = [(0, 8 * zeros), (-1, 8 * ones)].into_iter().find(|it| it.1 > 0);
+    Some(SymbolFacts { is_pooled, filling, jump_table: words.position()?, text: words.text()? })
 }
 
-fn vreg(words: &mut Words) -> Option<Storage> {
-    let (number, class) = (words.number()?, words.optional()?.map(Class));
-    Some(Storage::Virtual { number, class, part: SubIndex(words.number()?) })
-}
-
-fn operand(kind: &str, words: &mut Words) -> Option<Operand> {
-    let storage = match kind {
-        "p" => Storage::Physical(Reg(words.number()?)),
-        "v" => vreg(words)?,
-        "f" => {
-            let (index, width) = (words.number()?, words.number::<u32>()?.saturating_mul(8));
-            let slot = Access::plain(Storage::Slot { index, width }, Flags::empty());
-            return Some(Operand::Access(slot));
+/// The order of the kinds is that of `Kind` in ../exporter/instructions.h.
+fn operand(words: &mut Words) -> Option<Operand> {
+    let (head, value, asked) = (words.word()?, words.wide()?, words.optional()?.map(Class));
+    let (low, high) = (value as u32, (value >> 32) as u32);
+    let storage = match head & 15 {
+        0 => return Some(Operand::Literal(Literal::NoRegister)),
+        1 => Storage::Physical(Reg(low)),
+        2 => {
+            let (class, part) = ((high >> 16).checked_sub(1).map(Class), SubIndex(high & 0xffff));
+            Storage::Virtual { number: low, class, part }
         }
-        _ => return literal(kind, words).map(Operand::Literal),
+        3 => return Some(Operand::Literal(Literal::Immediate(value))),
+        4 => return Some(Operand::Literal(Literal::Block(BlockNumber(low)))),
+        5 => return Some(Operand::Literal(Literal::Mask(Mask(low)))),
+        6 => return Some(Operand::Literal(Literal::Frame(low as i32))),
+        7 => return Some(Operand::Literal(Literal::Symbol(Symbol(low)))),
+        _ => return None,
     };
-    let (flags, tied) = (Flags::from_bits(words.number()?)?, words.optional()?);
-    Some(Operand::Access(Access { storage, flags, tied, asked: words.optional()?.map(Class) }))
+    let (flags, tied) = (Flags::from_bits(head as u16 >> 4)?, ((head >> 16) as u16).checked_sub(1));
+    Some(Operand::Access(Access { storage, flags, tied, asked }))
 }
 
-fn literal(kind: &str, words: &mut Words) -> Option<Literal> {
-    Some(match kind {
-        "_" => Literal::NoRegister,
-        "#" => Literal::Immediate(words.number()?),
-        "b" => Literal::Block(BlockNumber(words.number()?)),
-        "m" => Literal::Mask(Mask(words.number()?)),
-        "s" => Literal::Symbol(Symbol(words.number()?)),
-        _ => return None,
-    })
+fn snapshot(words: &mut Words) -> Option<Snapshot> {
+    let first = words.word()? as i32;
+    let objects = words.many(|words| {
+        let (kind, bytes) = (words.word()?, words.wide()? as u64);
+        Some(FrameObject { is_spill_slot: kind & 1 != 0, is_special: kind & 2 != 0, bytes })
+    })?;
+    let _save_and_restore_points = words.word()?;
+    let jump_tables = words.many(|words| words.list(BlockNumber))?;
+    let mut blocks = words.many(block)?;
+    for block in &mut blocks {
+        block.branch = if words.flag()? { Some(branch(words)?) } else { None };
+    }
+    let (reserved, stack_pointer) =
+        (Mask(words.word()?), Some(Reg(words.word()?)).filter(|it| it.0 != 0));
+    let (frame, restored) = (Frame { first, objects }, words.list(Reg)?);
+    Some(Snapshot { blocks, frame, jump_tables, reserved, stack_pointer, restored })
+}
+
+fn block(words: &mut Words) -> Option<Block> {
+    let (number, name) = (BlockNumber(words.word()?), words.optional()?.map(Symbol));
+    let is_asm_target = words.flag()?;
+    let unwinder = match words.flag()? {
+        true => {
+            Some(Unwinder { preserved: words.optional()?.map(Mask), results: words.list(Reg)? })
+        }
+        false => None,
+    };
+    let (successors, insts) = (words.list(BlockNumber)?, words.list(InstId)?);
+    Some(Block { number, name, is_asm_target, unwinder, successors, insts, branch: None })
+}
+
+fn branch(words: &mut Words) -> Option<Branch> {
+    let (taken, otherwise) = (BlockNumber(words.word()?), words.optional()?.map(BlockNumber));
+    let mut literals = || words.many(|words| operand(words)?.literal());
+    Some(Branch { taken, otherwise, condition: literals()?, opposite: literals()? })
 }

@@ -1,0 +1,39 @@
+//! A program that is compiled against the user's compiler on first use, and then kept.
+
+use anyhow::{Context, Result};
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::path::{Path, PathBuf};
+
+/// The path of the helper for these `sources` and `inputs`. If there is none yet, `build` is given
+/// a folder with the sources, and the file to make.
+pub(crate) fn cached_helper(
+    name: &str,
+    sources: &[(&str, &str)],
+    inputs: impl Hash,
+    build: impl FnOnce(&Path, &Path) -> Result<()>,
+) -> Result<PathBuf> {
+    let (cache, mut hasher) = (cache()?, DefaultHasher::new());
+    (sources, inputs).hash(&mut hasher);
+    let helper = cache.join(format!("{name}-{:016x}", hasher.finish()));
+    if !helper.exists() {
+        // It is built beside its place and renamed, so that another process never finds half of one.
+        let folder = tempfile::tempdir_in(cache)?;
+        let built = folder.path().join(name);
+        sources
+            .iter()
+            .try_for_each(|(name, text)| std::fs::write(folder.path().join(name), text))?;
+        build(folder.path(), &built)?;
+        std::fs::rename(built, &helper)?;
+    }
+    Ok(helper)
+}
+
+fn cache() -> Result<PathBuf> {
+    let chosen = std::env::var_os("REGPROOF_CACHE").map(PathBuf::from);
+    let folder = chosen.or_else(|| Some(dirs::cache_dir()?.join("regproof")));
+    let folder = folder.context("there is no cache folder: name one in REGPROOF_CACHE")?;
+    std::fs::create_dir_all(&folder).with_context(|| {
+        format!("cannot create {}: name another cache folder in REGPROOF_CACHE", folder.display())
+    })?;
+    Ok(std::path::absolute(folder)?)
+}

@@ -1,0 +1,223 @@
+//! Lowers the snapshots from before and after a step to a pair.
+//!
+//! Both get one meaning. Each vreg, spill slot and register is a variable. Copies, spills and
+//! constants are copies; any other instruction is an opaque operation on what it reads. Memory is a
+//! token that each store and call replaces, and that each load reads.
+//!
+//! Invariant: an instruction's twin on the other side only picks among meanings that are all true
+//! of it, or demands more of the program after. So a wrong guess costs a proof, and never makes one.
+
+mod branches;
+mod flow;
+mod learn;
+mod longjmp;
+mod memory;
+mod moves;
+mod operands;
+mod operation;
+mod places;
+mod riscv;
+mod stack_maps;
+mod x86;
+
+pub(super) use stack_maps::Entries;
+
+use super::facts::{
+    Block, Function, Inst, Literal, Machine, Origin, Snapshot, Step, Storage, Traits,
+};
+use super::passes::Liberties;
+use super::twins::Twins;
+use places::{Places, Spans};
+use regproof_verify::pair::{Builder, Operation, Pair, Place, Side};
+use rustc_hash::{FxHashMap, FxHashSet};
+use smallvec::SmallVec;
+
+const SIDES: [Side; 2] = [Side::Before, Side::After];
+const TOKEN_WIDTH: u32 = 64;
+
+/// Which pure instructions are events. The search need not guess what an event makes of undefined
+/// bits, and a wrong value shows where it is first read; but an event cannot move far, or commute.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Pinning {
+    /// Those that stay in their block.
+    Kept,
+    /// The same, unless their inputs may have changed places.
+    KeptInOrder,
+    None,
+    /// All, for a pass that merges or duplicates code, and may then drop an `undef` flag.
+    All,
+}
+
+/// Why a step has no pair.
+#[derive(Debug)]
+pub(super) enum Trouble {
+    /// What the function has that is given no meaning.
+    Unsupported(String),
+    /// An instruction of the program after writes beyond its spill slot.
+    BeyondSlot(Origin),
+}
+
+pub(super) struct Lowered<'a> {
+    pub(super) pair: Pair,
+    /// An instruction from after that is opaque, and of a kind that the function did not have.
+    pub(super) novel: Option<&'a Inst>,
+    /// What each input of the watched instruction from after was read from.
+    pub(super) watched: Vec<Option<Storage>>,
+}
+
+/// What to lower, and how.
+#[derive(Clone, Copy)]
+pub(super) struct Task<'a> {
+    pub(super) function: &'a Function,
+    pub(super) step: &'a Step,
+    pub(super) snapshots: [&'a Snapshot; 2],
+    pub(super) twins: &'a Twins<'a>,
+    pub(super) liberties: Liberties,
+    pub(super) pinning: Pinning,
+    pub(super) watched: Option<Origin>,
+}
+
+struct Lowering<'a> {
+    task: Task<'a>,
+    function: &'a Function,
+    machine: &'a Machine,
+    side: Side,
+    snapshot: &'a Snapshot,
+    block: &'a Block,
+    /// The position of the current instruction in its block.
+    position: usize,
+    pair: Builder,
+    places: Places<'a>,
+    /// All of memory but the spill slots.
+    token: Place,
+    /// The reserved registers that the function sets. Calls and returns depend on them.
+    observed: Vec<Place>,
+    operations: FxHashMap<operation::Key, Operation>,
+    /// The numbers of the opaque operations' names in the program before.
+    familiar: FxHashSet<u32>,
+    /// Those of them that may raise an exception, and that the pass may have rebuilt.
+    raising: FxHashSet<u32>,
+    folds: memory::Folds,
+    /// What `Storage::Loaded` holds.
+    loaded: Spans,
+    /// What the registers that the current bundle reads held at its start.
+    bundled: SmallVec<[(Storage, Spans); 4]>,
+    saved_by: longjmp::Saved,
+    /// For each origin in the program before, what orders it as an event.
+    orderings: Vec<Ordering>,
+    novel: Option<&'a Inst>,
+    watched: Vec<Option<Storage>>,
+    trouble: Option<Trouble>,
+}
+
+/// From the freest to the most bound.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Ordering {
+    Pure,
+    Raises,
+    Load,
+    Store,
+    Barrier,
+}
+
+impl<'a> Task<'a> {
+    pub(super) fn lower(self) -> Result<Lowered<'a>, Trouble> {
+        let (function, [before, _]) = (self.function, self.snapshots);
+        let unsupported = |cause: &str| Trouble::Unsupported(cause.into());
+        let block =
+            before.blocks.first().ok_or_else(|| unsupported("the function has no block"))?;
+        let mut pair = Builder::new();
+        let places =
+            Places::new(&mut pair, function, self.snapshots).map_err(Trouble::Unsupported)?;
+        let mut lowering = Lowering {
+            task: self,
+            function,
+            machine: &function.machine,
+            side: Side::Before,
+            snapshot: before,
+            block,
+            position: 0,
+            token: pair.argument(TOKEN_WIDTH),
+            pair,
+            places,
+            observed: Vec::new(),
+            operations: FxHashMap::default(),
+            familiar: FxHashSet::default(),
+            raising: FxHashSet::default(),
+            folds: memory::Folds::default(),
+            loaded: Spans::new(),
+            bundled: SmallVec::new(),
+            saved_by: longjmp::Saved::default(),
+            orderings: vec![Ordering::Pure; function.origins.max(1)],
+            novel: None,
+            watched: Vec::new(),
+            trouble: None,
+        };
+        lowering.observed = lowering.places.observed(&mut lowering.pair);
+        lowering.survey_folds();
+        for (side, snapshot) in SIDES.into_iter().zip(self.snapshots) {
+            lowering.pair.switch_to(side);
+            (lowering.side, lowering.snapshot) = (side, snapshot);
+            lowering.blocks();
+        }
+        let Lowering { mut pair, orderings, novel, watched, trouble, .. } = lowering;
+        trouble.map_or(Ok(()), Err)?;
+        let disjoint = self.step.disjoint.clone();
+        pair.independent(move |first, second| {
+            let [a, b] = [first, second].map(|origin| orderings[origin as usize]);
+            match (a.min(b), a.max(b)) {
+                (Ordering::Pure, _) | (_, Ordering::Raises | Ordering::Load) => true,
+                (Ordering::Raises, Ordering::Store) => true,
+                (_, Ordering::Store) => disjoint.contains(&[Origin(first), Origin(second)]),
+                _ => false,
+            }
+        });
+        let pair = pair.finish().map_err(|error| unsupported(&error.message))?;
+        Ok(Lowered { pair, novel, watched })
+    }
+}
+
+impl<'a> Lowering<'a> {
+    fn may(&self, any: Liberties) -> bool {
+        self.task.liberties.intersects(any)
+    }
+
+    /// The same instruction on the other side, if it has the same opcode there.
+    fn twin(&self, inst: &Inst) -> Option<&'a Inst> {
+        self.task.twins.of(self.side, inst).map(|it| it.1)
+    }
+
+    /// Whether the other side has the instruction in the same block.
+    fn is_kept(&self, inst: &Inst) -> bool {
+        self.task
+            .twins
+            .of(self.side, inst)
+            .is_some_and(|(block, _)| block.number == self.block.number)
+    }
+
+    fn unsupported(&mut self, inst: &Inst, cause: &str) {
+        let (label, shown) = (self.function.label(self.block), self.function.show(inst));
+        self.trouble.get_or_insert(Trouble::Unsupported(format!("in {label}, `{shown}` {cause}")));
+    }
+
+    /// Any instruction but a PHI or a branch. `way` takes which successor it chooses, if it has any.
+    fn instruction(&mut self, inst: &'a Inst, way: Option<Place>) {
+        self.pair.origin(inst.origin.0);
+        let has_frame_index = inst.literals().any(|it| matches!(it, Literal::Frame(_)));
+        if has_frame_index && self.spill(inst).is_some() {
+            return;
+        }
+        let view = self.stack_map(inst).or_else(|| self.unfold(inst, has_frame_index));
+        let view = view.unwrap_or_else(|| self.with_slots(inst, has_frame_index));
+        let may_move = way.is_none() && !inst.is(Traits::CALL | Traits::RETURN);
+        if !may_move
+            || self
+                .simplified(&view)
+                .or_else(|| self.moves(&view))
+                .or_else(|| self.x86(&view))
+                .is_none()
+        {
+            self.operation(view, way);
+        }
+    }
+}

@@ -1,0 +1,144 @@
+//! Tells a fault in LLVM's own terms: the pass, and the instructions before and after it.
+
+use super::facts::{Flags, Origin, Storage};
+use super::lower::Task;
+use crate::bridge::{Fault, Finding};
+use regproof_verify::Judge;
+use regproof_verify::pair::{Difference, Mismatch, Side};
+use serde_json::json;
+
+/// How many of the instructions that made and copied a value are shown: the first, and the latest.
+const MOST_SHOWN: usize = 8;
+
+impl Task<'_> {
+    pub(super) fn pass_names(&self) -> String {
+        self.step.passes.iter().map(|it| &*it.name).collect::<Vec<_>>().join(" and ")
+    }
+
+    /// As in "in bb.1, `RET 0`".
+    pub(super) fn quote(&self, side: Side, origin: Origin) -> String {
+        let quote = |(block, inst)| {
+            format!("in {}, `{}`", self.function.label(block), self.function.show(inst))
+        };
+        self.twins.at(side, origin).map_or("on entry".into(), quote)
+    }
+
+    fn line(&self, side: Side, origin: Origin) -> Option<String> {
+        let (block, inst) = self.twins.at(side, origin)?;
+        let when = if side == Side::Before { "before" } else { "after" };
+        Some(format!("    {} {when:>6}: {}", self.function.label(block), self.function.show(inst)))
+    }
+
+    pub(super) fn doubt(&self, origin: Option<u32>, reason: &str) -> String {
+        let place = origin.map(|it| format!("{}: ", self.quote(Side::After, Origin(it))));
+        format!("after {}, {}{reason}", self.pass_names(), place.unwrap_or_default())
+    }
+
+    fn told(
+        &self,
+        judge: Judge,
+        rule: &'static str,
+        origins: [Option<Origin>; 2],
+        cause: &str,
+    ) -> Fault {
+        let place = self.quote(Side::After, origins[1].unwrap_or(Origin(0)));
+        let message = format!("{place}: after {}, {cause}", self.pass_names());
+        let lines = [Side::Before, Side::After]
+            .into_iter()
+            .zip(origins)
+            .filter_map(|(side, it)| self.line(side, it?));
+        let story = std::iter::once(format!("  The step at fault is {}:", self.pass_names()))
+            .chain(lines)
+            .collect();
+        Fault { judge, rule, message, line: 1, witness: None, story }
+    }
+
+    pub(super) fn breach(&self, origin: Origin, rule: &'static str, cause: &str) -> Finding {
+        Finding::Wrong(self.told(Judge::Rules, rule, [Some(origin); 2], cause).into())
+    }
+
+    pub(super) fn fault(&self, difference: &Difference) -> Fault {
+        let after = self
+            .twins
+            .at(Side::After, Origin(difference.after))
+            .map_or(Origin(0), |it| it.1.origin);
+        let before = difference.before.map(Origin);
+        let earlier = before.map(|it| self.quote(Side::Before, it)).unwrap_or_default();
+        let (rule, cause) = match &difference.mismatch {
+            Mismatch::Input { index, expected, found, .. } => {
+                let watching = Task { watched: Some(after), ..*self }.lower();
+                let storage = watching.ok().and_then(|it| *it.watched.get(*index)?);
+                let name = storage.map_or("what it depends on".into(), |it| {
+                    self.function.show_storage(it).to_string()
+                });
+                let rule = if storage.is_some_and(|it| self.is_clobbered_early(after, it)) {
+                    "early"
+                } else {
+                    "value"
+                };
+                (rule, format!("{name} holds {found}, where the code before has {expected}"))
+            }
+            Mismatch::Order => {
+                ("effect", "it has changed places with an instruction that it may depend on".into())
+            }
+            _ => (
+                "effect",
+                format!("this stands where the code before has another effect, {earlier}"),
+            ),
+        };
+        let mut fault = self.told(Judge::Interpreter, rule, [before, Some(after)], &cause);
+        for (side, history) in [Side::Before, Side::After].into_iter().zip(&difference.history) {
+            let mut lines: Vec<String> =
+                history.iter().filter_map(|&it| self.line(side, Origin(it))).collect();
+            lines.dedup();
+            lines.drain(
+                lines.len().min(1)
+                    ..lines.len().saturating_sub(MOST_SHOWN - 1).max(lines.len().min(1)),
+            );
+            let when = if side == Side::Before { "before" } else { "after" };
+            if matches!(difference.mismatch, Mismatch::Input { .. }) {
+                let how = if lines.is_empty() { "is as it was on entry." } else { "comes from:" };
+                fault.story.push(format!("  The value {when} the pass {how}"));
+                fault.story.extend(lines);
+            }
+        }
+        let label = |origin| {
+            self.twins.at(Side::After, origin).map(|(block, _)| self.function.label(block))
+        };
+        let mut path: Vec<String> = difference
+            .path
+            .iter()
+            .map(|it| Origin(it.0))
+            .chain([after])
+            .filter_map(label)
+            .collect();
+        if let Mismatch::Input { expected, found, defined, .. } = &difference.mismatch {
+            let edges: Vec<usize> = difference.path.iter().map(|it| it.1).collect();
+            let [expected, found, defined] = [expected, found, defined].map(ToString::to_string);
+            fault.witness = Some(
+                json!({"path": path, "edges": edges, "expected": expected, "found": found, "defined": defined}),
+            );
+        }
+        path.dedup();
+        fault.story.extend(
+            (path.len() > 1)
+                .then(|| format!("  The run branches in {}.", path[..path.len() - 1].join(", "))),
+        );
+        fault
+    }
+
+    fn is_clobbered_early(&self, origin: Origin, input: Storage) -> bool {
+        let machine = &self.function.machine;
+        let (Storage::Physical(input), Some((_, inst))) =
+            (input, self.twins.at(Side::After, origin))
+        else {
+            return false;
+        };
+        let early = inst
+            .accesses()
+            .filter(|(_, it)| it.flags.contains(Flags::DEF | Flags::EARLY) && it.tied.is_none());
+        early
+            .filter_map(|(_, it)| it.physical())
+            .any(|reg| machine[reg].shape.iter().any(|it| machine[input].shape.contains(it)))
+    }
+}
