@@ -226,7 +226,8 @@ private:
         literal(Record, MO);
     }
     restoreImplicit(MI);
-    if (MI.getDesc().isReturn())
+    // A return from a funclet. A conditional return has successors too, and clobbers nothing for them.
+    if (MI.getDesc().isReturn() && MI.getDesc().isBarrier() && !Target.TII.isPredicated(MI))
       if (const uint32_t *Preserved = MI.getParent()->getEndClobberMask(&Target.TRI))
         (Record << Mask).wide(Target.mask(Preserved)) << 0;
     Out.add(Tag::Inst, Record);

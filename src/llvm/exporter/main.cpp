@@ -51,7 +51,7 @@ void acceptOutputFlags() {
     if (!cl::getRegisteredOptions().count(Name))
       new cl::list<std::string>(StringRef(Name), cl::ZeroOrMore);
   for (const char *Name : {"asm-verbose", "no-integrated-as", "preserve-as-comments", "show-mc-encoding",
-                           "dwarf-directory", "compile-twice", "discard-value-names"})
+                           "dwarf-directory", "compile-twice", "discard-value-names", "try-experimental-debuginfo-iterators"})
     if (!cl::getRegisteredOptions().count(Name))
       new cl::opt<bool>(StringRef(Name), cl::ZeroOrMore);
 }

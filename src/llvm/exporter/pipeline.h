@@ -118,7 +118,9 @@ private:
   bool allocates(size_t Index) { return title(Index).contains("Register Allocator") && !rewrites(Index); }
   bool rewrites(size_t Index) { return name(Index) == "virtregrewriter" || name(Index) == "regallocfast"; }
   bool verifies(size_t Index) { return name(Index) == "machineverifier"; }
-  bool prints(size_t Index) { return title(Index).contains("Assembly Printer") || name(Index) == "mir-printer"; }
+  bool prints(size_t Index) {
+    return title(Index).contains("Assembly Printer") || name(Index) == "mir-printer" || title(Index) == "Free MachineFunction";
+  }
   bool transforms(size_t Index) {
     return !Passes[Index]->getAsImmutablePass() && !(info(Index) && info(Index)->isAnalysis()) && !verifies(Index) &&
            name(Index) != "machineinstr-printer";
