@@ -125,3 +125,11 @@ pub struct Witness {
     /// Which bits count: those that the original defines.
     pub defined: Bits,
 }
+
+impl Witness {
+    /// For a program that judges pairs of its own. The bits are `expected`, `found` and `defined`.
+    pub fn new(path: Vec<BlockId>, edges: Vec<usize>, reading: Reading, bits: [Bits; 3]) -> Self {
+        let [expected, found, defined] = bits;
+        Self { path, edges, reading, expected, found, defined }
+    }
+}

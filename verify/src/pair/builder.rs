@@ -63,6 +63,14 @@ impl Builder {
         }
     }
 
+    /// Makes room in each program for about this many instructions, with this many operands in all.
+    pub fn reserve(&mut self, instructions: usize, operands: usize) {
+        for program in &mut self.pair.programs {
+            program.records.reserve(instructions);
+            program.operands.reserve(operands);
+        }
+    }
+
     #[inline]
     fn require(&mut self, holds: bool, mistake: &'static str) {
         if !holds {

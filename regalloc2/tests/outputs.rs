@@ -1,11 +1,16 @@
-use super::*;
+//! Right and wrong outputs, made here and by regalloc2.
+
 use arbitrary::Unstructured;
 use rand::{RngCore, SeedableRng};
 use regalloc2::fuzzing::func;
 use regalloc2::{
-    Algorithm, Allocation, Block, Edit, Inst, InstRange, Operand, OperandConstraint, OperandKind,
-    OperandPos, PReg, PRegSet, ProgPoint, RegClass, RegallocOptions, SpillSlot, VReg,
+    Algorithm, Allocation, Block, Edit, Function, Inst, InstRange, MachineEnv, Operand,
+    OperandConstraint, OperandKind, OperandPos, Output, PReg, PRegSet, ProgPoint, RegClass,
+    RegallocOptions, SpillSlot, VReg,
 };
+use regproof_regalloc2::{Error, Names, Verdict, check, check_with_names, listing};
+
+const CLASSES: [RegClass; 3] = [RegClass::Int, RegClass::Float, RegClass::Vector];
 
 /// A chain of blocks with an allocation, from lines such as `def v0i reg = p0i, clobber p1i`,
 /// `move p0i stack2` and `jump`, which starts the next block. The last instruction returns.
@@ -22,7 +27,7 @@ struct Chain {
 /// The number and the class in `p3f` or `v0i`.
 fn numbered(word: &str) -> (usize, RegClass) {
     let (number, class) = word[1..].split_at(word.len() - 2);
-    (number.parse().unwrap(), machine::CLASSES["ifv".find(class).unwrap()])
+    (number.parse().unwrap(), CLASSES["ifv".find(class).unwrap()])
 }
 
 fn preg(word: &str) -> PReg {
@@ -92,7 +97,7 @@ impl Chain {
     }
 
     fn verdict(&self) -> Result<Verdict, Error> {
-        check_regalloc2(self, &env(), &self.output)
+        check(self, &env(), &self.output)
     }
 
     /// `proved`, or the rule that is broken.
@@ -157,12 +162,12 @@ impl Function for Chain {
 /// In each class 0 to 3 are allocatable, 4 is the scratch register, and 5 and 6 are on the stack.
 fn env() -> MachineEnv {
     let regs = |numbers: [usize; 2]| {
-        machine::CLASSES.map(|class| numbers.map(|it| PReg::new(it, class)).into_iter().collect())
+        CLASSES.map(|class| numbers.map(|it| PReg::new(it, class)).into_iter().collect())
     };
     MachineEnv {
         preferred_regs_by_class: regs([0, 1]),
         non_preferred_regs_by_class: regs([2, 3]),
-        scratch_by_class: machine::CLASSES.map(|class| Some(PReg::new(4, class))),
+        scratch_by_class: CLASSES.map(|class| Some(PReg::new(4, class))),
         fixed_stack_slots: regs([5, 6]).into_iter().flat_map(|set: PRegSet| set).collect(),
     }
 }
@@ -200,8 +205,7 @@ const UNSEEN_BY_THEIR_CHECKER: &[Pair] = &[
     (OVER_A_LIVE_VALUE, "stack0", "stack1", "value"),
     (OVER_A_LIVE_VALUE, "p1i", "p2i", "value"),
     ("def v0i reg = p0i; move p0i @; op; move @ p1i; use v0i reg = p1i", "p2i", "p4i", "value"),
-    ("def v0i reg = p0i; jump; @ p0i p1i; use v0i reg = p1i", "move", "move-after", "after-terminator"),
-    ("def v0i reg = p0i; op; move-after p0i p1i@", "; op", "", "after-terminator"),
+    ("def v0i reg = p0i; jump; @ p0i p1i; use v0i reg = p1i", "move", "move-after", "value"),
 ];
 
 #[rustfmt::skip]
@@ -217,6 +221,8 @@ const OTHERS: &[Pair] = &[
     ("def v0i reg = p0i; named p9i = p9i, def v1i reuse:2 = @, use v0i reg = p0i", "p0i", "p1i", "tied"),
     ("def v0i any = @; use v0i any = @, def v1i reuse:0 = @", "p0i", "stack0", "class"),
     ("def v0i reg = @; late-use v0i reg = @, clobber p0i", "p1i", "p0i", "late"),
+    // An edit that follows a terminator never runs, and fastalloc repeats it in the successors.
+    ("def v0i reg = p0i; jump; move-after p0i p1i; move p0i @; use v0i reg = p1i", "p1i", "p2i", "value"),
     // Two classes may take turns in a slot.
     ("def v0i any = stack0; def v1f any = stack0; use @ any = stack0", "v1f", "v0i", "value"),
 ];
@@ -246,10 +252,30 @@ fn a_failure_names_the_instruction_and_its_listing_fails_alike() {
     let failure = verdict.failure().unwrap();
     assert!(failure.message.starts_with("inst3: `%v0@p1i` holds"), "{}", failure.message);
     assert_eq!(failure.site.map(|site| (site.block.index(), site.index)), Some((1, 1)));
-    let text = regalloc2_listing(&chain, &env(), &chain.output).unwrap().to_string();
+    let (target, written) = listing(&chain, &env(), &chain.output).unwrap();
+    let text = format!("{}{}", target.header(), written.display(&target));
     let file = regproof_verify::parse(&text).unwrap();
     let again = regproof_verify::check(&file.target, &file.functions[0]).unwrap();
     assert_eq!(again.failure().unwrap().rule, "value");
+}
+
+#[test]
+fn a_story_is_told_in_the_clients_names() {
+    struct X86;
+    impl Names for X86 {
+        fn register(&self, reg: PReg) -> Option<String> {
+            ["rax", "rcx", "rdx"].get(reg.hw_enc()).map(|name| name.to_string())
+        }
+        fn inst(&self, inst: Inst) -> Option<String> {
+            Some(["load", "rdtsc", "store"][inst.index()].into())
+        }
+    }
+    let chain = Chain::new("def v0i reg = p0i; def v1i reg = p2i; move p2i p1i; use v0i reg = p1i");
+    let verdict = check_with_names(&chain, &env(), &chain.output, &X86).unwrap();
+    let message = &verdict.failure().unwrap().message;
+    assert!(message.starts_with("inst2 (`store`): `%v0@rcx` holds"), "{message}");
+    let source = "from the move from rdx to rcx before inst2, from inst1 (`rdtsc`)";
+    assert!(message.ends_with(source), "{message}");
 }
 
 #[test]
@@ -284,8 +310,7 @@ fn input_outside_the_contract_is_an_error() {
     }
 }
 
-#[test]
-fn the_outputs_for_their_own_generators_functions_are_proved() {
+fn generated() -> impl Iterator<Item = func::Func> {
     let options = func::Options {
         reused_inputs: true,
         fixed_regs: true,
@@ -296,18 +321,61 @@ fn the_outputs_for_their_own_generators_functions_are_proved() {
         num_blocks: 1..=20,
         ..func::Options::DEFAULT
     };
-    let (env, mut bytes) = (func::machine_env(), vec![0; 1 << 14]);
+    let mut bytes = vec![0; 1 << 14];
     let mut random = rand_chacha::ChaCha8Rng::seed_from_u64(0);
-    let functions = std::iter::repeat_with(|| {
+    let functions = std::iter::repeat_with(move || {
         random.fill_bytes(&mut bytes);
         func::Func::arbitrary_with_options(&mut Unstructured::new(&bytes), &options)
     });
-    for function in functions.flatten().take(200) {
+    functions.flatten()
+}
+
+#[test]
+fn the_outputs_for_their_own_generators_functions_are_proved() {
+    let env = func::machine_env();
+    for function in generated().take(200) {
         for algorithm in [Algorithm::Ion, Algorithm::Fastalloc] {
             let options = RegallocOptions { algorithm, ..RegallocOptions::default() };
             let output = regalloc2::run(&function, &env, &options).unwrap();
-            let verdict = check_regalloc2(&function, &env, &output).unwrap();
+            let verdict = check(&function, &env, &output).unwrap();
             assert!(verdict.is_proved(), "{algorithm:?}: {verdict:?}\n{function:?}");
         }
     }
+}
+
+/// The listing has other rules, another lowering and another interpreter.
+#[test]
+fn a_damaged_output_gets_the_verdict_of_its_listing() {
+    let (env, mut random) = (func::machine_env(), rand_chacha::ChaCha8Rng::seed_from_u64(1));
+    let mut below = |bound: usize| random.next_u32() as usize % bound.max(1);
+    let mut rules = std::collections::BTreeSet::new();
+    for function in generated().take(100) {
+        let right = regalloc2::run(&function, &env, &RegallocOptions::default()).unwrap();
+        for _ in 0..20 {
+            let mut output = right.clone();
+            let (edit, [one, other]) =
+                (below(output.edits.len()), [(); 2].map(|()| below(output.allocs.len())));
+            match (below(4), output.edits.get_mut(edit), right.allocs.get(other)) {
+                (0, Some(_), _) => drop(output.edits.remove(edit)),
+                (1, Some((_, Edit::Move { to, .. })), Some(&at)) => *to = at,
+                (_, _, Some(&at)) => output.allocs[one] = at,
+                _ => continue,
+            }
+            let verdict = check(&function, &env, &output).unwrap();
+            let of_listing = listing(&function, &env, &output)
+                .map(|(target, it)| regproof_verify::check(&target, &it).unwrap());
+            assert_eq!(
+                verdict.name(),
+                of_listing.as_ref().map_or("wrong", Verdict::name),
+                "{verdict:?}, {of_listing:?}"
+            );
+            rules.insert(verdict.failure().map_or(verdict.name(), |failure| failure.rule));
+        }
+    }
+    assert!(
+        ["proved", "value", "class", "fixed", "tied", "results-overlap"]
+            .iter()
+            .all(|it| rules.contains(it)),
+        "{rules:?}"
+    );
 }
