@@ -60,6 +60,14 @@ impl<'a> Constraints<'a> {
     ) -> Result<(), Misplaced> {
         let (operand, at, machine) = (operands[index], allocations[index], self.machine);
         let is_allocatable = at.as_reg().is_some_and(|reg| machine.allocatable.contains(reg));
+        // Most operands are in a register that does for them.
+        let takes_any_register =
+            matches!(operand.constraint(), OperandConstraint::Reg | OperandConstraint::Any);
+        if is_allocatable & takes_any_register
+            && at.as_reg().map(PReg::class) == Some(operand.class())
+        {
+            return Ok(());
+        }
         let require = |holds: bool, misplaced| if holds { Ok(()) } else { Err(misplaced) };
         let in_register = || require(is_allocatable, ("class", "which is no allocatable register"));
         if has_value(operand) {

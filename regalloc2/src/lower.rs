@@ -13,41 +13,15 @@ use crate::constraints::Constraints;
 use crate::machine::CLASSES;
 use crate::reader::{Item, Reader, has_value};
 use crate::story::Story;
-use regalloc2::{Allocation, Block, Edit, Function, Inst, OperandKind, PReg, PRegSet, RegClass};
+use regalloc2::{Allocation, Block, Function, Inst, OperandKind, PReg, PRegSet, RegClass};
 use regproof_verify::pair::{Builder, Label, Operation, Pair, Place, Side};
 
 pub(crate) fn lower<F: Function>(reader: &Reader<F>, story: Story<F>) -> Result<Pair, Stop> {
-    let Reader { function, output, machine, .. } = reader;
-    let mut pair = Builder::new();
-    let insts = function.num_insts() + 2 * function.num_blocks();
-    pair.reserve(
-        insts + output.edits.len(),
-        output.allocs.len() + 2 * (output.edits.len() + function.num_blocks()),
-    );
-    // Any place serves for a vreg that no reachable block has.
-    let unused = pair.variable(1);
-    let vregs = reader
-        .classes
-        .iter()
-        .map(|class| class.map_or(unused, |it| pair.variable(machine.width(it))));
-    let mut lowering = Lowering {
-        vregs: vregs.collect(),
-        labels: (0..function.num_blocks()).map(|_| pair.label()).collect(),
-        opaque: pair.effect("op"),
-        constraints: Constraints::new(machine, output.num_spillslots),
-        registers: [None; PReg::NUM_INDEX],
-        used: PRegSet::empty(),
-        slots: Vec::new(),
-        slot_classes: Vec::new(),
-        scratch_is_live: false,
-        operands: Default::default(),
-        lost: Vec::new(),
-        pair,
-        reader,
-        story,
-    };
-    lowering.survey();
-    reader.blocks.iter().try_for_each(|&block| lowering.block(block))?;
+    let mut lowering = Lowering::new(reader, story, Vec::new())?;
+    // Which slots are shared is known only once they have all been seen, and is rare.
+    if lowering.slot_classes.iter().any(|classes| classes.count_ones() > 1) {
+        lowering = Lowering::new(reader, story, lowering.slot_classes)?;
+    }
     lowering.pair.finish().map_err(Stop::Invalid)
 }
 
@@ -59,73 +33,115 @@ struct Lowering<'a, F> {
     opaque: Operation,
     vregs: Vec<Place>,
     labels: Vec<Label>,
-    registers: [Option<Place>; PReg::NUM_INDEX],
-    /// The registers that the output names. No other needs to be clobbered.
-    used: PRegSet,
-    /// By the number that names a slot, and then by class.
-    slots: Vec<[Option<Place>; 3]>,
+    /// By the index of a register, and then by the number that names a slot and by class.
+    places: Vec<Option<Place>>,
+    /// By first slot, and then by class.
+    units: Vec<[Option<Place>; 3]>,
+    is_shared: bool,
     /// For each slot, a bit for each class that has a value in it somewhere.
     slot_classes: Vec<u8>,
     /// Whether an edit may have left something in a scratch register.
     scratch_is_live: bool,
     /// The results and the inputs of the current instruction, for each program.
-    operands: [[Vec<Place>; 2]; 2],
+    operands: [Vec<Place>; 2],
+    /// Serves where no place is needed.
+    unused: Place,
     /// What the current instruction or edit leaves undefined.
     lost: Vec<Place>,
+    goals: Vec<Label>,
 }
 
-impl<F: Function> Lowering<'_, F> {
-    fn survey(&mut self) {
-        let Reader { function, output, machine, .. } = self.reader;
-        let mut note = |at: Allocation, class: RegClass| match (at.as_reg(), at.as_stack()) {
-            (Some(reg), _) => self.used.add(reg),
-            (_, Some(slot)) if self.constraints.place(at, class).is_ok() => {
-                let slots = machine.slots(slot.index(), class);
-                self.slot_classes.resize(self.slot_classes.len().max(slots.end as usize), 0);
-                slots.for_each(|slot| self.slot_classes[slot as usize] |= 1 << class as u8);
-            }
-            _ => {}
+impl<'a, F: Function> Lowering<'a, F> {
+    fn new(
+        reader: &'a Reader<F>,
+        story: Story<'a, F>,
+        slot_classes: Vec<u8>,
+    ) -> Result<Self, Stop> {
+        let Reader { function, output, machine, .. } = reader;
+        let mut pair = Builder::new();
+        let insts = function.num_insts() + 3 * function.num_blocks();
+        let operands = output.allocs.len() + 2 * (output.edits.len() + function.num_insts());
+        pair.reserve(insts + output.edits.len(), operands);
+        let unused = pair.variable(1);
+        let vregs = reader
+            .classes
+            .iter()
+            .map(|class| class.map_or(unused, |it| pair.variable(machine.width(it))));
+        let mut lowering = Self {
+            vregs: vregs.collect(),
+            labels: (0..function.num_blocks()).map(|_| pair.label()).collect(),
+            opaque: pair.effect("op"),
+            constraints: Constraints::new(machine, output.num_spillslots),
+            places: vec![None; PReg::NUM_INDEX],
+            units: Vec::new(),
+            is_shared: !slot_classes.is_empty(),
+            slot_classes,
+            scratch_is_live: false,
+            operands: Default::default(),
+            lost: Vec::new(),
+            goals: Vec::new(),
+            unused,
+            pair,
+            reader,
+            story,
         };
-        let operands =
-            (0..function.num_insts()).flat_map(|index| function.inst_operands(Inst::new(index)));
-        operands.zip(&output.allocs).for_each(|(operand, &at)| note(at, operand.class()));
-        for &(_, Edit::Move { from, to }) in &output.edits {
-            if let Some(class) = machine.class_of_move(from, to) {
-                note(from, class);
-                note(to, class);
-            }
-        }
-        for reg in
-            (self.used & machine.places).into_iter().filter(|reg| machine.width(reg.class()) > 0)
-        {
-            self.registers[reg.index()] = Some(self.pair.argument(machine.width(reg.class())));
-        }
+        reader.blocks.iter().try_for_each(|&block| lowering.block(block))?;
+        Ok(lowering)
     }
 
-    /// `count` slots from `first` on, in the frame of `class`.
-    fn bytes(&mut self, class: RegClass, first: isize, count: usize) -> Place {
-        let bits = 8 * self.reader.machine.slot_bytes;
-        self.pair.memory(((class as i64) << 48) + first as i64 * bits as i64, (count * bits) as u32)
+    /// The variable that has `slot` in the frame of `class`. Slots are aligned, so two values either
+    /// have all of a variable or none.
+    fn unit(&mut self, class: RegClass, slot: usize) -> Place {
+        let machine = &self.reader.machine;
+        let size = 1 << machine.slots(0, class).len().trailing_zeros();
+        self.units.resize(self.units.len().max(slot + 1), [None; 3]);
+        let unit = &mut self.units[slot - slot % size][class as usize];
+        *unit.get_or_insert_with(|| self.pair.argument((8 * machine.slot_bytes * size) as u32))
     }
 
     /// `at` must have passed the constraints.
-    #[inline]
-    fn place(&mut self, at: Allocation, class: RegClass, is_written: bool) -> Place {
-        if let Some(place) = at.as_reg().and_then(|reg| self.registers[reg.index()]) {
-            return place;
-        }
-        let (number, slots) = (at.index(), self.reader.machine.slots(at.index(), class));
-        for slot in slots.clone().filter(|_| is_written) {
-            let others = self.slot_classes[slot as usize] & !(1 << class as u8);
-            for other in CLASSES.into_iter().filter(|&other| others >> other as u8 & 1 == 1) {
-                let spoiled = self.bytes(other, slot, 1);
-                self.lost.push(spoiled);
+    #[inline(always)]
+    fn place(&mut self, at: Allocation, class: RegClass) -> Place {
+        let index = if at.is_reg() {
+            at.index()
+        } else {
+            PReg::NUM_INDEX + 3 * at.index() + class as usize
+        };
+        self.places
+            .get(index)
+            .copied()
+            .flatten()
+            .unwrap_or_else(|| self.new_place(at, class, index))
+    }
+
+    #[cold]
+    fn new_place(&mut self, at: Allocation, class: RegClass, index: usize) -> Place {
+        let place = if at.is_reg() {
+            self.pair.argument(self.reader.machine.width(class))
+        } else {
+            let slots = self.reader.machine.slots(at.index(), class);
+            self.slot_classes.resize(self.slot_classes.len().max(slots.end as usize), 0);
+            slots.clone().for_each(|slot| self.slot_classes[slot as usize] |= 1 << class as u8);
+            let mut units: Vec<Place> = slots.map(|slot| self.unit(class, slot as usize)).collect();
+            units.dedup();
+            self.pair.concat(&units)
+        };
+        self.places.resize(self.places.len().max(index + 1), None);
+        *self.places[index].insert(place)
+    }
+
+    /// Notes what a write of `at` does to the frames of the other classes.
+    #[inline(always)]
+    fn spoil(&mut self, at: Allocation, class: RegClass) {
+        if self.is_shared && at.is_stack() {
+            for slot in self.reader.machine.slots(at.index(), class).map(|slot| slot as usize) {
+                let others = self.slot_classes[slot] & !(1 << class as u8);
+                for other in CLASSES.into_iter().filter(|&other| others >> other as u8 & 1 == 1) {
+                    let spoiled = self.unit(other, slot);
+                    self.lost.push(spoiled);
+                }
             }
         }
-        self.slots.resize(self.slots.len().max(number + 1), [None; 3]);
-        let place = self.slots[number][class as usize]
-            .unwrap_or_else(|| self.bytes(class, slots.start, slots.len()));
-        *self.slots[number][class as usize].insert(place)
     }
 
     #[inline]
@@ -146,6 +162,7 @@ impl<F: Function> Lowering<'_, F> {
     fn block(&mut self, block: Block) -> Result<(), Stop> {
         let (reader, label, opaque) = (self.reader, self.labels[block.index()], self.opaque);
         self.on_both(|pair| pair.start(label));
+        self.parameters(block, None);
         self.scratch_is_live = true;
         for item in reader.items(block) {
             match item {
@@ -157,7 +174,7 @@ impl<F: Function> Lowering<'_, F> {
         }
         let successors = reader.function.block_succs(block);
         if let [only] = *successors {
-            self.arguments(block, 0);
+            self.parameters(only, Some((block, 0)));
             let to = self.labels[only.index()];
             self.on_both(|pair| pair.branch(opaque, &[], &[to]));
             return Ok(());
@@ -166,30 +183,45 @@ impl<F: Function> Lowering<'_, F> {
         let goals = successors
             .iter()
             .map(|&to| if has_own_block(to) { self.pair.label() } else { self.labels[to.index()] });
-        let goals: Vec<Label> = goals.collect();
+        self.goals.clear();
+        self.goals.extend(goals);
+        let goals = std::mem::take(&mut self.goals);
         self.on_both(|pair| pair.branch(opaque, &[], &goals));
         for (index, &to) in successors.iter().enumerate().filter(|&(_, &to)| has_own_block(to)) {
             self.on_both(|pair| pair.start(goals[index]));
-            self.arguments(block, index);
+            self.parameters(to, Some((block, index)));
             let to = self.labels[to.index()];
             self.on_both(|pair| pair.goto(to));
         }
+        self.goals = goals;
         Ok(())
     }
 
-    fn arguments(&mut self, block: Block, edge: usize) {
-        let (function, [params, args]) = (self.reader.function, &mut self.operands[0]);
-        let vregs = [
-            function.block_params(function.block_succs(block)[edge]),
-            function.branch_blockparams(block, function.block_insns(block).last(), edge),
-        ];
-        for (places, vregs) in [&mut *params, &mut *args].into_iter().zip(vregs) {
-            places.clear();
-            places.extend(vregs.iter().map(|vreg| self.vregs[vreg.vreg()]));
+    /// Passes the arguments of an edge into `block`, or without one gives them to its parameters.
+    fn parameters(&mut self, block: Block, edge: Option<(Block, usize)>) {
+        let (Reader { function, machine, .. }, [carriers, vregs]) =
+            (self.reader, &mut self.operands);
+        let params = function.block_params(block);
+        if params.is_empty() {
+            return;
         }
-        if !params.is_empty() {
-            self.pair.switch_to(Side::Before);
-            self.pair.copy(params, args);
+        let args = edge.map(|(from, edge)| {
+            function.branch_blockparams(from, function.block_insns(from).last(), edge)
+        });
+        vregs.clear();
+        vregs.extend(args.unwrap_or(params).iter().map(|vreg| self.vregs[vreg.vreg()]));
+        carriers.clear();
+        carriers.extend(
+            params
+                .iter()
+                .enumerate()
+                .map(|(index, it)| self.pair.edge_variable(index, machine.width(it.class()))),
+        );
+        self.pair.switch_to(Side::Before);
+        if edge.is_some() {
+            self.pair.copy(carriers, vregs)
+        } else {
+            self.pair.copy(vregs, carriers)
         }
     }
 
@@ -208,7 +240,8 @@ impl<F: Function> Lowering<'_, F> {
                 .map_err(|(rule, why)| (rule, format!("uses {}, {why}", self.story.place(at))))?;
         }
         self.scratch_is_live = true;
-        let (to, from) = (self.place(to, class, true), self.place(from, class, false));
+        self.spoil(to, class);
+        let (to, from) = (self.place(to, class), self.place(from, class));
         self.pair.origin((self.reader.function.num_insts() + index) as u32);
         self.pair.switch_to(Side::After);
         self.pair.copy(&[to], &[from]);
@@ -228,29 +261,39 @@ impl<F: Function> Lowering<'_, F> {
         if std::mem::take(&mut self.scratch_is_live) {
             clobbers.union_from(machine.scratch);
         }
-        self.operands.as_flattened_mut().iter_mut().for_each(Vec::clear);
+        let is_unusual = self.is_shared || machine.fixed & machine.scratch != PRegSet::empty();
+        // Results fill the lists from the front and inputs from the middle, without a branch.
+        let (middle, mut ends) = (operands.len(), [0, operands.len()]);
+        for places in &mut self.operands {
+            places.resize(places.len().max(2 * middle), self.unused);
+        }
         for (&operand, &at) in operands.iter().zip(allocations).filter(|&(&it, _)| has_value(it)) {
             let is_result = operand.kind() == OperandKind::Def;
-            if let Some(reg) = at.as_reg().filter(|&reg| is_result && machine.scratch.contains(reg))
-            {
-                clobbers.remove(reg);
-                self.scratch_is_live = true;
+            if is_unusual && is_result {
+                self.spoil(at, operand.class());
+                if let Some(reg) = at.as_reg().filter(|&reg| machine.scratch.contains(reg)) {
+                    clobbers.remove(reg);
+                    self.scratch_is_live = true;
+                }
             }
             let (vreg, place) =
-                (self.vregs[operand.vreg().vreg()], self.place(at, operand.class(), is_result));
-            self.operands[0][usize::from(!is_result)].push(vreg);
-            self.operands[1][usize::from(!is_result)].push(place);
+                (self.vregs[operand.vreg().vreg()], self.place(at, operand.class()));
+            let end = &mut ends[usize::from(!is_result)];
+            (self.operands[0][*end], self.operands[1][*end]) = (vreg, place);
+            *end += 1;
         }
         self.pair.origin(inst.index() as u32);
-        for (side, [results, inputs]) in [Side::Before, Side::After].into_iter().zip(&self.operands)
-        {
+        for (side, places) in [Side::Before, Side::After].into_iter().zip(&self.operands) {
             self.pair.switch_to(side);
-            self.pair.event(self.opaque, results, inputs);
+            self.pair.event(self.opaque, &places[..ends[0]], &places[middle..ends[1]]);
         }
         if clobbers != PRegSet::empty() {
-            self.lost.extend(
-                (clobbers & self.used).into_iter().filter_map(|reg| self.registers[reg.index()]),
-            );
+            for reg in
+                (clobbers & machine.places).into_iter().filter(|it| machine.width(it.class()) > 0)
+            {
+                let place = self.place(Allocation::reg(reg), reg.class());
+                self.lost.push(place);
+            }
         }
         self.lose();
         Ok(())

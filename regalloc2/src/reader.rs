@@ -3,7 +3,7 @@
 //! Invariant: once there is a `Reader`, each vreg of a reachable block is in range, is of one class
 //! and is defined somewhere, and the output's tables can be indexed without a panic.
 
-use crate::machine::Machine;
+use crate::machine::{CLASSES, Machine};
 use crate::{Stop, invalid};
 use regalloc2::{
     Allocation, Block, Edit, Function, Inst, MachineEnv, Operand, OperandConstraint, OperandKind,
@@ -37,30 +37,34 @@ pub(crate) enum Item {
 /// Whether `operand` has a value to follow, which a fixed non-allocatable one has not.
 #[inline]
 pub(crate) fn has_value(operand: Operand) -> bool {
-    operand.as_fixed_nonallocatable().is_none()
+    operand.vreg().vreg() != VReg::MAX || operand.as_fixed_nonallocatable().is_none()
 }
 
 impl<'a, F: Function> Reader<'a, F> {
     pub(crate) fn new(function: &'a F, env: &MachineEnv, output: &'a Output) -> Result<Self, Stop> {
         let blocks = reachable(function)?;
-        let vregs = function.num_vregs();
-        let mut survey = Survey {
-            classes: vec![None; vregs],
-            is_defined: vec![false; vregs],
-            fixed: PRegSet::empty(),
-        };
+        let mut survey =
+            Survey { vregs: vec![0; function.num_vregs()], stray: None, fixed: PRegSet::empty() };
         blocks.iter().try_for_each(|&block| survey.block(function, block))?;
         if !function.block_params(function.entry_block()).is_empty() {
             return Err(invalid("the entry block cannot have parameters"));
         }
-        let (Survey { classes, is_defined, fixed }, mut in_use) = (survey, [false; 3]);
-        for (index, class) in
-            classes.iter().enumerate().filter_map(|(index, it)| Some((index, (*it)?)))
-        {
-            in_use[class as usize] = true;
-            if !is_defined[index] {
-                return Err(invalid(format!("nothing writes {}", VReg::new(index, class))));
+        let (Survey { vregs, stray, fixed }, mut in_use) = (survey, [false; 3]);
+        if let Some(vreg) = stray {
+            return Err(invalid(format!("{vreg} is past `num_vregs`")));
+        }
+        let mut classes = Vec::with_capacity(vregs.len());
+        for (index, seen) in vregs.into_iter().enumerate() {
+            let class = CLASSES.get(seen.trailing_zeros() as usize).copied();
+            match class {
+                Some(class) if seen == 1 << class as u8 | DEFINED => in_use[class as usize] = true,
+                Some(_) if seen & DEFINED == 0 => {
+                    return Err(invalid(format!("nothing writes v{index}")));
+                }
+                Some(_) => return Err(invalid(format!("v{index} is of two classes"))),
+                None => {}
             }
+            classes.push(class);
         }
         let machine = Machine::new(function, env, in_use, fixed)?;
         check_tables(function, output)
@@ -122,24 +126,24 @@ fn check_tables(function: &impl Function, output: &Output) -> Result<(), &'stati
     Ok(())
 }
 
+/// Beside a bit for each class.
+const DEFINED: u8 = 8;
+
 struct Survey {
-    classes: Vec<Option<RegClass>>,
-    is_defined: Vec<bool>,
+    /// What has been seen of each vreg.
+    vregs: Vec<u8>,
+    /// One that is out of range.
+    stray: Option<VReg>,
     fixed: PRegSet,
 }
 
 impl Survey {
-    #[inline]
-    fn vreg(&mut self, vreg: VReg, defines: bool) -> Result<(), Stop> {
-        let class = self
-            .classes
-            .get_mut(vreg.vreg())
-            .ok_or_else(|| invalid(format!("{vreg} is past `num_vregs`")))?;
-        if *class.get_or_insert(vreg.class()) != vreg.class() {
-            return Err(invalid(format!("{vreg} is of two classes")));
+    #[inline(always)]
+    fn vreg(&mut self, vreg: VReg, defines: bool) {
+        match self.vregs.get_mut(vreg.vreg()) {
+            Some(seen) => *seen |= 1 << vreg.class() as u8 | (DEFINED * u8::from(defines)),
+            None => self.stray = Some(vreg),
         }
-        self.is_defined[vreg.vreg()] |= defines;
-        Ok(())
     }
 
     fn block(&mut self, function: &impl Function, block: Block) -> Result<(), Stop> {
@@ -147,7 +151,7 @@ impl Survey {
         if insts.len() == 0 || insts.last().index() >= function.num_insts() {
             return Err(invalid(format!("block{} is empty, or past `num_insts`", block.index())));
         }
-        function.block_params(block).iter().try_for_each(|&param| self.vreg(param, true))?;
+        function.block_params(block).iter().for_each(|&param| self.vreg(param, true));
         insts.iter().try_for_each(|inst| self.inst(function, inst))?;
         for (index, &successor) in function.block_succs(block).iter().enumerate() {
             let args = function.branch_blockparams(block, insts.last(), index);
@@ -156,7 +160,7 @@ impl Survey {
                 let (inst, to) = (insts.last().index(), successor.index());
                 return Err(invalid(format!("the arguments of inst{inst} do not fit block{to}")));
             }
-            args.iter().try_for_each(|&arg| self.vreg(arg, false))?;
+            args.iter().for_each(|&arg| self.vreg(arg, false));
         }
         Ok(())
     }
@@ -183,7 +187,7 @@ impl Survey {
                 }
                 _ => {}
             }
-            self.vreg(operand.vreg(), is_result)?;
+            self.vreg(operand.vreg(), is_result);
         }
         Ok(())
     }

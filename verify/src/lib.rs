@@ -41,6 +41,7 @@ mod search;
 mod smt;
 mod target;
 mod text;
+mod transfer;
 mod validate;
 mod verdict;
 

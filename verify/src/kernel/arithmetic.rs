@@ -5,8 +5,8 @@
 //! and `a ^ b ^ b` is `a`; the converse need not hold.
 
 use super::terms::Values;
-use super::transfer::known_bits;
-use super::{Bit, Head, Terms, Value, transfer};
+use super::{Head, Terms, Value};
+use crate::transfer::{Bit, known_bits, transfer};
 use crate::{Bits, Known};
 
 /// A sum or an xor with more operands than this is not merged into another, since a long chain of
@@ -29,8 +29,8 @@ impl Terms {
         for part in self.parts(value) {
             match (self.bits(part), self.repeated_bit(part)) {
                 (Some(constant), _) => bits.extend(known_bits(constant)),
-                (_, Some(bit)) => bits.extend((0..part.len()).map(|_| Bit::of(bit, 0))),
-                _ => bits.extend((0..part.len()).map(|index| Bit::of(part, index))),
+                (_, Some(bit)) => bits.extend((0..part.len()).map(|_| bit.bit(0))),
+                _ => bits.extend((0..part.len()).map(|index| part.bit(index))),
             }
         }
         bits
@@ -46,7 +46,7 @@ impl Terms {
         let mut parts = Values::new();
         for run in bits.chunk_by(|&low, &high| low.is_followed_by(high)) {
             let len = run.len() as u32;
-            parts.push(match run[0].as_value() {
+            parts.push(match Value::of_bit(run[0]) {
                 Some(first) => Value::new(first.term(), first.lo(), len),
                 None => self.constant(Bits::from_fn(len, |index| run[index as usize] == Bit::ONE)),
             });

@@ -65,6 +65,18 @@ pub(crate) struct Layout {
     pub(crate) orders: FxHashMap<NodeId, Vec<u32>>,
 }
 
+impl Layout {
+    pub(crate) fn successors_of(&self, node: NodeId) -> &[NodeId] {
+        let Range { start, end } = self.nodes[node.index()].successors;
+        &self.successors[start as usize..end as usize]
+    }
+
+    pub(crate) fn phis_of(&self, node: NodeId) -> &[Slot] {
+        let Range { start, end } = self.nodes[node.index()].phis;
+        &self.phis[start as usize..end as usize]
+    }
+}
+
 /// Why the obligations of an execution hold. Its values are that execution's.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Certificate {

@@ -35,22 +35,20 @@
 //! A goal may also be taken on the word of a [`Solver`], and the proof then says so.
 
 mod arithmetic;
-mod bit;
 mod certificate;
-mod execute;
+mod execution;
 mod goals;
 mod rewrite;
 mod state;
 mod terms;
-mod transfer;
+mod walk;
 
-pub(crate) use bit::Bit;
 pub(crate) use certificate::{Argument, Certificate, Layout, Node, NodeId, Slot};
-pub(crate) use execute::{Execution, Obligation, execute};
+pub(crate) use execution::{Execution, Obligation};
 pub(crate) use goals::{Goal, Goals};
 pub(crate) use rewrite::Rewriter;
 pub(crate) use terms::{Head, Scope, TermId, Terms, Value};
-pub(crate) use transfer::{bounds, transfer};
+pub(crate) use walk::execute;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -87,28 +85,24 @@ impl Execution<'_> {
     ) -> Result<Proof, Refusal> {
         let Certificate { choices, arguments, argued_by } = certificate;
         require(self.is_whole, "the layout leaves out a successor")?;
-        let obligations: Vec<Goal> = self.obligations(choices).map(|it| it.goal).collect();
-        let is_argued = |&index: &u8| usize::from(index) < arguments.len();
-        let all_argued = argued_by.len() == obligations.len() && argued_by.iter().all(is_argued);
-        require(all_argued, "an obligation has no argument")?;
-
-        let mut trusts_solver = false;
-        for (index, argument) in arguments.iter().enumerate() {
+        let mut goals = vec![Vec::new(); arguments.len()];
+        for (index, obligation) in self.obligations(choices).enumerate() {
+            let own = argued_by.get(index).and_then(|&it| goals.get_mut(usize::from(it)));
+            own.ok_or("an obligation has no argument")?.push(obligation.goal);
+        }
+        for (argument, goals) in arguments.iter().zip(goals) {
             let mut rewriter = Rewriter::new(self, choices, argument.interpreted)?;
             argument.definitions.iter().try_for_each(|(&phi, &it)| rewriter.define(phi, it))?;
             let facts = argument.facts.iter().copied().collect();
             let (proved, solver) = (FxHashMap::default(), solver.as_mut().map(|it| &mut **it as _));
             let mut checker = Checker { rewriter, argument, facts, proved, solver };
             checker.check_induction()?;
-            let own =
-                obligations.iter().zip(argued_by).filter(|(_, by)| usize::from(**by) == index);
-            for (&goal, _) in own {
+            for goal in goals {
                 let goal = checker.rewriter.goal(goal, None);
                 checker.prove(goal)?;
             }
-            trusts_solver |= !argument.lemmas.is_empty();
         }
-        Ok(Proof { trusts_solver })
+        Ok(Proof { trusts_solver: arguments.iter().any(|argument| !argument.lemmas.is_empty()) })
     }
 }
 

@@ -9,14 +9,13 @@ use super::terms::Values;
 use super::{Execution, Goal, Head, NodeId, Refusal, Scope, TermId, Terms, Value, require};
 use crate::pair::Meaning;
 use rustc_hash::FxHashMap;
-use smallvec::{SmallVec, smallvec};
 
 pub(crate) struct Rewriter<'a, 'p> {
     pub(crate) execution: &'a mut Execution<'p>,
     choices: &'a FxHashMap<TermId, Value>,
     pub(super) interpreted: bool,
     definitions: FxHashMap<TermId, Value>,
-    done: FxHashMap<(TermId, Option<u32>), Value>,
+    done: FxHashMap<(TermId, Option<usize>), Value>,
     /// The nodes that call each value a reference of each epoch, once that has been asked.
     references: Option<FxHashMap<(Value, Value), Vec<NodeId>>>,
 }
@@ -70,13 +69,13 @@ impl<'a, 'p> Rewriter<'a, 'p> {
     }
 
     pub(crate) fn value(&mut self, value: Value, way: Option<usize>) -> Value {
-        let mut pending: SmallVec<[TermId; 8]> = smallvec![value.term()];
+        let (mut term, mut pending) = (value.term(), Vec::new());
         loop {
-            let term = pending[pending.len() - 1];
             match self.outcome(term, way) {
-                Some(all) if pending.len() == 1 => return self.part_of(all, value),
-                Some(_) => pending.truncate(pending.len() - 1),
+                Some(all) if term == value.term() => return self.part_of(all, value),
+                Some(_) => {}
                 None => {
+                    pending.push(term);
                     let (mut inputs, waiting) = (self.inputs(term), pending.len());
                     for input in &mut inputs {
                         match self.outcome(input.term(), way) {
@@ -86,10 +85,11 @@ impl<'a, 'p> Rewriter<'a, 'p> {
                     }
                     if pending.len() == waiting {
                         let rebuilt = self.rebuilt(term, &inputs);
-                        self.done.insert((term, way.map(|way| way as u32)), rebuilt);
+                        self.done.insert((term, way), rebuilt);
                     }
                 }
             }
+            term = pending.pop().unwrap_or(value.term());
         }
     }
 
@@ -98,6 +98,7 @@ impl<'a, 'p> Rewriter<'a, 'p> {
     }
 
     /// What all of `term` becomes, unless its inputs have to be rewritten first.
+    #[inline]
     fn outcome(&mut self, term: TermId, way: Option<usize>) -> Option<Value> {
         let (terms, whole) = (self.terms(), self.terms().whole(term));
         match (terms.head(whole), way) {
@@ -114,7 +115,7 @@ impl<'a, 'p> Rewriter<'a, 'p> {
             {
                 Some(whole)
             }
-            _ => self.done.get(&(term, way.map(|way| way as u32))).copied(),
+            _ => self.done.get(&(term, way)).copied(),
         }
     }
 
@@ -157,7 +158,7 @@ impl<'a, 'p> Rewriter<'a, 'p> {
                     .entry((self.value(epoch, None), self.value(value, None)))
                     .or_default();
                 // Without those that another dominates, only the last before `at` can dominate it.
-                if !nodes.last().is_some_and(|&last| self.dominates(last, node)) {
+                if !nodes.last().is_some_and(|&last| self.terms().dominates(last, node)) {
                     nodes.push(node);
                 }
             }
@@ -165,10 +166,6 @@ impl<'a, 'p> Rewriter<'a, 'p> {
         }
         let nodes = self.references.as_ref().and_then(|all| all.get(&(epoch, value)));
         let last = nodes.and_then(|nodes| nodes[..nodes.partition_point(|&it| it <= at)].last());
-        last.is_some_and(|&node| self.dominates(node, at))
-    }
-
-    fn dominates(&self, outer: NodeId, inner: NodeId) -> bool {
-        self.terms().encloses(Scope::body(outer), Scope::body(inner))
+        last.is_some_and(|&node| self.terms().dominates(node, at))
     }
 }

@@ -12,6 +12,7 @@ use crate::Bits;
 use crate::limits::MAX_WIDTH;
 use crate::model::typed_index;
 use crate::pair::{Operation, Point, Variable};
+use crate::transfer::Bit;
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 use smallvec::{SmallVec, smallvec};
 use std::hash::BuildHasher;
@@ -38,6 +39,15 @@ impl Value {
 
     pub(crate) fn undefined(len: u32) -> Self {
         Self::new(TermId(0), 0, len)
+    }
+
+    /// One of its bits, if it has one part.
+    pub(super) fn bit(self, index: u32) -> Bit {
+        Bit::reference(u64::from(self.term.0) << 32 | u64::from(self.lo() + index))
+    }
+
+    pub(crate) fn of_bit(bit: Bit) -> Option<Self> {
+        bit.referent().map(|number| Self::new(TermId((number >> 32) as u32), number as u32, 1))
     }
 
     pub(crate) fn is_undefined(self) -> bool {
@@ -155,6 +165,10 @@ impl Terms {
         self.immovable.iter().copied()
     }
 
+    pub(super) fn dominates(&self, outer: NodeId, inner: NodeId) -> bool {
+        (outer..self.subtree_ends[outer.index()]).contains(&inner)
+    }
+
     pub(crate) fn count(&self) -> usize {
         self.table.len()
     }
@@ -197,8 +211,7 @@ impl Terms {
     /// Whether every point in `inner` is in `outer`.
     pub(crate) fn encloses(&self, outer: Scope, inner: Scope) -> bool {
         (outer..Scope::NOWHERE).contains(&inner)
-            && (outer == Scope::EVERYWHERE
-                || inner.node() < self.subtree_ends[outer.node().index()])
+            && (outer == Scope::EVERYWHERE || self.dominates(outer.node(), inner.node()))
     }
 
     /// Where all of `values` have a meaning.

@@ -176,7 +176,7 @@ impl<'a> Lowering<'a> {
             }
             if waiting.is_none() {
                 firsts.iter().for_each(|result| self.finish_write(side, result));
-            } else if !inst.clobbers.is_empty() {
+            } else if !inst.clobbers.is_empty() && (side == Side::After || self.names_registers) {
                 let lost = self.machine.clobbered(&inst.clobbers);
                 self.on(side).undefine(&[lost]);
             }

@@ -18,6 +18,7 @@ use collector::Collector;
 use inst::{Places, Waiting};
 use machine::Machine;
 use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
 
 const BOTH: &[Side] = &[Side::Before, Side::After];
 
@@ -78,6 +79,12 @@ pub(crate) fn lower(
         vregs: vregs.clone().map(|vreg| pair.variable(listing.vreg_width(target, vreg))).collect(),
         scratch: vregs.filter(|&vreg| listing[vreg].scratch).collect(),
         labels: listing.blocks.iter().map(|_| pair.label()).collect(),
+        names_registers: listing
+            .blocks
+            .iter()
+            .flat_map(|it| &it.insts)
+            .flat_map(|it| &it.inputs)
+            .any(|it| matches!(it, Operand::Physical(_))),
         bookkeeping: pair.effect("bookkeeping"),
         collector: (purpose == Purpose::Prove).then(|| Collector::of(listing, pair)).flatten(),
         machine,
@@ -105,6 +112,8 @@ struct Lowering<'a> {
     vregs: Vec<Place>,
     scratch: Vec<VReg>,
     labels: Vec<Label>,
+    /// Whether the original reads a register by name. If not, it need not lose any.
+    names_registers: bool,
     /// The effect of the events that stand for no opcode.
     bookkeeping: Operation,
     collector: Option<Collector>,
@@ -172,6 +181,12 @@ impl Lowering<'_> {
         self.machine.pair.origin(*origin);
         self.on_both(|pair| pair.start(label));
         self.share_epoch();
+        let params: Places = block.params.iter().map(|param| self.vregs[param.index()]).collect();
+        if !params.is_empty() {
+            let arguments = self.edge_variables(id);
+            self.on(Side::Before).copy(&params, &arguments);
+        }
+        block.params.iter().for_each(|&param| self.note_reference(param));
         if block.procedure {
             let lost: Places = self.scratch.iter().map(|vreg| self.vregs[vreg.index()]).collect();
             self.on(Side::Before).undefine(&lost);
@@ -191,12 +206,12 @@ impl Lowering<'_> {
             block.edges.len() > 1
                 && (has_results || has_arrivals || !edge.code.is_empty() || !edge.args.is_empty())
         };
-        let own: Vec<bool> = (0..block.edges.len()).map(has_own_block).collect();
+        let own: SmallVec<[bool; 8]> = (0..block.edges.len()).map(has_own_block).collect();
         let goals = block.edges.iter().zip(&own).map(|(edge, &own)| match own {
             true => self.machine.pair.label(),
             false => self.labels[edge.to.index()],
         });
-        let (goals, operation): (Vec<Label>, _) = (goals.collect(), self.bookkeeping);
+        let (goals, operation): (SmallVec<[Label; 4]>, _) = (goals.collect(), self.bookkeeping);
         if goals.len() == 1 {
             self.edge(id, 0, waiting.as_ref(), terminator, origin);
         }
@@ -230,8 +245,7 @@ impl Lowering<'_> {
             self.inst(Site::new(from, Some(number), index), false);
         }
         self.machine.pair.origin(terminator);
-        let params = &self.listing[edge.to].params;
-        let to: Places = params.iter().map(|param| self.vregs[param.index()]).collect();
+        let to = self.edge_variables(edge.to);
         let args = edge.args.iter().zip(&to).filter_map(|(arg, &to)| match arg {
             Operand::Constant(constant) => {
                 Some(self.constant(constant, self.machine.pair.width(to)))
@@ -242,7 +256,19 @@ impl Lowering<'_> {
         if !to.is_empty() {
             self.on(Side::Before).copy(&to, &args);
         }
-        params.iter().for_each(|&param| self.note_reference(param));
+    }
+
+    fn edge_variables(&mut self, to: BlockId) -> Places {
+        // What is shown is named after the variables that have phis.
+        if self.purpose != Purpose::Prove {
+            return self.listing[to].params.iter().map(|param| self.vregs[param.index()]).collect();
+        }
+        let widths =
+            self.listing[to].params.iter().map(|&it| self.listing.vreg_width(self.target, it));
+        widths
+            .enumerate()
+            .map(|(index, width)| self.machine.pair.edge_variable(index, width))
+            .collect()
     }
 
     fn constant(&mut self, constant: &Constant, width: u32) -> Place {

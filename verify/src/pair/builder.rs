@@ -25,6 +25,7 @@ pub struct Builder {
     operations: FxHashMap<Meaning, Operation>,
     constants: FxHashMap<Bits, Place>,
     symbols: FxHashMap<Arc<str>, u32>,
+    edge_variables: FxHashMap<(usize, u32), Place>,
     mistake: Option<&'static str>,
 }
 
@@ -59,6 +60,7 @@ impl Builder {
             operations: FxHashMap::default(),
             constants: FxHashMap::default(),
             symbols: FxHashMap::default(),
+            edge_variables: FxHashMap::default(),
             mistake: None,
         }
     }
@@ -259,29 +261,31 @@ impl Builder {
         place.as_variable().is_some() || (1..=MAX_WIDTH).contains(&self.width(place))
     }
 
-    #[inline]
+    #[inline(always)]
     fn push(&mut self, kind: Kind, results: &[Place], inputs: &[Place]) {
-        let written = if kind.is_terminator() { &[] } else { results };
-        let is_writable = |&it: &Place| {
-            it.as_variable().is_some() || self.pair.pieces(it).all(|piece| !piece.repeated)
-        };
-        let is_sound = written.iter().all(is_writable)
-            && (kind == Kind::Undefine || written.iter().all(|&it| self.is_value(it)))
+        let (origin, program, mut all) = (self.origin, self.program(), 0);
+        let start = program.operands.len() as u32;
+        for places in [results, inputs] {
+            program.operands.extend(places.iter().inspect(|place| all |= place.0));
+        }
+        let middle = start + results.len() as u32;
+        program.records.push(Record { kind, results: start, inputs: middle, origin });
+        if all & Place::COMPOUND != 0 {
+            self.check_compounds(kind, if kind.is_terminator() { &[] } else { results }, inputs);
+        }
+    }
+
+    fn check_compounds(&mut self, kind: Kind, results: &[Place], inputs: &[Place]) {
+        let is_sound = results.iter().all(|&it| self.pair.pieces(it).all(|piece| !piece.repeated))
+            && (kind == Kind::Undefine || results.iter().all(|&it| self.is_value(it)))
             && inputs.iter().all(|&it| self.is_value(it));
         self.require(is_sound, "an operand is empty or too wide, or cannot be written");
-        let (origin, program) = (self.origin, self.program());
-        let start = program.operands.len() as u32;
-        program.operands.extend_from_slice(results);
-        program.operands.extend_from_slice(inputs);
-        let inputs = start + results.len() as u32;
-        program.records.push(Record { kind, results: start, inputs, origin });
     }
 
     /// Each result takes the bits of its input, all at once.
     #[inline]
     pub fn copy(&mut self, results: &[Place], inputs: &[Place]) {
-        let fits =
-            results.iter().map(|&it| self.width(it)).eq(inputs.iter().map(|&it| self.width(it)));
+        let fits = self.pair.have_same_widths(results, inputs);
         self.require(fits, "the two sides of a copy differ in width");
         self.push(Kind::Copy, results, inputs);
     }
@@ -374,6 +378,17 @@ impl Builder {
         self.require(is_new, "a label has two blocks in one program");
     }
 
+    /// The variable that carries argument `index` of this width over an edge. Going through these,
+    /// a block parameter is written in its own block alone, so it costs nothing at other joins.
+    pub fn edge_variable(&mut self, index: usize, width: u32) -> Place {
+        if let Some(&place) = self.edge_variables.get(&(index, width)) {
+            return place;
+        }
+        let place = self.argument(width);
+        self.edge_variables.insert((index, width), place);
+        place
+    }
+
     /// Ends the block with a jump, which nothing observes.
     pub fn goto(&mut self, label: Label) {
         self.push(Kind::Goto, &[Place(label.0)], &[]);
@@ -404,6 +419,11 @@ impl Builder {
             return Err(Error::new(SourcePos::default(), mistake));
         }
         self.memory.cut(&mut self.pair);
+        // A huge pair would otherwise keep up to twice the room that it needs.
+        for program in self.pair.programs.iter_mut().filter(|program| program.len() > 1 << 16) {
+            program.records.shrink_to_fit();
+            program.operands.shrink_to_fit();
+        }
         Ok(self.pair)
     }
 }

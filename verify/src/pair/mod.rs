@@ -260,6 +260,22 @@ impl Pair {
         whole.into_iter().chain(self.pieces[run.start as usize..run.end as usize].iter().copied())
     }
 
+    /// About how many new values a run of every instruction makes.
+    pub(crate) fn new_values(&self) -> usize {
+        let made = [Side::Before, Side::After].into_iter().flat_map(|side| {
+            let program = self.program(side);
+            program.records.iter().zip(0..).map(move |(record, point)| match record.kind {
+                Kind::Apply(_) | Kind::Relocate => 2 * (record.inputs - record.results) as usize,
+                Kind::Event(_) if side == Side::After => (record.inputs - record.results) as usize,
+                Kind::Undefine if side == Side::After => {
+                    program.at(point).results.iter().map(|&it| self.pieces(it).count()).sum()
+                }
+                _ => 0,
+            })
+        });
+        made.sum()
+    }
+
     pub(crate) fn meaning(&self, operation: Operation) -> &Meaning {
         &self.meanings[operation.index()]
     }
@@ -277,13 +293,17 @@ impl Pair {
         }
     }
 
+    #[inline]
+    fn have_same_widths(&self, a: &[Place], b: &[Place]) -> bool {
+        a.len() == b.len() && a.iter().zip(b).all(|(&a, &b)| self.width(a) == self.width(b))
+    }
+
     /// Whether the two do the same, to operands of the same widths.
     #[inline]
     pub(crate) fn are_alike(&self, a: Instruction, b: Instruction) -> bool {
-        let fit = |a: &[Place], b: &[Place]| {
-            a.len() == b.len() && a.iter().zip(b).all(|(&a, &b)| self.width(a) == self.width(b))
-        };
-        a.kind == b.kind && fit(a.inputs, b.inputs) && fit(a.results, b.results)
+        a.kind == b.kind
+            && self.have_same_widths(a.inputs, b.inputs)
+            && self.have_same_widths(a.results, b.results)
     }
 
     /// Whether the two events of the program before may happen in either order.

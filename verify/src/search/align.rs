@@ -44,6 +44,7 @@ struct Rest {
 
 struct Aligner<'a> {
     pair: &'a Pair,
+    trusts_origins: bool,
     alignment: Alignment,
     known: FxHashMap<[Point; 2], u32>,
     /// For each program, the points that several edges lead to.
@@ -52,9 +53,10 @@ struct Aligner<'a> {
     branches: OnceCell<[FxHashSet<u32>; 2]>,
 }
 
-pub(super) fn align(pair: &Pair) -> Result<Alignment, Parting> {
+/// With `trusts_origins`, it is left to the kernel to see that two events of one origin are alike.
+pub(super) fn align(pair: &Pair, trusts_origins: bool) -> Result<Alignment, Parting> {
     let (alignment, known, joins, branches) = Default::default();
-    let mut aligner = Aligner { pair, alignment, known, joins, branches };
+    let mut aligner = Aligner { pair, trusts_origins, alignment, known, joins, branches };
     let mut rests = SIDES.map(|_| Rest { events: Vec::new(), start: 0, terminator: 0 });
     // Branches that one program takes alone could multiply the two graphs.
     let mut budget =
@@ -187,7 +189,8 @@ impl Aligner<'_> {
         let pair = self.pair;
         let (ours, theirs) = (pair.program(Side::Before), pair.program(Side::After));
         let in_step = || before.iter().zip(after);
-        let fit_in_step = || in_step().all(|(&a, &b)| self.fit(a, b));
+        let is_same = |a, b| self.trusts_origins && ours.origin(a) == theirs.origin(b);
+        let fit_in_step = || in_step().all(|(&a, &b)| is_same(a, b) || self.fit(a, b));
         if pair.independence.is_none()
             || in_step().all(|(&a, &b)| ours.origin(a) == theirs.origin(b))
         {

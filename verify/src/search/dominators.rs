@@ -123,10 +123,3 @@ fn rank(layout: &mut Layout) {
         pending.pop();
     }
 }
-
-impl Layout {
-    pub(crate) fn successors_of(&self, node: NodeId) -> &[NodeId] {
-        let Range { start, end } = self.nodes[node.index()].successors;
-        &self.successors[start as usize..end as usize]
-    }
-}

@@ -69,19 +69,18 @@ pub(crate) struct Search<'p> {
     trails: Vec<(Obligation, Trail)>,
 }
 
-/// A layout of `pair`, which the kernel has yet to check.
-fn lay_out(pair: &Pair) -> Result<Layout, Unaligned> {
+/// A layout of `pair`, and what the kernel makes of it.
+fn execute(pair: &Pair, trusts_origins: bool) -> Result<(Layout, Execution<'_>), Unaligned> {
     let parted = |parting| Unaligned::Parted(Box::new(Suspect::of_parting(pair, &parting)));
-    let mut layout = dominators::lay_out(align::align(pair).map_err(parted)?);
+    let mut layout = dominators::lay_out(align::align(pair, trusts_origins).map_err(parted)?);
     phis::place(pair, &mut layout);
-    Ok(layout)
+    kernel::execute(pair, &layout).map(|execution| (layout, execution)).map_err(Unaligned::Refused)
 }
 
 impl<'p> Search<'p> {
     pub(crate) fn new(pair: &'p Pair) -> Result<Self, Unaligned> {
         const WORK_PER_STEP: usize = 24;
-        let layout = lay_out(pair)?;
-        let execution = kernel::execute(pair, &layout).map_err(Unaligned::Refused)?;
+        let (layout, execution) = execute(pair, true).or_else(|_| execute(pair, false))?;
         let mut certificate = Certificate::default();
         certificate.argued_by = vec![UNARGUED; execution.obligations(&certificate.choices).count()];
         let phi_arguments =

@@ -49,7 +49,7 @@ impl Survey<'_> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn access(&mut self, side: Side, place: Place, node: u32, is_written: bool) {
         match place.as_variable() {
             Some(variable) if is_written => self.write(Slot::of(side, variable), node),
@@ -58,6 +58,7 @@ impl Survey<'_> {
         }
     }
 
+    #[inline(never)]
     fn access_pieces(&mut self, side: Side, place: Place, node: u32, is_written: bool) {
         for piece in self.pair.pieces(place) {
             let Source::Variable(variable) = piece.source else { continue };
@@ -169,6 +170,9 @@ pub(super) fn place(pair: &Pair, layout: &mut Layout) {
             joins.drain(..).map(|it| (it as u32, (group, std::mem::take(&mut with_phis[it])))),
         );
     }
+    layout
+        .phis
+        .reserve_exact(found.iter().map(|(_, (_, slots))| slots.count_ones() as usize).sum());
     let found = Lists::new(count, &found);
     for (index, node) in layout.nodes.iter_mut().enumerate() {
         let start = layout.phis.len() as u32;

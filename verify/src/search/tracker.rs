@@ -4,7 +4,8 @@
 //! each loop is what the last sweep took it to be. A phi's bits that have the same argument on
 //! every edge are that argument, and two bits with the same arguments are each other.
 
-use crate::kernel::{Bit, Execution, Goal, Head, NodeId, Rewriter, TermId, Terms, Value};
+use crate::kernel::{Execution, Goal, Head, NodeId, Rewriter, TermId, Terms, Value};
+use crate::transfer::Bit;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 pub(crate) type Definitions = FxHashMap<TermId, Value>;
@@ -166,7 +167,7 @@ impl Meet {
             |(position, ((class, common), own))| {
                 let is_doubted = phi.is_widened && has_varied;
                 match common
-                    .filter(|bit| bit.as_value().map_or(!is_doubted, |it| is_known(terms, it)))
+                    .filter(|bit| Value::of_bit(*bit).map_or(!is_doubted, |it| is_known(terms, it)))
                 {
                     Some(common) => common,
                     None => {

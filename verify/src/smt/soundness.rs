@@ -1,11 +1,11 @@
-//! Z3 proves the kernel's transfer functions sound: whatever values the input bits have,
+//! Z3 proves the transfer functions sound: whatever values the input bits have,
 //! each result bit that one claims to know is what the opcode's meaning gives.
 
 use super::semantics::{joined, meaning, part_of};
 use super::solver::{Answer, Solver};
 use crate::Known;
 use crate::interpreter::mix;
-use crate::kernel::{Bit, transfer};
+use crate::transfer::{Bit, transfer};
 use z3::ast::{BV, Bool};
 
 /// The widths of an instruction's inputs, and of its result.
@@ -60,8 +60,8 @@ fn sampled_input(len: usize, random: &mut u64) -> Vec<Bit> {
             0..3 => Bit::ZERO,
             3 => Bit::ONE,
             4 => Bit::from(below(2) == 1),
-            5 => Bit::reference(first as u32),
-            _ => Bit::reference((first + index) as u32),
+            5 => Bit::reference(first as u64),
+            _ => Bit::reference((first + index) as u64),
         }));
     }
     bits[..len].to_vec()

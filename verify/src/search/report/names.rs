@@ -1,10 +1,11 @@
 //! Describes a value in runs of bits, each named by where a reader first meets it.
 
-use crate::kernel::{Bit, Head, Layout, NodeId, Value};
+use crate::kernel::{Head, Layout, NodeId, Value};
 use crate::lower::Lowered;
 use crate::pair::{Side, Variable};
 use crate::search::defaults::stand_in;
 use crate::search::induction::Induction;
+use crate::transfer::Bit;
 use crate::{Bits, Constant, Function, Integer, Operand, Site, Span, Target};
 use rustc_hash::FxHashMap;
 
@@ -103,7 +104,7 @@ impl<'a, 'p> Namer<'a, 'p> {
     }
 
     fn show(&mut self, bit: Bit, here: (Site, usize, u32)) -> Shown {
-        let Some(value) = bit.as_value() else { return Shown::Constant(bit == Bit::ONE) };
+        let Some(value) = Value::of_bit(bit) else { return Shown::Constant(bit == Bit::ONE) };
         let (execution, position) = (&*self.induction.rewriter.execution, value.lo());
         match (execution.terms().head(value), execution.terms().scope(value).join()) {
             (Head::Undefined | Head::Garbage(_), _) => return Shown::Undefined,
@@ -116,8 +117,7 @@ impl<'a, 'p> Namer<'a, 'p> {
             }
             (Head::Entry(variable), _) => return self.on_entry(variable, position),
             (Head::Phi(index), Some(join)) => {
-                let slot =
-                    self.layout.phis[(self.layout.nodes[join.index()].phis.start + index) as usize];
+                let slot = self.layout.phis_of(join)[index as usize];
                 if let Some((place, position)) = self.place(slot.variable(), slot.side(), position)
                 {
                     return Shown::Of(format!("({place} at {})", (self.label)(join)), position);

@@ -2,9 +2,7 @@
 //!
 //! Invariant: two bits that are the [`same`](Bit::same) have the same value on every run.
 
-use super::{TermId, Value};
-
-/// 0, 1, a bit of a term, or not known.
+/// 0, 1, a bit that has a number, or not known.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Bit(u64);
 
@@ -13,19 +11,17 @@ impl Bit {
     pub(crate) const ONE: Self = Self(1);
     pub(crate) const UNKNOWN: Self = Self(2);
 
-    /// Bit `index` of a value that is defined, and has one part.
-    pub(super) fn of(value: Value, index: u32) -> Self {
-        Self((value.term().index() as u64 + 1) << 32 | u64::from(value.lo() + index))
+    /// Some bit that is the same for the same number.
+    pub(crate) fn reference(number: u64) -> Self {
+        Self(number + 3)
     }
 
-    /// Unless it is constant or unknown.
-    pub(crate) fn as_value(self) -> Option<Value> {
-        let term = (self.0 >> 32).checked_sub(1)?;
-        Some(Value::new(TermId::new(term as usize), self.0 as u32, 1))
+    pub(crate) fn referent(self) -> Option<u64> {
+        self.0.checked_sub(3)
     }
 
-    /// Whether both are constant, or are neighbours in one term.
-    pub(super) fn is_followed_by(self, high: Self) -> bool {
+    /// Whether both are constant, or have consecutive numbers.
+    pub(crate) fn is_followed_by(self, high: Self) -> bool {
         self.constant().map_or(high.0 == self.0 + 1, |_| high.constant().is_some())
     }
 

@@ -3,20 +3,8 @@
 use super::{Bit, transfer};
 use crate::evaluate::evaluate;
 use crate::evaluate::tests::{Application, below, holds};
-use crate::kernel::{TermId, Value};
 use crate::{Bits, Known};
 use quickcheck::{Arbitrary, Gen};
-
-impl Bit {
-    /// Some bit that is not constant, and is the same for the same number.
-    pub(crate) fn reference(number: u32) -> Self {
-        Self::of(Value::new(TermId::new(1), number, 1), 0)
-    }
-
-    pub(crate) fn referent(self) -> Option<u32> {
-        self.as_value().map(Value::lo)
-    }
-}
 
 /// An application, and something true about each bit of its inputs. A reference with an odd
 /// number stands for a bit that is set.
@@ -32,7 +20,7 @@ impl Arbitrary for Blurred {
             let bits = (0..input.width()).map(|index| match random.choose(&rarities) {
                 Some(0) => match below(3, random) {
                     0 => Bit::UNKNOWN,
-                    name => Bit::reference(2 * name + u32::from(input.bit(index))),
+                    name => Bit::reference((2 * name + u32::from(input.bit(index))).into()),
                 },
                 _ => input.bit(index).into(),
             });

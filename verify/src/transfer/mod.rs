@@ -3,7 +3,10 @@
 //! Invariant: on every run, each result bit that is not unknown has the value that it names.
 //! The opcodes that only move bits need no function here: a pair spells them as copies of slices.
 
-use super::Bit;
+mod bit;
+
+pub(crate) use bit::Bit;
+
 use crate::evaluate::evaluate;
 use crate::{Bits, Known};
 use smallvec::SmallVec;
@@ -45,7 +48,7 @@ pub(crate) fn transfer(known: Known, inputs: &[&[Bit]], width: usize) -> Vec<Bit
     }
 }
 
-pub(super) fn known_bits(value: &Bits) -> Vec<Bit> {
+pub(crate) fn known_bits(value: &Bits) -> Vec<Bit> {
     (0..value.width()).map(|index| value.bit(index).into()).collect()
 }
 
