@@ -159,12 +159,19 @@ impl Aligner<'_> {
                 Some([!is_join[0] || is_join[1], !is_join[1] || is_join[0]])
             }
             [Kind::Goto, Kind::Goto] => Some([true, true]),
-            [Kind::Goto, _] => only(0),
-            [_, Kind::Goto] => only(1),
+            // A program that jumps round for ever waits for the other to come to its own loop.
+            [Kind::Goto, _] => only(usize::from(spins(ends[0].0, ends[0].1))),
+            [_, Kind::Goto] => only(usize::from(!spins(ends[1].0, ends[1].1))),
             _ => {
                 let ways = ends.map(|(program, end)| program.successors(end).len());
                 let fit = ways[0] == ways[1] && self.fit(ends[0].1, ends[1].1);
                 if fit && (origins[0] == origins[1] || !is_silent[0]) {
+                    return Some([true, true]);
+                }
+                // Merged tails leave a branch idle, or under another's origin, yet it has its partner.
+                let [ours, theirs] =
+                    ends.map(|(program, end)| stops(program, end).map(|it| program.kind(it)));
+                if fit && ours.eq(theirs) {
                     return Some([true, true]);
                 }
                 let is_idle = ends.map(|(program, end)| leads_to_one_point(program, end));
@@ -244,19 +251,36 @@ impl Aligner<'_> {
     }
 }
 
-/// Whether every way of the branch at `end` comes to the same event or branch next.
-fn leads_to_one_point(program: &Program, end: Point) -> bool {
+/// The first event or terminator from `start` on.
+fn first_stop(program: &Program, start: Point) -> Point {
+    let stops = |&it: &Point| {
+        matches!(program.kind(it), Kind::Event(_)) || program.kind(it).is_terminator()
+    };
+    (start..program.len()).find(stops).unwrap_or(start)
+}
+
+/// The stops that follow the one at `point`, for as long as each is a jump.
+fn jumps(program: &Program, point: Point) -> impl Iterator<Item = Point> {
     const MOST_JUMPS: usize = 16;
-    let mut rest = Rest { events: Vec::new(), start: 0, terminator: 0 };
-    let mut goals = program.successors(end).map(|mut point| {
-        for _ in 0..MOST_JUMPS {
-            rest.scan(program, point);
-            let onward = program.successors(rest.terminator).next();
-            let is_passed = rest.events.is_empty() && program.kind(rest.terminator) == Kind::Goto;
-            let Some(onward) = onward.filter(|_| is_passed) else { break };
-            point = onward;
-        }
-        point
-    });
-    goals.next().is_some_and(|first| goals.all(|goal| goal == first))
+    let next = |&it: &Point| {
+        let target = (program.kind(it) == Kind::Goto).then(|| program.successors(it).next());
+        Some(first_stop(program, target??))
+    };
+    std::iter::successors(next(&point), next).take(MOST_JUMPS)
+}
+
+/// For each way of the branch at `end`, the event or branch that it comes to next.
+fn stops(program: &Program, end: Point) -> impl Iterator<Item = Point> {
+    let firsts = program.successors(end).map(|start| first_stop(program, start));
+    firsts.map(|first| jumps(program, first).last().unwrap_or(first))
+}
+
+fn leads_to_one_point(program: &Program, end: Point) -> bool {
+    let mut stops = stops(program, end);
+    stops.next().is_some_and(|first| stops.all(|stop| stop == first))
+}
+
+/// Whether the jump at `end` comes back to itself, with no event or branch on the way.
+fn spins(program: &Program, end: Point) -> bool {
+    jumps(program, end).any(|jump| jump == end)
 }
