@@ -101,7 +101,7 @@ impl<'a> Task<'a> {
                 Finding::Proved(*judge)
             }
             (_, _, Some(novel)) => undecided(format!(
-                "{} is new, and its opcode is given no meaning",
+                "{} is new, and is given no meaning",
                 self.quote(Side::After, novel.origin)
             )),
             _ if standing == Standing::Foreign => {

@@ -35,8 +35,12 @@ impl<'a> Twins<'a> {
 
     /// The twin of an instruction on `side`. One whose opcode has changed has none.
     pub(super) fn of(&self, side: Side, inst: &Inst) -> Option<Placed<'a>> {
-        let other = self.placed[inst.origin.0 as usize][1 - side as usize];
-        other.filter(|(_, twin)| std::sync::Arc::ptr_eq(&twin.opcode, &inst.opcode))
+        self.in_any_form(side, inst)
+            .filter(|(_, twin)| std::sync::Arc::ptr_eq(&twin.opcode, &inst.opcode))
+    }
+
+    pub(super) fn in_any_form(&self, side: Side, inst: &Inst) -> Option<Placed<'a>> {
+        self.placed[inst.origin.0 as usize][1 - side as usize]
     }
 
     pub(super) fn definitions(&self, vreg: Option<u32>) -> Option<impl Iterator<Item = &'a Inst>> {

@@ -18,7 +18,8 @@ public:
   void describe(MachineInstr &MI) {
     if (!MI.getDesc().isCommutable() || MI.isBundled() || MI.isTerminator() || Seen.count(keyOf(MI)))
       return;
-    std::vector<Form> Found = {{cloneBeside(MI, MI), keyOf(MI), {}, {Absent, Absent}}};
+    std::vector<Form> Found = {{cloneBeside(MI, MI), keyOf(MI), {}}};
+    Symmetric.clear();
     for (unsigned Index = 0; Index < MI.getNumExplicitOperands(); ++Index)
       Found[0].Sources.push_back(Index);
     for (size_t Next = 0; Next < Found.size() && Next < MostForms; ++Next)
@@ -43,13 +44,13 @@ private:
     Shape Key;
     // For each operand, where the first form has it.
     std::vector<uint32_t> Sources;
-    // Two operands that may change places with no other change.
-    std::pair<uint32_t, uint32_t> Symmetric;
   };
 
   Wire &Out;
   Machine &Target;
   std::set<Shape> Seen;
+  // The operands of the first form that may change places with no other change.
+  std::set<uint32_t> Symmetric;
 
   static Shape keyOf(const MachineInstr &MI) {
     Shape Key = {MI.getOpcode(), {}};
@@ -70,15 +71,20 @@ private:
     if (Second >= Model.getNumExplicitOperands() || !(Model.getOperand(First).isReg() || Model.getOperand(Second).isReg()) ||
         !Model.getDesc().isCommutable() || !Target.TII.findCommutedOpIndices(Model, First, Second))
       return;
-    Form New = {cloneBeside(Model, Place), {}, Found[From].Sources, {Absent, Absent}};
+    Form New = {cloneBeside(Model, Place), {}, Found[From].Sources};
     if (Target.TII.commuteInstruction(*New.Clone, /*NewMI=*/false, First, Second)) {
       New.Key = keyOf(*New.Clone);
       std::swap(New.Sources[First], New.Sources[Second]);
       New.Sources.resize(New.Clone->getNumExplicitOperands(), Absent);
-      if (New.Key == Found[From].Key)
-        Found[From].Symmetric = {First, Second};
-      if (none_of(Found, [&](const Form &It) { return It.Key == New.Key; }))
+      auto Same = find_if(Found, [&](const Form &It) { return It.Key == New.Key; });
+      if (Same == Found.end())
         return Found.push_back(New);
+      std::set<uint32_t> Moved;
+      for (auto [Ours, Theirs] : zip(New.Sources, Same->Sources))
+        if (Ours != Theirs)
+          Moved.insert(Ours);
+      if (Moved.size() == 2 && (Symmetric.empty() || any_of(Moved, [&](uint32_t It) { return Symmetric.count(It); })))
+        Symmetric.merge(Moved);
     }
     New.Clone->eraseFromParent();
   }
@@ -88,7 +94,10 @@ private:
     Record << Target.opcode(*From.Clone) << From.Key.second.size();
     for (auto [Index, Value] : From.Key.second)
       (Record << Index).wide(Value);
-    Record << Target.opcode(*Least.Clone) << Least.Symmetric.first << Least.Symmetric.second << Least.Sources.size();
+    Record << Target.opcode(*Least.Clone) << Symmetric.size();
+    for (uint32_t Source : Symmetric)
+      Record << find(Least.Sources, Source) - Least.Sources.begin();
+    Record << Least.Sources.size();
     for (unsigned Index = 0; Index < Least.Sources.size(); ++Index)
       if (const MachineOperand &MO = Least.Clone->getOperand(Index); MO.isImm())
         (Record << Absent).wide(MO.getImm());

@@ -148,11 +148,16 @@ private:
     else
       MO.print(Stream, &Target.TRI);
     unsigned Zeros = 0, Ones = 0;
-    if (MO.isCPI() && !MO.getOffset())
-      if (auto &Pooled = MF.getConstantPool()->getConstants()[MO.getIndex()]; !Pooled.isMachineConstantPoolEntry()) {
+    // Once ARM has placed its constant islands, the index is that of a label.
+    if (auto &Pool = MF.getConstantPool()->getConstants(); MO.isCPI() && !MO.getOffset() && size_t(MO.getIndex()) < Pool.size()) {
+      const MachineConstantPoolEntry &Pooled = Pool[MO.getIndex()];
+      if (Pooled.isMachineConstantPoolEntry()) {
+        Stream << " (" << *Pooled.Val.MachineCPVal << ")";
+      } else {
         unsigned Bytes = Pooled.getSizeInBytes(MF.getDataLayout());
         Zeros = Pooled.Val.ConstVal->isNullValue() * Bytes, Ones = Pooled.Val.ConstVal->isAllOnesValue() * Bytes;
       }
+    }
     uint32_t Number = addSymbol(Stream.str(), Zeros, Ones, MO.isCPI(), MO.isJTI() ? MO.getIndex() : Absent);
     return Symbols.insert({Hash, {Alone, Number}})->second.second;
   }

@@ -28,6 +28,17 @@ impl Function {
         block.insts.iter().map(|&id| &self[id])
     }
 
+    /// The first entry of ARM's constant pool that is this one but for its label, which it prints as
+    /// `%const.2 (name(modifier)-(LPC2+4))`.
+    pub(in crate::llvm) fn first_with_same_address(&self, entry: Symbol) -> Symbol {
+        fn address(it: &SymbolFacts) -> Option<&str> {
+            Some(it.text.split_once(' ').filter(|_| it.is_pooled)?.1.rsplit_once("-(LPC")?.0)
+        }
+        let wanted = address(&self[entry]);
+        let first = self.symbols.iter().position(|it| wanted.is_some() && address(it) == wanted);
+        first.map_or(entry, |index| Symbol(index as u32))
+    }
+
     /// Each instruction of a snapshot, with its block.
     pub(in crate::llvm) fn code<'a>(
         &'a self,
@@ -188,6 +199,8 @@ bitflags::bitflags! {
         const MISFIT = 1 << 9;
         /// It stands for a sub-register index, as in REG_SEQUENCE, and is neither read nor written.
         const LANE = 1 << 10;
+        /// A result that only the folded form of an instruction has. The lowering sets it.
+        const CLOBBER = 1 << 11;
     }
 }
 

@@ -54,6 +54,10 @@ impl Machine {
         register.width.min(stated.unwrap_or(u32::MAX))
     }
 
+    pub(in crate::llvm) fn commutes(&self, opcode: &Opcode) -> bool {
+        self.forms.contains_key(&opcode.operation)
+    }
+
     /// What commuting makes of an instruction. Only that of a commutable opcode is looked up.
     pub(in crate::llvm) fn form(
         &self,
@@ -149,7 +153,7 @@ pub(in crate::llvm) struct Opcode {
     pub(in crate::llvm) name: Arc<str>,
     /// The same for opcodes that differ only in their encoding.
     pub(in crate::llvm) operation: Name,
-    /// The operation of its form with a register in place of its address, or without its condition.
+    /// The operation of its form with a register in place of its address, or without its condition or its tie.
     pub(in crate::llvm) unfolded: Name,
     pub(in crate::llvm) row: Row,
     /// The first operand of its address, where the target marks that.
@@ -165,8 +169,8 @@ pub(in crate::llvm) type Immediates = SmallVec<[(u32, i64); 2]>;
 pub(in crate::llvm) struct Form {
     pub(in crate::llvm) operation: Name,
     pub(in crate::llvm) operands: Vec<FormOperand>,
-    /// Two of those that may change places.
-    pub(in crate::llvm) symmetric: Option<[usize; 2]>,
+    /// Those of them that may stand in any order.
+    pub(in crate::llvm) symmetric: Vec<usize>,
 }
 
 #[derive(Clone, Copy)]

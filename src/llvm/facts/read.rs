@@ -182,6 +182,8 @@ impl Reader {
     }
 
     fn opcode(&mut self, number: u32, name: &str, address: Option<usize>, bytes: u32) {
+        // An LEA has the operands of an address, and touches no memory.
+        let address = address.filter(|_| !name.starts_with("LEA"));
         let described = targets::describe(self.machine.architecture, name, address.is_some());
         let [operation, unfolded] = [described.operation, described.unfolded].map(|text| {
             let number = self.names.len() as u32;
@@ -198,7 +200,8 @@ impl Reader {
         let from = self.opcodes.get(&words.word()?)?.operation.clone();
         let immediates = words.many(|words| Some((words.word()?, words.wide()?)))?;
         let operation = self.opcodes.get(&words.word()?)?.operation.clone();
-        let symmetric = words.position()?.zip(words.position()?).map(Into::into);
+        let mut symmetric = words.list(|at| at as usize)?;
+        symmetric.sort_unstable();
         let operands = words.many(|words| match words.position()? {
             Some(index) => Some(FormOperand::Taken(index)),
             None => words.wide().map(FormOperand::Immediate),

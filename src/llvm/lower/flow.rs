@@ -7,6 +7,7 @@ use super::{Lowering, Ordering};
 use crate::llvm::facts::{
     Access, Block, BlockNumber, Flags, Inst, Literal, Storage, SubIndex, Traits,
 };
+use crate::llvm::passes::Liberties;
 use crate::llvm::targets::Row;
 use regproof_verify::pair::{Label, Place};
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -83,9 +84,17 @@ impl<'a> Lowering<'a> {
                     .or_else(|| last(|it| it.opcode.row == Row::InlineAsm))
             })
             .flatten();
+        // With no call to throw, a pad is entered from the end. Merging blocks drops such edges.
+        let mut throws_at_end =
+            thrower.is_none() && !pads.is_empty() && last(|it| it.is(Traits::RETURN)).is_none();
+        graph.taken.extend(pads.iter().filter(|_| throws_at_end));
+        throws_at_end &= !self.may(Liberties::RESHAPES);
         let branch = self.analysed_branch(next);
         for (position, inst) in function.insts_of(block).enumerate() {
             self.position = position;
+            if inst.is(Traits::TERMINATOR) && std::mem::take(&mut throws_at_end) {
+                self.unwind(graph, &pads);
+            }
             if !inst.is(Traits::BUNDLED) {
                 self.open_bundle();
             }
@@ -94,17 +103,18 @@ impl<'a> Lowering<'a> {
             {
                 continue;
             }
-            if self.leaves(graph, inst, thrower.is_none()) {
+            if self.leaves(graph, inst) {
                 return;
             }
             self.long_jumps(resumptions, inst);
             if thrower == Some(position) {
                 self.end_overwritten();
-                graph.taken.extend(&pads);
-                let ways: Vec<Label> =
-                    pads.iter().map(|&pad| self.edge(graph, pad, Vec::new())).collect();
-                self.may_leave(inst, "unwinds", ways);
+                self.pair.origin(inst.origin.0);
+                self.unwind(graph, &pads);
             }
+        }
+        if throws_at_end {
+            self.unwind(graph, &pads);
         }
         self.bundled.clear();
         if let Some((branch, ways)) = branch {
@@ -124,17 +134,22 @@ impl<'a> Lowering<'a> {
         }
     }
 
+    fn unwind(&mut self, graph: &mut Graph<'a>, pads: &[BlockNumber]) {
+        graph.taken.extend(pads);
+        let ways = pads.iter().map(|&pad| self.edge(graph, pad, Vec::new())).collect();
+        self.may_leave("unwinds", ways);
+    }
+
     /// Goes on in a new block, unless something outside the function picks one of `ways`.
-    pub(super) fn may_leave(&mut self, inst: &Inst, cause: &str, mut ways: Vec<Label>) {
+    pub(super) fn may_leave(&mut self, cause: &str, mut ways: Vec<Label>) {
         let (rest, operation) = (self.pair.label(), self.pair.effect(cause));
         ways.insert(0, rest);
-        self.pair.origin(inst.origin.0);
         self.pair.branch(operation, &[], &ways);
         self.pair.start(rest);
     }
 
     /// Adds an instruction with the edges that it has. True if nothing follows it.
-    fn leaves(&mut self, graph: &mut Graph<'a>, inst: &'a Inst, has_every_edge: bool) -> bool {
+    fn leaves(&mut self, graph: &mut Graph<'a>, inst: &'a Inst) -> bool {
         if !inst.is(Traits::TERMINATOR) && inst.opcode.row != Row::AsmGoto {
             self.instruction(inst, None);
             return false;
@@ -156,11 +171,7 @@ impl<'a> Lowering<'a> {
             self.pair.goto(to);
             return true;
         }
-        let is_left = |to: &&BlockNumber| {
-            !graph.taken.contains(to)
-                && !targets.contains(to)
-                && (has_every_edge || !graph.is_pad(**to))
-        };
+        let is_left = |to: &&BlockNumber| !graph.taken.contains(to) && !targets.contains(to);
         let others: Vec<BlockNumber> =
             self.block.successors.iter().filter(|it| ends && is_left(it)).copied().collect();
         targets.extend(others);

@@ -87,7 +87,7 @@ impl<'a> Lowering<'a> {
         };
         let ways: Vec<Label> = resumptions.iter().filter(is_after).map(|it| it.labels[0]).collect();
         if !ways.is_empty() {
-            self.may_leave(inst, "longjmp", ways);
+            self.may_leave("longjmp", ways);
         }
     }
 

@@ -103,6 +103,19 @@ impl<'a> Lowering<'a> {
     /// An instruction that is not understood may read and write all of each slot that it names.
     pub(super) fn with_slots(&self, inst: &'a Inst, has_frame_index: bool) -> View<'a> {
         let mut view = View::of(inst);
+        if self.machine.architecture == Architecture::SystemZ {
+            systemz::normalise(&mut view);
+        }
+        if let (targets::Row::RelativeLoad, Some(Literal::Symbol(entry))) =
+            (view.row, inst.literal(1))
+        {
+            let first =
+                Operand::Literal(Literal::Symbol(self.function.first_with_same_address(entry)));
+            view.operands = [inst.operands[0], first]
+                .into_iter()
+                .chain(inst.operands.iter().skip(3).copied())
+                .collect();
+        }
         for (at, operand) in inst.operands.iter().enumerate().filter(|_| has_frame_index) {
             if let Some(Literal::Frame(index)) = operand.literal()
                 && let Some(width) = self.places.slot_width(self.snapshot, index)
@@ -130,8 +143,14 @@ impl<'a> Lowering<'a> {
                     Storage::Slot { index, offset, width: self.access_width(inst)? },
                 )
             }
-            Architecture::SystemZ => systemz::unfold(inst, at, |offset, width| {
-                Some(Storage::Slot { index, offset, width })
+            Architecture::SystemZ => systemz::unfold(inst, at, |at, width| {
+                let Literal::Frame(index) = inst.literal(at)? else { return None };
+                let offset = u32::try_from(inst.immediate(at + 1)?).ok()?.checked_mul(8)?;
+                self.places.slot_width(self.snapshot, index).map(|_| Storage::Slot {
+                    index,
+                    offset,
+                    width,
+                })
             }),
             _ => None,
         }
@@ -153,7 +172,10 @@ impl<'a> Lowering<'a> {
         let at = inst.opcode.address.filter(|_| {
             self.machine.architecture == Architecture::X86 && self.may(Liberties::FOLDS)
         })?;
-        let is_changed = self.may(Liberties::UNTIES) && self.twin(inst).is_none();
+        let survives = self.task.twins.in_any_form(self.side, inst).is_some();
+        // Its forms are known only as it stands.
+        (!survives || !self.machine.commutes(&inst.opcode)).then_some(())?;
+        let is_changed = self.may(Liberties::UNTIES) && !survives;
         let is_load = inst.is(Traits::LOADS)
             && !x86::writes_address(inst)
             && (self.is_invariant(inst) || is_changed);
@@ -230,6 +252,11 @@ impl<'a> Lowering<'a> {
         for (side, snapshot) in SIDES.into_iter().zip(self.task.snapshots) {
             (self.side, self.snapshot) = (side, snapshot);
             for (_, inst) in self.function.code(snapshot) {
+                if self.machine.architecture == Architecture::SystemZ
+                    && self.has_new_immediates(inst)
+                {
+                    self.novel = Some(inst);
+                }
                 let is_move = matches!(inst.opcode.row, targets::Row::Move(..));
                 if !inst.is(Traits::LOADS)
                     || self.twin(inst).is_some()
@@ -255,6 +282,15 @@ impl<'a> Lowering<'a> {
                 }
             }
         }
+    }
+
+    /// To fold a reload, SystemZ may swap a comparison and change the condition of what reads it.
+    fn has_new_immediates(&self, inst: &Inst) -> bool {
+        let immediates = |it: &Inst| {
+            (0..it.operands.len()).filter_map(|at| it.immediate(at)).collect::<SmallVec<[i64; 4]>>()
+        };
+        self.may(Liberties::SPILLS)
+            && self.twin(inst).is_some_and(|twin| immediates(twin) != immediates(inst))
     }
 
     fn note_narrowing(&mut self, view: View<'a>) {

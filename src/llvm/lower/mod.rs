@@ -18,6 +18,7 @@ mod operation;
 mod places;
 mod riscv;
 mod stack_maps;
+mod untied;
 mod x86;
 
 pub(super) use stack_maps::Entries;
@@ -189,10 +190,12 @@ impl<'a> Lowering<'a> {
 
     /// Whether the other side has the instruction in the same block.
     fn is_kept(&self, inst: &Inst) -> bool {
-        self.task
-            .twins
-            .of(self.side, inst)
-            .is_some_and(|(block, _)| block.number == self.block.number)
+        let commutes =
+            |it: &Inst| self.may(Liberties::COMMUTES) && self.machine.commutes(&it.opcode);
+        self.task.twins.in_any_form(self.side, inst).is_some_and(|(block, twin)| {
+            block.number == self.block.number
+                && (self.twin(inst).is_some() || commutes(inst) && commutes(twin))
+        })
     }
 
     fn unsupported(&mut self, inst: &Inst, cause: &str) {
@@ -208,13 +211,16 @@ impl<'a> Lowering<'a> {
             return;
         }
         let view = self.stack_map(inst).or_else(|| self.unfold(inst, has_frame_index));
-        let view = view.unwrap_or_else(|| self.with_slots(inst, has_frame_index));
+        let view = view
+            .or_else(|| self.untied(inst))
+            .unwrap_or_else(|| self.with_slots(inst, has_frame_index));
         let may_move = way.is_none() && !inst.is(Traits::CALL | Traits::RETURN);
         if !may_move
             || self
                 .simplified(&view)
                 .or_else(|| self.moves(&view))
                 .or_else(|| self.x86(&view))
+                .or_else(|| self.masked(&view))
                 .is_none()
         {
             self.operation(view, way);

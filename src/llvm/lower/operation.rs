@@ -120,7 +120,26 @@ impl<'a> Lowering<'a> {
             view.operands = operands.into();
         }
         view.name = &form.operation;
-        (view, form.symmetric)
+        // The two-address pass renames only the input that it ties, so the others show the order
+        // that they had. An event needs that, and so do more than two inputs that commute.
+        let earlier = self.task.twins.at(Side::Before, view.inst.origin).map(|it| it.1);
+        if let Some(earlier) =
+            earlier.filter(|&it| self.may(Liberties::UNTIES) && !std::ptr::eq(it, view.inst))
+        {
+            let earlier = self.canonical(View::of(earlier)).0;
+            for &at in &form.symmetric {
+                let storage = |view: &View, at| view.access(at).map(|it| it.storage);
+                let is_misplaced =
+                    |other| other == at || storage(&view, other) != storage(&earlier, other);
+                let mut candidates = form.symmetric.iter().copied().filter(|&it| is_misplaced(it));
+                if let Some(found) =
+                    candidates.find(|&it| storage(&view, it) == storage(&earlier, at))
+                {
+                    view.operands.to_mut().swap(at, found);
+                }
+            }
+        }
+        (view, form.symmetric.first_chunk().copied())
     }
 
     fn ordering(&self, view: &View) -> Ordering {
@@ -223,20 +242,11 @@ impl<'a> Lowering<'a> {
     }
 
     fn is_pinned(&self, view: &View, commutes: bool) -> bool {
-        let may_have_commuted = || commutes && self.may(Liberties::COMMUTES);
         match self.task.pinning {
             Pinning::All => true,
             Pinning::None => false,
-            _ if !self.is_kept(view.inst) => false,
-            Pinning::KeptInOrder => !may_have_commuted(),
-            // The two-address pass renames only the input that it ties.
-            Pinning::Kept if self.may(Liberties::UNTIES) && may_have_commuted() => {
-                let twin = self.twin(view.inst).map_or(&[][..], |it| &it.operands);
-                let storage =
-                    |it: &Operand| it.access().filter(|it| it.tied.is_none()).map(|it| it.storage);
-                view.inst.operands.iter().zip(twin).all(|(a, b)| storage(a) == storage(b))
-            }
-            Pinning::Kept => true,
+            Pinning::KeptInOrder if commutes => false,
+            Pinning::Kept | Pinning::KeptInOrder => self.is_kept(view.inst),
         }
     }
 
@@ -301,9 +311,15 @@ impl<'a> Lowering<'a> {
             });
             implicit.dedup_by_key(|(_, it)| (it.storage, it.is_def(), it.is(Flags::UNDEF)));
         }
-        for (_, access) in implicit {
+        for (at, access) in implicit {
             let count = call.key.tokens.len();
-            if self.is_annotation(view, access) {
+            // An implicit vreg stays what it was, though its register may come to hold an explicit one.
+            let twin = self.twin(view.inst).filter(|_| self.side == Side::After && !are_fixed);
+            let earlier = twin
+                .and_then(|twin| Some((twin, twin.access(at).filter(|it| it.vreg().is_some())?)));
+            let was_input =
+                earlier.is_some_and(|(twin, it)| !self.is_annotation(&View::of(twin), it));
+            if access.is(Flags::CLOBBER) || !was_input && self.is_annotation(view, access) {
                 if access.is_def() {
                     self.clobber(view, access, &mut call.writes);
                 }

@@ -6,6 +6,8 @@ use crate::llvm::facts::{Access, Architecture, Flags, Inst, Machine, Traits};
 pub(super) fn row(name: &str) -> Row {
     match name {
         "S_OR_SAVEEXEC_B32" | "S_OR_SAVEEXEC_B64" => Row::SaveExec,
+        // Hints to the scheduler.
+        "IGLP_OPT" | "SCHED_BARRIER" | "SCHED_GROUP_BARRIER" => Row::Nothing,
         _ => Row::Opaque,
     }
 }

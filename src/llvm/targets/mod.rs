@@ -39,6 +39,10 @@ pub(super) enum Row {
     Constant(i64),
     /// A move for some operands only: see [`transfer`].
     Idiom,
+    /// It is opaque, and has a form without its tie.
+    Tied,
+    /// ARM's load of an address relative to a label. Each repetition has its own pool entry and label.
+    RelativeLoad,
     X86(x86::Row),
     /// AMDGPU's `S_OR_SAVEEXEC`.
     SaveExec,
@@ -86,11 +90,16 @@ pub(super) fn describe(architecture: Architecture, name: &str, has_address: bool
             Architecture::RiscV => riscv::row(name),
             Architecture::SystemZ => systemz::row(name),
             Architecture::AmdGpu => amdgpu::row(name),
+            Architecture::Other if name.ends_with("LDRpci_pic") => Row::RelativeLoad,
             Architecture::Other => Row::Opaque,
         },
     };
     let (operation, unfolded) = match architecture {
         Architecture::X86 if has_address => (name.into(), x86::stem(name)),
+        Architecture::X86 if row == Row::Tied => {
+            (x86::stem(name), x86::blend(name).unwrap_or_default())
+        }
+        Architecture::RiscV => (name.into(), name.trim_end_matches("_TIED").into()),
         Architecture::X86 => (x86::stem(name), name.trim_end_matches("cc").into()),
         Architecture::SystemZ => systemz::names(name),
         _ => (name.into(), name.into()),
@@ -211,7 +220,7 @@ pub(super) fn is_zero(machine: &Machine, name: &str) -> bool {
 pub(super) fn clears_above(machine: &Machine, inst: &Inst, width: u32, is_vector: bool) -> bool {
     let is_real = matches!(
         inst.opcode.row,
-        Row::Opaque | Row::Move(..) | Row::Constant(_) | Row::Idiom | Row::X86(_)
+        Row::Opaque | Row::Move(..) | Row::Constant(_) | Row::Idiom | Row::Tied | Row::X86(_)
     );
     is_real
         && match machine.architecture {
@@ -238,7 +247,7 @@ pub(super) fn is_whole_spill(machine: &Machine, inst: &Inst) -> bool {
     let names: &[&str] = match machine.architecture {
         Architecture::X86 => &x86::WHOLE_SPILLS,
         Architecture::RiscV => &riscv::WHOLE_SPILLS,
-        Architecture::SystemZ => &systemz::WHOLE_SPILLS,
+        Architecture::SystemZ => return systemz::WHOLE_SPILLS.contains(&&*inst.opcode.name),
         _ => return true,
     };
     names.iter().any(|name| inst.opcode.name.starts_with(name))

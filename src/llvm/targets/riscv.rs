@@ -26,6 +26,7 @@ pub(super) fn row(name: &str) -> Row {
         "ADDI" | "ADDIW" | "ANDI" | "ADD_UW" | "FSGNJ_H" | "FSGNJ_S" | "FSGNJ_D"
         | "PseudoVMV_X_S" => Row::Idiom,
         _ if name.starts_with("PseudoVFMV_FPR") && name.ends_with("_S") => Row::Idiom,
+        _ if name.ends_with("_TIED") => Row::Tied,
         _ => Row::Opaque,
     }
 }

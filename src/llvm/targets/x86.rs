@@ -58,6 +58,22 @@ pub(super) fn stem(name: &str) -> String {
     SAME.iter().fold(name.to_owned(), |name, (from, to)| name.replace(from, to))
 }
 
+/// The blend that does what a masked move of a register does.
+pub(super) fn blend(name: &str) -> Option<String> {
+    let (head, rest) =
+        name.strip_prefix("VMOV").filter(|it| it.ends_with("rrk"))?.split_once('Z')?;
+    let head = match head {
+        "DQU8" => "VPBLENDMB",
+        "DQU16" => "VPBLENDMW",
+        "DQU32" | "DQA32" => "VPBLENDMD",
+        "DQU64" | "DQA64" => "VPBLENDMQ",
+        "UPS" | "APS" => "VBLENDMPS",
+        "UPD" | "APD" => "VBLENDMPD",
+        _ => return None,
+    };
+    Some(format!("{head}Z{rest}"))
+}
+
 pub(super) fn is_vex(name: &str) -> bool {
     name.starts_with('V') || name.starts_with("AVX") || name.starts_with("FsFLD0")
 }
@@ -85,6 +101,7 @@ pub(super) fn row(name: &str) -> AnyRow {
         _ if name.starts_with("TCRETURNdi") && name.ends_with("cc") => {
             AnyRow::X86(Row::ConditionalTailCall)
         }
+        _ if blend(name).is_some() => AnyRow::Tied,
         _ if name == "MOV32r1" => AnyRow::Constant(1),
         _ if name == "MOV32ri64" => moves(Some(32)),
         ("MOV8" | "MOV16" | "MOV32" | "MOV64", "rr" | "ri" | "ri32") => moves(None),
