@@ -18,6 +18,10 @@ pub(crate) struct Part {
 }
 
 impl Part {
+    pub(super) fn overlaps(self, other: Self) -> bool {
+        self.value == other.value && self.lo < other.lo + other.len && other.lo < self.lo + self.len
+    }
+
     pub(super) fn has(self, other: Self) -> bool {
         self.value == other.value
             && self.lo <= other.lo
@@ -31,7 +35,7 @@ pub(crate) struct Piece {
     pub(crate) part: Part,
     /// The address that it was copied from.
     pub(crate) from: Option<u64>,
-    /// The vreg that the listing knows it as.
+    /// The vreg that the listing last knew it as: a hint for [`Names`](super::Names), no more.
     pub(crate) name: Option<VReg>,
 }
 
@@ -146,6 +150,28 @@ impl Ledger {
     pub(super) fn bit_at(&mut self, address: u64) -> Option<Tenancy> {
         let index = self.covering(&(address..address + 1))[0];
         self.tenancies[index].bit_at(address)
+    }
+
+    /// Each bit of `ranges`, if it is the same from after the write `first` until after `last`.
+    pub(super) fn bits_throughout(
+        &self,
+        ranges: &[Range<u64>],
+        first: WriteId,
+        last: WriteId,
+    ) -> Vec<Option<Part>> {
+        let lasts = |it: &&Tenancy| it.start <= first && it.end.is_none_or(|end| end > last);
+        let mut bits = Vec::new();
+        for range in ranges {
+            let base = bits.len();
+            bits.resize(base + (range.end - range.start) as usize, None);
+            for stay in self.tenancies.iter().filter(lasts) {
+                for at in range.start.max(stay.at)..range.end.min(stay.range().end) {
+                    let bit = stay.piece.bits(at - stay.at, 1).part;
+                    bits[base + (at - range.start) as usize] = Some(bit);
+                }
+            }
+        }
+        bits
     }
 
     pub(super) fn read(&mut self, ranges: &[Range<u64>]) -> Vec<Piece> {

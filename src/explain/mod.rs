@@ -10,6 +10,7 @@
 
 mod difference;
 mod ledger;
+mod names;
 mod places;
 mod source;
 mod story;
@@ -20,8 +21,9 @@ mod values;
 
 pub(crate) use difference::Difference;
 pub(crate) use ledger::{Part, Tenancy};
+pub(crate) use names::{Age, Name, Names};
 pub(crate) use places::Places;
-pub(crate) use source::{Source, vreg_mentions};
+pub(crate) use source::{Quote, Source, clobber_list, comment_start, vreg_mentions};
 pub(crate) use story::{Note, Role};
 pub(crate) use tour::tours;
 pub(crate) use trace::Trace;
@@ -70,6 +72,20 @@ impl<'a> Explanation<'a> {
         this
     }
 
+    /// A run through the instruction that breaks a rule, with the places of its operands at fault.
+    pub(crate) fn run_through_rule(&self, target: &'a Target) -> Option<Trace<'a>> {
+        let site = self.failure.site?;
+        let mut trace = Trace::along(target, self.listing, &tour::way_through(self.listing, site)?);
+        let step = trace.steps.iter().position(|step| step.site == Some(site))?;
+        let named = story::named_operands(target, self.listing, self.failure);
+        let operands = trace.listing[site].operands().enumerate();
+        let operands = operands.filter(|(index, _)| named.is_empty() || named.contains(index));
+        let places = operands.filter_map(|(_, operand)| trace.held_in(operand));
+        let bits = places.flat_map(|place| trace.places.of(place)).collect();
+        trace.blame(trace::Fault { step, bits, wrong_bit: None });
+        Some(trace)
+    }
+
     /// The labels of the blocks that the run visits. A block that repeats at once is given once,
     /// and a long path by its two ends.
     pub(crate) fn path(&self) -> Option<String> {
@@ -90,7 +106,8 @@ impl<'a> Explanation<'a> {
 
 /// The listing that a symptom carries, read back and judged again so that it has lines.
 pub(crate) struct Relisted<'a> {
-    text: &'a str,
+    /// Its lines count from its `fn`.
+    pub(crate) source: Source<'a>,
     pub(crate) target: Arc<Target>,
     pub(crate) listing: Function,
     pub(crate) verdict: Verdict,
@@ -104,16 +121,12 @@ impl<'a> Relisted<'a> {
         let listing = file.functions.pop()?;
         let verdict = check(&file.target, &listing).ok()?;
         verdict.failure()?;
-        Some(Self { text, target: file.target, listing, verdict })
-    }
-
-    /// Its lines count from its `fn`.
-    pub(crate) fn source(&self) -> Source<'a> {
-        Source::new(self.text, self.listing.pos.line).numbered_from(1)
+        let source = Source::new(text, listing.pos.line).numbered_from(1);
+        Some(Self { source, target: file.target, listing, verdict })
     }
 
     pub(crate) fn explanation(&self) -> Option<Explanation<'_>> {
-        Some(Explanation::new(self.source(), &self.target, &self.listing, self.verdict.failure()?))
+        Some(Explanation::new(self.source, &self.target, &self.listing, self.verdict.failure()?))
     }
 }
 

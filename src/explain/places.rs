@@ -28,6 +28,13 @@ pub(super) fn slice(ranges: &[Range<u64>], wanted: Range<u64>) -> Ranges {
     parts.collect()
 }
 
+/// Which bit of the value in `ranges` is at `address`.
+pub(super) fn position(ranges: &[Range<u64>], address: u64) -> Option<usize> {
+    let index = ranges.iter().position(|range| range.contains(&address))?;
+    let before: u64 = ranges[..index].iter().map(|range| range.end - range.start).sum();
+    Some((before + (address - ranges[index].start)) as usize)
+}
+
 /// The addresses of the bits that `operand` names, in a vreg of `width` bits.
 pub(super) fn of_vreg(operand: &VirtualOperand, width: u32) -> Range<u64> {
     let start = VREGS + operand.vreg.index() as u64 * u64::from(MAX_WIDTH);
@@ -77,6 +84,14 @@ impl<'a> Places<'a> {
                 std::iter::once(start..start + bits.end).collect()
             }
             _ => Ranges::new(),
+        }
+    }
+
+    /// The bits of the register or the frame byte that has the bit at `address`.
+    pub(crate) fn unit(&self, address: u64) -> Range<u64> {
+        match self.register_at(address).map(|reg| self.target[reg].spans()[0]) {
+            Some(span) => span.start()..span.end(),
+            None => address / 8 * 8..address / 8 * 8 + 8,
         }
     }
 

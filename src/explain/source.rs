@@ -6,6 +6,18 @@
 use regproof_verify::{Inst, Operand};
 use std::ops::Range;
 
+/// In a listing of LLVM's, a comment on the `fn` line may be this and then the name of the pass.
+const LLVM_PASS: &str = "after LLVM's ";
+/// The other comments there quote LLVM's instructions: before the pass, this, and after it.
+const LLVM_BECOMES: &str = "  ==>  ";
+
+/// LLVM's own text of an instruction.
+pub(crate) struct Quote<'a> {
+    /// None unless the pass changed it.
+    pub(crate) before: Option<&'a str>,
+    pub(crate) after: &'a str,
+}
+
 /// The text of a file, from the first line of one function on.
 #[derive(Clone, Copy)]
 pub(crate) struct Source<'a> {
@@ -43,6 +55,23 @@ impl<'a> Source<'a> {
         (self.first..).zip(self.text.lines()).take_while(move |(_, line)| {
             !std::mem::replace(&mut closed, line.trim_start().starts_with('}'))
         })
+    }
+
+    /// The pass whose work this is, if a listing of LLVM's names it.
+    pub(crate) fn llvm_pass(self) -> Option<&'a str> {
+        self.comment(self.first)?.strip_prefix(LLVM_PASS)
+    }
+
+    /// The instruction of LLVM's that `line` stands for.
+    pub(crate) fn quote(self, line: u32) -> Option<Quote<'a>> {
+        let text = self.comment(line).filter(|_| line != self.first)?;
+        let (before, after) = text.split_once(LLVM_BECOMES).unzip();
+        Some(Quote { before, after: after.unwrap_or(text) })
+    }
+
+    fn comment(self, line: u32) -> Option<&'a str> {
+        let text = self.line(line);
+        Some(text[comment_start(text)? + 1..].trim())
     }
 
     pub(super) fn line(self, line: u32) -> &'a str {
@@ -89,6 +118,20 @@ pub(crate) fn vreg_mentions(line: &str) -> impl Iterator<Item = Range<usize>> {
         start..code[start + 1..].find(ends_name).map_or(code.len(), |length| start + 1 + length)
     });
     mentions.collect::<Vec<_>>().into_iter()
+}
+
+/// Where the `;` of the comment in `line` is.
+pub(crate) fn comment_start(line: &str) -> Option<usize> {
+    let code = blanked(line).len();
+    Some(code + line[code..].find(';')?)
+}
+
+/// The bytes between the brackets of `clobbers(…)` in `line`.
+pub(crate) fn clobber_list(line: &str) -> Option<Range<usize>> {
+    let code = blanked(line);
+    let start = code.rfind(" clobbers(")? + " clobbers(".len();
+    let list = start..start + code[start..].find(')')?;
+    (!code[list.clone()].contains('%')).then_some(list)
 }
 
 /// `line` up to its last token, with `_` for each byte between quotes.

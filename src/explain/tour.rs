@@ -1,6 +1,6 @@
 //! Paths that together take every edge, to chart a listing where no witness gives a path.
 
-use regproof_verify::{BlockId, Function};
+use regproof_verify::{BlockId, Function, Site};
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::collections::VecDeque;
 
@@ -39,6 +39,17 @@ pub(crate) fn tours(function: &Function) -> Vec<Vec<usize>> {
         steps += length;
     }
     tours
+}
+
+/// The shortest path from the entry that runs the instruction at `site`.
+pub(super) fn way_through(function: &Function, site: Site) -> Option<Vec<usize>> {
+    let way = match site.block {
+        Function::ENTRY => Vec::new(),
+        block => way_to(function, Function::ENTRY, |(from, edge)| {
+            function[from].edges[edge].to == block
+        })?,
+    };
+    Some(way.into_iter().map(|(_, edge)| edge).chain(site.edge).collect())
 }
 
 /// The shortest way from `start` that ends with a `wanted` edge.

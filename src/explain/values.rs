@@ -2,7 +2,7 @@
 //! so a recomputed value is recognised, and one that is equal only by arithmetic is not.
 
 use super::Part;
-use regproof_verify::{Constant, Opcode, VReg};
+use regproof_verify::{Constant, Opcode};
 use rustc_hash::FxHashMap;
 use serde::Serialize;
 
@@ -25,33 +25,26 @@ pub(crate) enum Origin {
     Cleared,
     Constant(Constant),
     Result(Opcode),
-    /// The address that a reference had before a safepoint moved its object.
-    Stale,
+    /// The address that a reference, this value, had before a safepoint moved its object.
+    Stale(ValueId),
 }
 
-struct Value {
-    origin: Origin,
-    /// The first vreg to hold any of it.
-    holder: Option<VReg>,
-}
-
-/// A pure operation, its inputs, and the widths of its results.
+/// A pure operation, its inputs, and what else decides it: its results' widths, or a collection.
 pub(super) type Application = (Origin, Vec<Vec<Part>>, Vec<u32>);
 
 pub(super) struct Values {
-    all: Vec<Value>,
+    all: Vec<Origin>,
     applied: FxHashMap<Application, ValueId>,
 }
 
 impl Values {
     pub(super) fn new() -> Self {
-        let fixed = [Origin::Entry, Origin::Garbage, Origin::Cleared];
-        let all = fixed.map(|origin| Value { origin, holder: None }).into();
+        let all = vec![Origin::Entry, Origin::Garbage, Origin::Cleared];
         Self { all, applied: FxHashMap::default() }
     }
 
     pub(super) fn fresh(&mut self, origin: Origin) -> ValueId {
-        self.all.push(Value { origin, holder: None });
+        self.all.push(origin);
         ValueId(self.all.len() - 1)
     }
 
@@ -69,16 +62,6 @@ impl Values {
     }
 
     pub(super) fn origin(&self, value: ValueId) -> &Origin {
-        &self.all[value.0].origin
-    }
-
-    pub(super) fn holder(&self, value: ValueId) -> Option<VReg> {
-        self.all[value.0].holder
-    }
-
-    pub(super) fn note_holder(&mut self, value: ValueId, vreg: VReg) {
-        if value > ValueId::CLEARED {
-            self.all[value.0].holder.get_or_insert(vreg);
-        }
+        &self.all[value.0]
     }
 }

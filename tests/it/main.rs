@@ -1,5 +1,6 @@
 //! The command and the library as their users meet them.
 
+mod browser;
 mod campaign;
 mod check;
 mod children;

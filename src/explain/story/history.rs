@@ -31,8 +31,12 @@ impl History {
         let mut wrong: Vec<Tenancy> = copies.take(LONGEST_CHAIN).collect();
         let right = trace.tenancies().iter().filter_map(|it| it.holding(wanted?));
         let right: Vec<Tenancy> = right.collect();
-        let survivor = right.iter().filter(|it| it.end.is_none()).max_by_key(|it| it.start);
-        let survivor = survivor.filter(|it| found.is_none_or(|found| found.at != it.at)).copied();
+        let is_elsewhere = |it: &Tenancy| found.is_none_or(|found| found.at != it.at);
+        let lasting = trace.tenancies().iter().filter(|it| it.end.is_none());
+        let lasting = lasting.filter_map(|it| Some((it.piece.part.len, it.holding(wanted?)?)));
+        // A copy of the whole value says more than a later one of a byte of it.
+        let survivor = lasting.max_by_key(|(len, it)| (*len, it.start)).map(|(_, it)| it);
+        let survivor = survivor.filter(is_elsewhere);
         let latest = right.iter().filter(|it| it.end.is_some()).max_by_key(|it| it.end);
 
         // A register is reused all the time. Of the places that the wrong bit came through, the

@@ -4,11 +4,13 @@
 //! brought the wrong one, and through every place that ever held the right one.
 
 mod history;
+mod mention;
 mod wording;
 
 use super::places::slice;
 use super::source::Focus;
-use super::{Difference, Source, Trace};
+use super::trace::Fault;
+use super::{Difference, Names, Source, Trace};
 use history::History;
 use regproof_verify::{Failure, Function, Operand, Place, Reading, Site, Target, VReg, Witness};
 use serde::Serialize;
@@ -48,6 +50,15 @@ pub(super) struct Story {
     pub(super) vreg: Option<VReg>,
 }
 
+/// The operands that a broken rule's message names, counting the results and then the inputs.
+pub(super) fn named_operands(target: &Target, listing: &Function, failure: &Failure) -> Vec<usize> {
+    const MOST_OPERANDS: usize = 2;
+    let is_named =
+        |it| failure.message.contains(&format!("`{}`", listing.display_operand(target, it)));
+    let operands = failure.site.into_iter().flat_map(|site| listing[site].operands()).enumerate();
+    operands.filter(|(_, it)| is_named(it)).map(|(index, _)| index).take(MOST_OPERANDS).collect()
+}
+
 /// Points at the operands that a broken rule's message names, or else at its line.
 pub(super) fn of_rule(
     source: Source,
@@ -55,17 +66,12 @@ pub(super) fn of_rule(
     listing: &Function,
     failure: &Failure,
 ) -> Vec<Note> {
-    const MOST_OPERANDS: usize = 2;
     let text = source.line(failure.line);
     let named = failure.site.into_iter().flat_map(|site| {
-        let operands = listing[site].operands().enumerate();
-        let is_named =
-            |it| failure.message.contains(&format!("`{}`", listing.display_operand(target, it)));
-        operands
-            .filter(move |(_, it)| is_named(it))
-            .map(move |(index, _)| Focus::Operand(&listing[site], index))
+        let indices = named_operands(target, listing, failure).into_iter();
+        indices.map(move |index| Focus::Operand(&listing[site], index))
     });
-    let mut spans: Vec<_> = named.take(MOST_OPERANDS).map(|focus| focus.within(text)).collect();
+    let mut spans: Vec<_> = named.map(|focus| focus.within(text)).collect();
     spans.dedup();
     let last = spans.pop().unwrap_or_else(|| Focus::Statement.within(text));
     let note =
@@ -89,21 +95,27 @@ pub(super) fn of_run(source: Source, trace: &mut Trace, witness: &Witness, site:
         Reading::Root(location) => Some(location),
         _ => input.and_then(|input| trace.held_in(input)),
     };
-    trace.at_fault = location.map(|it| trace.places.of(it)).unwrap_or_default();
+    let at_fault = location.map(|it| trace.places.of(it)).unwrap_or_default();
 
     let bit = u64::from(Difference(witness).bits().next().unwrap_or(0));
     let address = |ranges: &[Range<u64>]| slice(ranges, bit..bit + 1).first().map(|it| it.start);
-    let found = address(&trace.at_fault).and_then(|at| trace.machine.bit_at(at));
-    let defined = address(&input.map(|it| trace.original_bits(it)).unwrap_or_default());
-    let defined = defined.and_then(|at| trace.original.bit_at(at));
-    let wanted = match witness.reading {
-        Reading::Preserved(_) => found.map(|it| history::entry_bit(it.at)),
-        _ => defined.map(|it| it.piece.part),
+    let (step, wrong_bit) = (trace.steps.len() - 1, address(&at_fault));
+    trace.blame(Fault { step, bits: at_fault.clone(), wrong_bit });
+    let found = wrong_bit.and_then(|at| trace.machine.bit_at(at));
+    let in_original = input.map(|it| trace.original_bits(it)).unwrap_or_default();
+    trace.original.read(&in_original);
+    let defined = address(&in_original).and_then(|at| trace.original.bit_at(at));
+    let wanted_value: Vec<_> = match witness.reading {
+        Reading::Preserved(_) => {
+            at_fault.iter().cloned().flatten().map(history::entry_bit).map(Some).collect()
+        }
+        _ => trace.original.bits_throughout(&in_original, trace.last_write(), trace.last_write()),
     };
+    let wanted = wanted_value.get(bit as usize).copied().flatten();
 
     let as_written = input.and_then(Operand::as_virtual).and_then(|it| it.at.as_ref());
     let place = match (location, as_written) {
-        (Some(location), _) => wording::location(target, location),
+        (Some(location), _) => mention::location(target, location),
         (None, Some(Place::Constant(constant))) => format!("the constant {constant}"),
         _ => "this".into(),
     };
@@ -112,14 +124,27 @@ pub(super) fn of_run(source: Source, trace: &mut Trace, witness: &Witness, site:
         None => format!("the caller's {place}"),
     };
     let vreg = input.and_then(Operand::as_virtual).map(|it| it.vreg);
-    let mut teller = Teller { source, trace, name, vreg, wanted, notes: Vec::new() };
+    let mut teller = Teller {
+        source,
+        trace,
+        names: Names::new(trace),
+        name,
+        vreg,
+        wanted,
+        wanted_value,
+        wanted_position: bit as usize,
+        wanted_since: defined.map_or(0, |it| trace.step_of(it.start)),
+        notes: Vec::new(),
+    };
     if trace.is_complete {
         teller.tell(defined, &History::of(trace, found, wanted));
     } else if let Some(base) = found.filter(|_| matches!(witness.reading, Reading::Base(_))) {
         teller.brought(&base);
     }
 
-    let content = found.filter(|_| trace.is_complete).and_then(|it| teller.content(&it));
+    let content = found.filter(|_| trace.is_complete);
+    let content = content.and_then(|it| teller.wrong(&teller.read(&it, (place.clone(), at_fault))));
+    let content = content.map(|it| it.with_bits());
     let name = &teller.name;
     let (headline, fault) = match (witness.reading, content) {
         (Reading::Base(_), _) => (None, format!("this takes its address from {place}")),
@@ -145,7 +170,7 @@ pub(super) fn of_run(source: Source, trace: &mut Trace, witness: &Witness, site:
             (Some(headline), fault)
         }
     };
-    teller.note(Role::Fault, trace.steps.len() - 1, focus, fault);
+    teller.note(Role::Fault, step, focus, fault);
     let mut notes = teller.notes;
     notes.sort_by_key(|note| note.step);
     Story { headline, notes, vreg }

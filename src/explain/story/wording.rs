@@ -1,31 +1,31 @@
 //! Puts each event of a bit's history into words, on the line where it happens.
 
 use super::history::History;
+use super::mention::location;
 use super::{Note, Role};
 use crate::explain::ledger::WriteId;
 use crate::explain::source::Focus;
 use crate::explain::trace::{How, Write};
-use crate::explain::{Origin, Part, Places, Source, Tenancy, Trace};
-use regproof_verify::{Location, Status, Target, VReg};
+use crate::explain::{Age, Names, Origin, Part, Places, Source, Tenancy, Trace};
+use regproof_verify::{Status, VReg};
 
 /// Of a longer chain of copies, only the two ends are told.
 const MOST_COPIES: usize = 4;
 
-pub(super) fn location(target: &Target, location: Location) -> String {
-    match location.frame_offset() {
-        Some(offset) => format!("`[{offset}]`"),
-        None => format!("`{}`", location.display(target)),
-    }
-}
-
 pub(super) struct Teller<'a> {
     pub(super) source: Source<'a>,
     pub(super) trace: &'a Trace<'a>,
+    pub(super) names: Names<'a>,
     /// What to call the right value.
     pub(super) name: String,
     pub(super) vreg: Option<VReg>,
     /// The right bit.
     pub(super) wanted: Option<Part>,
+    /// All the bits of the right value, and which of them that one is.
+    pub(super) wanted_value: Vec<Option<Part>>,
+    pub(super) wanted_position: usize,
+    /// The step from which the original has it under that name.
+    pub(super) wanted_since: usize,
     pub(super) notes: Vec<Note>,
 }
 
@@ -35,6 +35,7 @@ impl Teller<'_> {
         let step = |stay: &Tenancy| self.trace.step_of(stay.start);
         let holders = history.lost.iter().chain(&history.survivor);
         if let Some(defined) = defined
+            && self.how(defined.start) != How::LeftBehind
             && !holders.clone().any(|it| step(it) == step(&defined))
         {
             self.defined(&defined, history.was_held);
@@ -81,54 +82,19 @@ impl Teller<'_> {
         self.trace.writes[write.0].how
     }
 
-    fn vreg_name(&self, vreg: VReg) -> String {
-        format!("`%{}`", self.trace.listing[vreg].name)
-    }
-
-    /// The place of `stay`, by the name under which it was written if it has one.
-    fn place(&self, stay: &Tenancy) -> String {
-        let trace = self.trace;
-        let named = match trace.writes[stay.start.0] {
-            Write { how: How::Entry, .. } => {
-                let mut params = trace.listing.params.iter();
-                params.find(|it| Some(it.vreg) == stay.piece.name).map(|it| it.location)
-            }
-            write => write.location,
-        };
-        let has_bit = |it: &Location| trace.places.of(*it).iter().any(|it| it.contains(&stay.at));
-        match named.filter(has_bit) {
-            Some(named) => location(trace.target, named),
-            None => format!("`{}`", trace.places.name(stay.at)),
-        }
-    }
-
-    /// What `stay` holds. None if that is the right value as far as the trace can tell.
-    pub(super) fn content(&self, stay: &Tenancy) -> Option<String> {
-        let (trace, bit, name) = (self.trace, stay.piece.part, &self.name);
-        if Some(bit) == self.wanted {
-            return None;
-        }
-        let own = self.vreg.map(|vreg| trace.whole_vreg(vreg)).unwrap_or_default();
-        let bound = trace.bindings().map(|(_, it)| it).filter(|it| own.contains(&it.at));
-        let as_own = bound.filter_map(|it| it.holding(bit)).max_by_key(|it| it.start);
-        Some(match (trace.origin(stay), as_own, trace.name(stay)) {
-            (Origin::Garbage, ..) => "garbage".into(),
-            (Origin::Cleared, ..) => "zeros".into(),
-            (Origin::Stale, _, Some(vreg)) => format!("a stale copy of {}", self.vreg_name(vreg)),
-            (_, Some(Tenancy { end: Some(_), .. }), _) => format!("an earlier value of {name}"),
-            (_, Some(_), _) => format!("other bits of {}", self.vreg_name(self.vreg?)),
-            (Origin::Constant(constant), ..) if stay.piece.name.is_none() => {
-                format!("the constant {constant}")
-            }
-            (_, _, Some(vreg)) => self.vreg_name(vreg),
-            (Origin::Result(opcode), ..) => format!("a result of `{}`", opcode.name()),
-            _ if bit.lo == stay.at => "its value from before the function".into(),
-            _ => format!("what `{}` held on entry", trace.places.name(bit.lo)),
-        })
+    /// What to call the bits that the original writes together with `stay`.
+    fn written_with(&self, stay: &Tenancy) -> String {
+        let Some(vreg) = self.vreg else { return self.name.clone() };
+        let whole = self.trace.whole_vreg(vreg);
+        let together = self.trace.bindings().filter(|it| it.0 == vreg && it.1.start == stay.start);
+        let (lo, hi) = together
+            .map(|(_, it)| it.range())
+            .fold((stay.at, stay.at), |(lo, hi), it| (lo.min(it.start), hi.max(it.end)));
+        self.vreg_bits(vreg, (lo - whole.start) as usize..(hi - whole.start) as usize)
     }
 
     fn defined(&mut self, stay: &Tenancy, was_held: bool) {
-        let (trace, name) = (self.trace, &self.name);
+        let (trace, name) = (self.trace, self.written_with(stay));
         let site = trace.steps[trace.step_of(stay.start)].site;
         let is_removed = site.is_some_and(|site| trace.listing[site].status == Status::Removed);
         let source = stay.piece.from.and_then(Places::vreg_at);
@@ -136,9 +102,11 @@ impl Teller<'_> {
             (How::Entry, _, Origin::Constant(_)) => format!("{name} starts as zero"),
             (How::Entry, ..) => format!("{name} has its value on entry"),
             (_, Some(source), _) => {
-                format!("{name} takes its value from {}", self.vreg_name(source))
+                format!("{name} takes its value from `%{}`", trace.listing[source].name)
             }
-            (_, _, Origin::Constant(constant)) => format!("{name} becomes {constant}"),
+            (_, _, Origin::Constant(constant)) if stay.piece.from.is_none() => {
+                format!("{name} becomes {constant}")
+            }
             _ => format!("{name} gets its value here"),
         };
         match (was_held, is_removed) {
@@ -150,15 +118,16 @@ impl Teller<'_> {
     }
 
     fn held(&mut self, stay: &Tenancy) {
-        let (name, place) = (&self.name, self.place(stay));
-        let alias = stay.piece.name.filter(|&it| self.vreg.is_some_and(|own| own != it));
-        let alias = alias.map(|it| format!(", as {}", self.vreg_name(it))).unwrap_or_default();
+        let sight = self.written(stay, stay.end.is_none());
+        let right = self.right(&sight);
+        let (name, place) = (&right.what, right.part_of(&sight.place));
         let mut text = match self.how(stay.start) {
             How::Entry if self.vreg.is_none() => format!("{place} holds it on entry"),
-            How::Entry => format!("{name} arrives in {place}{alias}"),
+            How::Entry => format!("{name} arrives in {place}"),
             How::Moved => format!("the collector updates {name} in {place}"),
-            _ if stay.piece.from.is_some() => format!("{name} is copied to {place}{alias}"),
-            _ => format!("{name} is put in {place}{alias}"),
+            How::LeftBehind => format!("{name} stays in {place}"),
+            _ if stay.piece.from.is_some() => format!("{name} is copied to {place}"),
+            _ => format!("{name} is put in {place}"),
         };
         if stay.end.is_none() {
             text += ", and is still there at the read";
@@ -166,16 +135,27 @@ impl Teller<'_> {
             // That a register holds its entry value on entry goes without saying.
             return;
         }
-        self.note_on(Role::Held, stay.start, stay.piece.name, text);
+        self.note_on(Role::Held, stay.start, right.vreg, text);
+    }
+
+    /// What the right value is called at `step`, which may be before it has its final name.
+    fn known_as(&self, step: usize) -> String {
+        let bit = self.wanted.filter(|_| step < self.wanted_since);
+        let name = bit.and_then(|bit| self.names.best(bit, step, self.vreg));
+        match name.filter(|it| it.age == Age::Current) {
+            Some(it) => format!("`%{}`", self.trace.listing[it.vreg].name),
+            None => self.name.clone(),
+        }
     }
 
     fn destroyed(&mut self, lost: &Tenancy, was_last: bool) {
         let (trace, Some(end)) = (self.trace, lost.end) else { return };
-        let (name, place) = (&self.name, self.place(lost));
+        let (name, (place, _)) = (self.known_as(trace.step_of(end)), self.place(lost));
         let successors = trace.tenancies().iter().filter(|it| it.start == end);
-        let content =
-            successors.filter_map(|it| it.bit_at(lost.at)).find_map(|it| self.content(&it));
-        let with = content.map(|it| format!(" with {it}")).unwrap_or_default();
+        let mut successors = successors.filter_map(|it| it.bit_at(lost.at));
+        let content = successors.find_map(|it| self.wrong(&self.overwritten(lost, &it)));
+        let with = content.map(|it| format!("{} with {}", it.part_of(&place), it.what));
+        let with = with.as_ref().unwrap_or(&place);
         let written = trace.writes[end.0].location.map(|it| location(trace.target, it));
         let through = written.filter(|it| *it != place);
         let subject = through.as_ref().map_or("this".into(), |it| format!("this write of {it}"));
@@ -186,8 +166,8 @@ impl Teller<'_> {
             },
             How::LeftBehind => format!("the collector may move {name}, and {place} is not a root"),
             How::Missing(_) => format!("on this edge the result leaves garbage in {place}"),
-            How::Beside(_) => format!("{subject} also fills other bits of {place}{with}"),
-            _ => format!("{subject} overwrites {place}{with}"),
+            How::Beside(_) => format!("{subject} also fills {with}"),
+            _ => format!("{subject} overwrites {with}"),
         };
         if was_last && self.how(end) != How::LeftBehind {
             text += &format!("; no copy of {name} is left");
@@ -196,24 +176,24 @@ impl Teller<'_> {
     }
 
     pub(super) fn brought(&mut self, stay: &Tenancy) {
-        let (trace, place) = (self.trace, self.place(stay));
-        let what = self.content(stay).filter(|_| trace.is_complete);
-        let text = match (self.how(stay.start), what) {
-            (How::Entry, _) if stay.piece.name.is_none() => {
-                format!("nothing has written {place} on this path")
-            }
-            (How::Entry, Some(what)) => format!("{what} arrives in {place}"),
+        let sight = self.written(stay, false);
+        let wrong = self.wrong(&sight).filter(|_| self.trace.is_complete);
+        let (place, vreg) = (&sight.place, wrong.as_ref().and_then(|it| it.vreg));
+        let part = wrong.as_ref().map_or(place.clone(), |it| it.part_of(place));
+        let text = match (self.how(stay.start), wrong.map(|it| it.what)) {
+            (How::Entry, Some(what)) if vreg.is_some() => format!("{what} arrives in {part}"),
+            (How::Entry, _) => format!("nothing has written {part} on this path"),
             (How::Clobber, _) => format!("this clobbers {place}"),
             (How::Missing(_), _) => format!("on this edge the result leaves garbage in {place}"),
             (How::LeftBehind, _) => format!("the collector runs, and {place} is not a root"),
             (How::Moved, _) => format!("the collector may change {place}, as it is a root"),
-            (How::Beside(_), Some(what)) => format!("this leaves {what} in other bits of {place}"),
+            (How::Beside(_), Some(what)) => format!("this leaves {what} in {part}"),
             (_, Some(what)) if stay.piece.from.is_some() => {
-                format!("this copies {what} to {place}")
+                format!("this copies {what} to {part}")
             }
-            (_, Some(what)) => format!("this puts {what} in {place}"),
+            (_, Some(what)) => format!("this puts {what} in {part}"),
             (_, None) => format!("this writes {place}"),
         };
-        self.note_on(Role::Brought, stay.start, stay.piece.name, text);
+        self.note_on(Role::Brought, stay.start, vreg, text);
     }
 }

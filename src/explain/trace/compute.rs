@@ -79,14 +79,15 @@ impl Trace<'_> {
     /// The value that is all of an instruction's results, end to end.
     fn computed(&mut self, inst: &Inst, inputs: &[Vec<Piece>], widths: &[u32]) -> ValueId {
         let origin = Origin::Result(inst.opcode.clone());
-        match inst.opcode.is_pure() {
-            true => self.values.apply((
-                origin,
-                inputs.iter().map(|it| joined(it)).collect(),
-                widths.into(),
-            )),
-            false => self.values.fresh(origin),
+        let parts = || inputs.iter().flatten().map(|piece| piece.part);
+        // Undefined bits may differ from one read to the next.
+        if !inst.opcode.is_pure() || parts().any(|part| part.value == ValueId::GARBAGE) {
+            return self.values.fresh(origin);
         }
+        // A reference keeps its identity here when its object moves, but not its bits.
+        let epoch = parts().any(|part| self.is_reference(part)).then_some(self.collections);
+        let shape = widths.iter().copied().chain([epoch.unwrap_or(0)]).collect();
+        self.values.apply((origin, inputs.iter().map(|it| joined(it)).collect(), shape))
     }
 }
 

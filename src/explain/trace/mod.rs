@@ -6,13 +6,14 @@
 mod compute;
 mod store;
 
-use super::ledger::{Ledger, Piece, Tenancy, WriteId};
+use super::ledger::{Ledger, Part, Piece, Tenancy, WriteId};
 use super::places::{self, Places};
 use super::values::{Origin, ValueId, Values};
 use regproof_verify::{
     BlockId, Constant, Edge, Function, Location, Opcode, Reading, Site, Status, Target, VReg,
     Witness, with_frame_offsets,
 };
+use rustc_hash::FxHashMap;
 use std::borrow::Cow;
 use std::ops::Range;
 
@@ -53,6 +54,15 @@ pub(super) struct Write {
     pub(super) location: Option<Location>,
 }
 
+/// Where on a path a failure is.
+pub(crate) struct Fault {
+    pub(crate) step: usize,
+    /// Those of the places at fault.
+    pub(crate) bits: Vec<Range<u64>>,
+    /// The address of the bit that the story follows.
+    pub(crate) wrong_bit: Option<u64>,
+}
+
 /// The record of one path.
 pub(crate) struct Trace<'a> {
     pub(crate) target: &'a Target,
@@ -62,15 +72,18 @@ pub(crate) struct Trace<'a> {
     pub(crate) steps: Vec<Step>,
     /// The bits that each step reads in the allocated program.
     pub(crate) reads: Vec<(usize, Range<u64>)>,
-    /// The bits that the read at fault finds wrong.
-    pub(crate) at_fault: Vec<Range<u64>>,
+    pub(crate) fault: Option<Fault>,
     /// Whether every frame access is known. If not, only the registers' history is true.
-    pub(super) is_complete: bool,
+    pub(crate) is_complete: bool,
     pub(super) machine: Ledger,
     pub(super) original: Ledger,
     pub(super) values: Values,
     pub(super) writes: Vec<Write>,
     pub(super) visits: Vec<usize>,
+    /// The bits that have been in a `ref` vreg or a root, and that a collector may move.
+    references: FxHashMap<ValueId, Vec<Part>>,
+    /// How many safepoints have run.
+    collections: u32,
 }
 
 impl<'a> Trace<'a> {
@@ -112,12 +125,14 @@ impl<'a> Trace<'a> {
             places: Places::new(target),
             steps: vec![entry],
             reads: Vec::new(),
-            at_fault: Vec::new(),
+            fault: None,
             machine: Ledger::default(),
             original: Ledger::default(),
             values: Values::new(),
             writes: vec![Write { step: 0, how: How::Entry, location: None }],
             visits: vec![0; listing.blocks.len()],
+            references: FxHashMap::default(),
+            collections: 0,
         };
         for vreg in (0..listing.vregs.len()).map(VReg::new).filter(|&vreg| listing[vreg].counter) {
             let width = listing.vreg_width(target, vreg).into();
@@ -151,6 +166,9 @@ impl<'a> Trace<'a> {
         let block = &listing[id];
         let edge = taken.map(|number| &block.edges[number]);
         self.visits[id.index()] += 1;
+        if block.procedure {
+            self.forget_scratch();
+        }
         if let Some(edge) = edge.filter(|_| block.insts[0].opcode == Opcode::Enter) {
             self.steps[0].block = edge.to;
             if taken != Some(0) {
@@ -205,7 +223,10 @@ impl<'a> Trace<'a> {
                 }
                 Some(location) => {
                     let name = result.as_virtual().map(|it| it.vreg);
-                    let own = value.iter().map(|&piece| Piece { from: None, name, ..piece });
+                    let own = value.iter().map(|&piece| {
+                        let name = name.or(piece.from.and_then(Places::vreg_at));
+                        Piece { from: None, name, ..piece }
+                    });
                     self.write_machine(location, &own.collect::<Vec<_>>(), index)
                 }
                 None => {}
@@ -231,12 +252,26 @@ impl<'a> Trace<'a> {
     }
 
     pub(crate) fn origin(&self, tenancy: &Tenancy) -> &Origin {
-        self.values.origin(tenancy.piece.part.value)
+        self.origin_of(tenancy.piece.part)
     }
 
-    /// The vreg by whose name to call what `tenancy` holds.
-    pub(crate) fn name(&self, tenancy: &Tenancy) -> Option<VReg> {
-        tenancy.piece.name.or(self.values.holder(tenancy.piece.part.value))
+    pub(crate) fn origin_of(&self, part: Part) -> &Origin {
+        self.values.origin(part.value)
+    }
+
+    /// The last write up to the end of `step`.
+    pub(super) fn last_write_of(&self, step: usize) -> WriteId {
+        WriteId(self.writes.partition_point(|write| write.step <= step) - 1)
+    }
+
+    pub(super) fn last_write(&self) -> WriteId {
+        WriteId(self.writes.len() - 1)
+    }
+
+    /// Records the fault. Even a place that nothing has touched then has a stay to show.
+    pub(super) fn blame(&mut self, fault: Fault) {
+        self.machine.read(&fault.bits);
+        self.fault = Some(fault);
     }
 
     pub(super) fn whole_vreg(&self, vreg: VReg) -> Range<u64> {

@@ -1,10 +1,10 @@
 //! How each program reads and writes an operand, and what clobbers and safepoints destroy.
 
 use super::{How, Trace, Write};
-use crate::explain::ledger::{Ledger, Piece, Tenancy, WriteId, bits_of};
-use crate::explain::places::{self, Ranges};
+use crate::explain::ledger::{Ledger, Part, Piece, Tenancy, WriteId, bits_of};
+use crate::explain::places::{self, Places, Ranges};
 use crate::explain::values::{Origin, ValueId};
-use regproof_verify::{Constant, Inst, Integer, Location, Operand, Status};
+use regproof_verify::{Constant, Inst, Integer, Location, Operand, PReg, Status, VReg};
 use std::ops::Range;
 
 impl Trace<'_> {
@@ -27,13 +27,22 @@ impl Trace<'_> {
         }
     }
 
+    /// Whether each read of `location` may give a new value, so that it holds none.
+    fn is_volatile(&self, location: Location) -> bool {
+        let Some(register) = location.register().map(|reg| &self.target[reg]) else { return false };
+        let own = self.places.of(location);
+        let mut reserved = self.listing.reserved.iter().flat_map(|&it| self.places.of(it));
+        let overlaps =
+            |it: Range<u64>| own.iter().any(|own| own.start < it.end && it.start < own.end);
+        !register.is_stable() && (register.is_reserved() || reserved.any(overlaps))
+    }
+
     /// What `location` reads as, if that is not what was last written there.
     fn unstored(&mut self, location: Location) -> Option<Vec<Piece>> {
         let register = location.register().map(|reg| &self.target[reg]);
-        let is_volatile = register.is_some_and(|it| it.is_reserved() && !it.is_stable());
         let value = match register.and_then(|it| it.constant()) {
             Some(bits) => self.values.constant(Constant::Int(Integer::unsigned(bits))),
-            None if is_volatile || location.address().is_some() => {
+            None if self.is_volatile(location) || location.address().is_some() => {
                 self.values.fresh(Origin::Result(regproof_verify::Known::Copy.into()))
             }
             None => return None,
@@ -54,7 +63,15 @@ impl Trace<'_> {
             &Operand::Physical(reg) => self.unstored(self.target.whole(reg)),
             _ => None,
         };
-        unstored.unwrap_or_else(|| self.original.read(&self.original_bits(operand)))
+        let mut value =
+            unstored.unwrap_or_else(|| self.original.read(&self.original_bits(operand)));
+        for Piece { part, .. } in &mut value {
+            // A vreg that nothing has written has no entry value.
+            if part.value == ValueId::ENTRY && Places::vreg_at(part.lo).is_some() {
+                part.value = ValueId::GARBAGE;
+            }
+        }
+        value
     }
 
     fn record(&mut self, how: How, location: Option<Location>) -> WriteId {
@@ -66,8 +83,8 @@ impl Trace<'_> {
         let (write, ranges) = (self.record(how, None), self.original_bits(operand));
         spread(&mut self.original, &ranges, value, write);
         match *operand {
-            Operand::Virtual(ref it) => {
-                value.iter().for_each(|piece| self.values.note_holder(piece.part.value, it.vreg))
+            Operand::Virtual(ref it) if self.listing[it.vreg].reference => {
+                self.note_references(value)
             }
             Operand::Physical(reg) => {
                 for (range, left) in self.beside(self.target.whole(reg)) {
@@ -80,7 +97,8 @@ impl Trace<'_> {
 
     /// Writes the result with this index.
     pub(super) fn write_machine(&mut self, location: Location, value: &[Piece], index: usize) {
-        if location.register().is_some_and(|reg| self.target[reg].constant().is_some()) {
+        let is_constant = |reg: PReg| self.target[reg].constant().is_some();
+        if location.register().is_some_and(is_constant) || self.is_volatile(location) {
             return;
         }
         let write = self.record(How::Result(index), Some(location));
@@ -142,27 +160,67 @@ impl Trace<'_> {
         }
     }
 
-    /// At a safepoint a reference stays the same value in the roots, and goes stale elsewhere.
+    fn note_references(&mut self, value: &[Piece]) {
+        for part in value.iter().map(|piece| piece.part) {
+            let origin = self.values.origin(part.value);
+            let can_move = matches!(origin, Origin::Entry | Origin::Result(_) | Origin::Stale(_));
+            if can_move && !self.is_reference(part) {
+                self.references.entry(part.value).or_default().push(part);
+            }
+        }
+    }
+
+    pub(super) fn is_reference(&self, part: Part) -> bool {
+        self.references.get(&part.value).is_some_and(|all| all.iter().any(|it| it.overlaps(part)))
+    }
+
+    /// At a safepoint a reference stays the same value in the roots and in `ref` vregs, and goes
+    /// stale elsewhere.
     pub(super) fn collect(&mut self, inst: &Inst) {
         if !inst.safepoint {
             return;
         }
+        self.collections += 1;
         let mut updated = rustc_hash::FxHashSet::default();
         for &root in &inst.roots {
             let (write, ranges) = (self.record(How::Moved, Some(root)), self.places.of(root));
             let value = self.machine.read(&ranges);
+            self.note_references(&value);
             spread(&mut self.machine, &ranges, &value, write);
             updated.insert(write);
         }
-        let goes_stale = |held: &&Tenancy| {
-            matches!(self.origin(held), Origin::Entry | Origin::Result(_))
-                && self.name(held).is_some_and(|vreg| self.listing[vreg].reference)
-                && !updated.contains(&held.start)
-        };
-        for held in self.machine.current().filter(goes_stale).copied().collect::<Vec<_>>() {
-            let write = self.record(How::LeftBehind, self.writes[held.start.0].location);
-            let stale = Piece::new(self.values.fresh(Origin::Stale), 0, held.piece.part.len);
-            self.machine.write(&held.range(), &[Piece { name: self.name(&held), ..stale }], write);
+        let is_reference = |held: &&Tenancy| self.is_reference(held.piece.part);
+        let is_updated = |at| Places::vreg_at(at).is_some_and(|it| self.listing[it].reference);
+        let in_machine = self.machine.current().filter(|it| !updated.contains(&it.start));
+        let in_machine: Vec<_> = in_machine.filter(is_reference).copied().collect();
+        let in_original = self.original.current().filter(|it| !is_updated(it.at));
+        let in_original: Vec<_> = in_original.filter(is_reference).copied().collect();
+        for held in in_machine {
+            let (stale, write) = self.left_behind(&held);
+            self.machine.write(&held.range(), &[stale], write);
+        }
+        for held in in_original {
+            let (stale, write) = self.left_behind(&held);
+            self.original.write(&held.range(), &[stale], write);
+        }
+    }
+
+    /// What `held` is once this collection has passed it by.
+    fn left_behind(&mut self, held: &Tenancy) -> (Piece, WriteId) {
+        let Piece { part, name, .. } = held.piece;
+        let value =
+            self.values.apply((Origin::Stale(part.value), Vec::new(), vec![self.collections]));
+        let write = self.record(How::LeftBehind, self.writes[held.start.0].location);
+        (Piece { part: Part { value, ..part }, from: None, name }, write)
+    }
+
+    /// Scratch vregs become undefined, as a procedure starts.
+    pub(super) fn forget_scratch(&mut self) {
+        let write = self.record(How::Clobber, None);
+        for vreg in (0..self.listing.vregs.len()).map(VReg::new) {
+            if self.listing[vreg].scratch {
+                self.original.lose(&self.whole_vreg(vreg), write);
+            }
         }
     }
 }

@@ -1,5 +1,6 @@
 //! What each register and slot holds along one path, as data for `chart.js`.
 
+use super::bars::bars;
 use crate::explain::{Origin, Tenancy, Trace};
 use serde_json::{Value, json};
 use std::ops::Range;
@@ -11,27 +12,42 @@ pub(super) fn chart(trace: &Trace, shown: impl Fn(u32) -> u32) -> Value {
         let row = rows.partition_point(|row| row.end <= address);
         rows.get(row).filter(|it| it.contains(&address)).map(|_| row)
     };
-    let bars = trace.tenancies().iter().filter_map(|stay| {
-        let row = row_of(stay.at)?;
-        let end = stay.end.map_or(trace.steps.len(), |end| trace.step_of(end));
+    let place = |address| row_of(address).map(|row| (row, address - rows[row].start));
+    let bars = bars(trace, row_of).into_iter().filter_map(|bar| {
+        let (row, lo) = place(bar.at)?;
         Some(json!({
             "row": row,
-            "lo": stay.at - rows[row].start,
-            "start": trace.step_of(stay.start),
-            "end": end,
-            "part": stay.piece.part,
-            "vreg": trace.name(stay).map(|vreg| &*trace.listing[vreg].name),
-            "label": label(trace, stay),
+            "lo": lo,
+            "start": bar.steps.start,
+            "since": bar.since,
+            "end": bar.steps.end,
+            "part": bar.part,
+            "vreg": bar.name.map(|it| &*trace.listing[it.vreg].name),
+            "age": bar.name.map(|it| it.age),
+            "label": bar.label(trace),
         }))
     });
-    let bindings =
-        trace.bindings().map(|(vreg, it)| json!([*trace.listing[vreg].name, it.piece.part]));
+    let bindings = trace.bindings().map(|(vreg, it)| {
+        let end = it.end.map_or(trace.steps.len(), |end| trace.step_of(end));
+        json!([*trace.listing[vreg].name, it.piece.part, trace.step_of(it.start), end])
+    });
     let reads =
         trace.reads.iter().filter_map(|(step, bits)| Some(json!([step, row_of(bits.start)?])));
     let names = rows.iter().map(|row| json!([trace.places.name(row.start), row.end - row.start]));
     let mut blocks: Vec<_> =
         trace.steps.iter().map(|step| (step.block.index(), step.visit)).collect();
     blocks.dedup();
+    let fault = trace.fault.as_ref().map(|fault| {
+        let rows = fault.bits.iter().flat_map(|bits| {
+            row_of(bits.start).zip(row_of(bits.end - 1)).into_iter().flat_map(|(lo, hi)| lo..=hi)
+        });
+        json!({
+            "step": fault.step,
+            "block": trace.steps[fault.step].block.index(),
+            "rows": rows.collect::<Value>(),
+            "bit": fault.wrong_bit.and_then(place),
+        })
+    });
     json!({
         "lines": trace.steps.iter().map(|step| shown(step.line)).collect::<Value>(),
         "blocks": blocks.into_iter().map(|(block, _)| block).collect::<Value>(),
@@ -39,19 +55,29 @@ pub(super) fn chart(trace: &Trace, shown: impl Fn(u32) -> u32) -> Value {
         "bars": bars.collect::<Value>(),
         "bindings": bindings.collect::<Value>(),
         "reads": reads.collect::<Value>(),
-        "atFault": trace.at_fault.iter().filter_map(|bits| row_of(bits.start)).collect::<Value>(),
+        "fault": fault,
     })
 }
 
-/// The registers, and the stretches of the frame, that hold more than garbage at some time.
+/// The registers, and the stretches of the frame, that are read or given more than garbage.
+/// Where a store may have gone anywhere in the frame, nothing is known of that.
 fn rows(trace: &Trace) -> Vec<Range<u64>> {
-    let useful = trace.tenancies().iter().filter(|stay| *trace.origin(stay) != Origin::Garbage);
-    let whole = |bits: Range<u64>| match trace.places.register_at(bits.start) {
-        Some(reg) => trace.target[reg].spans()[0].start()..trace.target[reg].spans()[0].end(),
-        None => bits,
+    let is_useful = |stay: &&Tenancy| match trace.origin(stay) {
+        Origin::Garbage => false,
+        _ => stay.piece.name.is_some() || trace.step_of(stay.start) > 0,
     };
-    let mut rows: Vec<_> =
-        useful.map(Tenancy::range).chain(trace.at_fault.clone()).map(whole).collect();
+    let useful = trace.tenancies().iter().filter(is_useful).map(Tenancy::range);
+    let read = trace.reads.iter().map(|(_, bits)| bits.clone());
+    let at_fault = trace.fault.iter().flat_map(|fault| fault.bits.clone());
+    let mut rows = Vec::new();
+    for bits in useful.chain(read).chain(at_fault) {
+        let mut at = bits.start;
+        while at < bits.end && trace.places.register_at(at).is_some() {
+            rows.push(trace.places.unit(at));
+            at = trace.places.unit(at).end;
+        }
+        rows.extend((at < bits.end && trace.is_complete).then_some(at..bits.end));
+    }
     rows.sort_by_key(|row| row.start);
     rows.dedup_by(|next, last| {
         let overlaps = next.start < last.end;
@@ -59,17 +85,4 @@ fn rows(trace: &Trace) -> Vec<Range<u64>> {
         overlaps
     });
     rows
-}
-
-fn label(trace: &Trace, stay: &Tenancy) -> String {
-    let name = trace.name(stay).map(|vreg| format!("%{}", trace.listing[vreg].name));
-    match (trace.origin(stay), name) {
-        (Origin::Garbage, _) => "garbage".into(),
-        (Origin::Cleared, _) => "zeros".into(),
-        (Origin::Stale, name) => format!("stale {}", name.unwrap_or_default()),
-        (_, Some(name)) => name,
-        (Origin::Constant(constant), _) => constant.to_string(),
-        (Origin::Result(opcode), _) => opcode.name().into(),
-        (Origin::Entry, _) => format!("{} on entry", trace.places.name(stay.piece.part.lo)),
-    }
 }

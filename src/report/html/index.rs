@@ -1,9 +1,8 @@
 //! The index page of a campaign: its findings, each with a page of its own, and its figures.
 
-use super::Page;
-use crate::campaign::{Finding, Summary, Tally, write_atomically};
-use crate::explain::Relisted;
-use crate::report::summary::{finding_json, tally_json, with_zeros};
+use super::finding::row_and_page;
+use crate::campaign::{Summary, Tally, write_atomically};
+use crate::report::summary::{tally_json, with_zeros};
 use anyhow::{Context, Result};
 use serde_json::{Value, json};
 use std::path::{Path, PathBuf};
@@ -11,7 +10,11 @@ use std::path::{Path, PathBuf};
 /// Writes `index.html` and the findings' pages into `folder`, and gives the path of the first.
 pub(crate) fn write_index(summary: &Summary, folder: &Path) -> Result<PathBuf> {
     std::fs::create_dir_all(folder).with_context(|| folder.display().to_string())?;
-    let findings = summary.findings.iter().map(|finding| entry(finding, folder));
+    let findings = summary.findings.iter().zip(1..).map(|(finding, number)| {
+        let (row, page) = row_and_page(finding, number)?;
+        save(folder.join(row["page"].as_str().unwrap_or_default()), &page)?;
+        Ok(row)
+    });
     let per_case = |title: &str, figure: fn(&Tally) -> u64| {
         let tallies = summary.tallies.iter().filter(|tally| tally.proved > 0);
         bars(title, tallies.map(|it| (&*it.allocator, figure(it) as f64 / it.proved as f64)))
@@ -41,22 +44,6 @@ pub(crate) fn write_index(summary: &Summary, folder: &Path) -> Result<PathBuf> {
 fn save(path: PathBuf, page: &str) -> Result<PathBuf> {
     write_atomically(&path, page).with_context(|| format!("cannot save {}", path.display()))?;
     Ok(path)
-}
-
-/// The finding's row, once its page is written.
-fn entry(finding: &Finding, folder: &Path) -> Result<Value> {
-    let mut row = finding_json(finding);
-    let name = finding.file.as_deref().and_then(Path::file_name).map(Path::new);
-    row["file"] = name.map(Path::to_string_lossy).into();
-    let relisted = finding.case.as_ref().and_then(|case| Relisted::of(case, &finding.symptom));
-    if let Some((name, it)) = name.map(|name| name.with_extension("html")).zip(relisted) {
-        let (source, target, listing, verdict) =
-            (it.source(), &it.target, &it.listing, &it.verdict);
-        let page = Page { origin: &finding.subject.name, source, target, listing, verdict };
-        save(folder.join(&name), &page.html()?)?;
-        row["page"] = name.to_string_lossy().into();
-    }
-    Ok(row)
 }
 
 fn bars<'a>(title: &str, figures: impl Iterator<Item = (&'a str, f64)>) -> Value {

@@ -1,9 +1,11 @@
-//! Self-contained pages: one for a listing, and an index of a campaign.
+//! Self-contained pages: one for a listing or a finding, and an index of a campaign.
 //!
 //! Invariant: users' text reaches a page only through the template engine's escaping, or as JSON
 //! that the script puts into text nodes.
 
+mod bars;
 mod chart;
+mod finding;
 mod index;
 mod page;
 
@@ -14,12 +16,16 @@ use anyhow::Result;
 use minijinja::Environment;
 use serde_json::Value;
 
-const FILES: [(&str, &str); 5] = [
+const FILES: [(&str, &str); 9] = [
     ("page.html", include_str!("page.html")),
     ("index.html", include_str!("index.html")),
+    ("finding.html", include_str!("finding.html")),
+    ("about.html", include_str!("about.html")),
     ("style.css", include_str!("style.css")),
     ("graph.js", include_str!("graph.js")),
+    ("follow.js", include_str!("follow.js")),
     ("chart.js", include_str!("chart.js")),
+    ("view.js", include_str!("view.js")),
 ];
 
 fn render(template: &str, context: &Value) -> Result<String> {
