@@ -1,12 +1,14 @@
 //! Judges each step of a function: by the rules, and then as a pair.
 
-use super::facts::{Function, Step};
+use super::facts::{Function, Inst, Step, Traits};
 use super::lower::{Lowered, Pinning, Task, Trouble};
 use super::passes::{self, Liberties, Standing};
 use super::rules;
+use super::targets::Row;
 use super::twins::Twins;
 use crate::bridge::{Finding, JudgedFunction, JudgedStep};
 use regproof_verify::pair::{Mismatch, Outcome, Side};
+use rustc_hash::FxHashSet;
 
 /// How many runs are held against a proof, where that is wanted.
 const SURVEYED_RUNS: usize = 4;
@@ -18,6 +20,13 @@ pub(crate) struct Wanted {
     pub(crate) texts: bool,
     /// That each proof be held against some runs.
     pub(crate) cross_check: bool,
+}
+
+/// The fields of the same names in a judged step.
+#[derive(Default)]
+struct Evidence {
+    text: Option<String>,
+    contradiction: Option<String>,
 }
 
 /// One way of lowering a step, and what came of it.
@@ -47,18 +56,33 @@ impl Function {
             (None, _) => return judged,
             (Some(_), Standing::Beyond(reason)) => Finding::NotJudged(reason.into()),
             (Some(after), _) => {
-                let snapshots = [&self.snapshots[after - 1], &self.snapshots[after]];
-                let twins = &Twins::new(self, snapshots);
-                let task = Task {
-                    function: self,
-                    step,
-                    snapshots,
-                    twins,
-                    liberties,
-                    pinning: Pinning::Kept,
-                    watched: None,
+                let judge_from = |before: usize, liberties| {
+                    let snapshots = [&self.snapshots[before], &self.snapshots[after]];
+                    let twins = &Twins::new(self, snapshots);
+                    let (pinning, watched) = (Pinning::Kept, None);
+                    let task = Task {
+                        function: self,
+                        step,
+                        snapshots,
+                        twins,
+                        liberties,
+                        pinning,
+                        watched,
+                    };
+                    task.judge(standing, wanted)
                 };
-                task.judge(standing, wanted, &mut judged)
+                let mut result = judge_from(after - 1, liberties);
+                // The spiller stores nothing for an undefined value, so the slot seems to keep an older
+                // one, which colouring knows that it may lose. That shows in the allocator's input.
+                if !matches!(result.0, Finding::Proved(_)) && liberties == Liberties::SPILLS {
+                    let whole = self
+                        .latest_round(after)
+                        .map(|(before, more)| judge_from(before, liberties | more));
+                    result =
+                        whole.filter(|it| matches!(it.0, Finding::Proved(_))).unwrap_or(result);
+                }
+                Evidence { text: judged.text, contradiction: judged.contradiction } = result.1;
+                result.0
             }
         };
         if matches!(judged.finding, Finding::Wrong(_) | Finding::Unknown(_)) {
@@ -66,17 +90,38 @@ impl Function {
         }
         judged
     }
+
+    /// The input of the last round of allocation that came before this snapshot, and its liberties.
+    fn latest_round(&self, snapshot: usize) -> Option<(usize, Liberties)> {
+        let earlier = self
+            .steps
+            .iter()
+            .rev()
+            .filter_map(|it| Some((it.after? - 1, passes::of_step(&it.passes).1)));
+        earlier.filter(|it| it.0 + 1 < snapshot).find(|it| it.1.contains(Liberties::ASSIGNS))
+    }
 }
 
 impl<'a> Task<'a> {
-    fn judge(self, standing: Standing, wanted: Wanted, judged: &mut JudgedStep) -> Finding {
+    fn judge(self, standing: Standing, wanted: Wanted) -> (Finding, Evidence) {
+        let mut evidence = Evidence::default();
+        (self.find(standing, wanted, &mut evidence), evidence)
+    }
+
+    fn find(self, standing: Standing, wanted: Wanted, evidence: &mut Evidence) -> Finding {
         // An allocator is never passed over, since its verdict is the one that matters most.
         let undecided = |cause: String| match self.liberties.contains(Liberties::SPILLS) {
             true => Finding::Unknown(format!("after {}, {cause}", self.pass_names())),
             false => Finding::NotJudged(cause),
         };
+        let novelty = |inst: &Inst| {
+            format!("{} is new, and is given no meaning", self.quote(Side::After, inst.origin))
+        };
+        if let Some(inst) = self.new_opaque_opcode().filter(|_| standing == Standing::Foreign) {
+            return Finding::NotJudged(novelty(inst));
+        }
         let breach = rules::first_breach(self);
-        let attempt = match self.attempts(standing) {
+        let attempt = match self.attempts() {
             Ok(attempt) => attempt,
             Err(Trouble::Unsupported(cause)) => return undecided(cause),
             Err(Trouble::BeyondSlot(origin)) => {
@@ -97,13 +142,10 @@ impl<'a> Task<'a> {
             (Outcome::Proved(judge), ..) => {
                 let difference =
                     wanted.cross_check.then(|| pair.survey(0, SURVEYED_RUNS)).flatten();
-                judged.contradiction = difference.map(|it| task.fault(&it).message);
+                evidence.contradiction = difference.map(|it| task.fault(&it).message);
                 Finding::Proved(*judge)
             }
-            (_, _, Some(novel)) => undecided(format!(
-                "{} is new, and is given no meaning",
-                self.quote(Side::After, novel.origin)
-            )),
+            (_, _, Some(novel)) => undecided(novelty(novel)),
             _ if standing == Standing::Foreign => {
                 Finding::NotJudged("it relies on more than is known of the instructions".into())
             }
@@ -115,8 +157,28 @@ impl<'a> Task<'a> {
         }
     }
 
+    /// An instruction that shows, without a pair, that the pass knows more of its target than we do.
+    fn new_opaque_opcode(&self) -> Option<&'a Inst> {
+        let operations = |side: usize| {
+            self.function
+                .code(self.snapshots[side])
+                .map(|(_, it)| (it, it.opcode.operation.number()))
+        };
+        let familiar: FxHashSet<u32> = operations(0).map(|it| it.1).collect();
+        let has_forms = |it: &Inst| {
+            self.function.machine.commutes(&it.opcode)
+                && self.twins.in_any_form(Side::After, it).is_some()
+        };
+        let is_opaque = |it: &Inst| {
+            it.opcode.row == Row::Opaque
+                && !it.is(Traits::MOVE | Traits::BRANCH | Traits::HAS_FRAME_INDEX)
+                && !has_forms(it)
+        };
+        operations(1).find(|(it, name)| !familiar.contains(name) && is_opaque(it)).map(|it| it.0)
+    }
+
     /// The first attempt that gives a proof, or else the one that best shows what is wrong.
-    fn attempts(self, standing: Standing) -> Result<Attempt<'a>, Trouble> {
+    fn attempts(self) -> Result<Attempt<'a>, Trouble> {
         let pinnings: &[Pinning] = match self.liberties {
             it if it.contains(Liberties::RESHAPES) => &[Pinning::None, Pinning::All],
             it if it.contains(Liberties::COMMUTES) => {
@@ -129,8 +191,7 @@ impl<'a> Task<'a> {
             let task = Task { pinning, ..self };
             let lowered = task.lower()?;
             let attempt = Attempt { task, outcome: lowered.pair.check(), lowered };
-            let is_hopeless = standing == Standing::Foreign && attempt.lowered.novel.is_some();
-            if is_hopeless || matches!(attempt.outcome, Outcome::Proved(_)) {
+            if matches!(attempt.outcome, Outcome::Proved(_)) {
                 return Ok(attempt);
             }
             failed.push(attempt);

@@ -71,7 +71,11 @@ impl Victim<'_> {
     fn move_past_definition(&mut self) -> Option<()> {
         let feeds = |first: &Inst, second: &Inst| {
             let result = first.access(0).filter(|it| it.is_def()).map(|it| it.storage);
-            second.accesses().any(|(_, it)| it.is_use() && Some(it.storage) == result)
+            second
+                .accesses()
+                .any(|(_, it)| it.is_use() && !it.is(Flags::UNDEF) && Some(it.storage) == result)
+                && first.opcode.row != Row::ImplicitDef
+                && [first, second].iter().all(|it| it.opcode.row != Row::Kill)
                 && !second.is(Traits::TERMINATOR)
         };
         let sites = self.sites();
@@ -166,6 +170,7 @@ fn planted(
     function.snapshots = [step.after.map_or(latest, |it| it - 1), latest]
         .map(|it| function.snapshots[it].clone())
         .into();
+    function.steps.clear();
     fault(&mut Victim { function: &mut function, random })?;
     let judged = function.judge_step(
         &Step { after: Some(1), ..step.clone() },

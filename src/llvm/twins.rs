@@ -11,6 +11,8 @@ pub(super) type Placed<'a> = (&'a Block, &'a Inst);
 pub(super) struct Twins<'a> {
     /// By origin, and then by side.
     placed: Vec<[Option<Placed<'a>>; 2]>,
+    /// Whether two instructions that stay in a block have changed their order.
+    pub(super) are_reordered: bool,
     /// What writes each vreg before the step.
     definitions: OnceCell<FxHashMap<u32, SmallVec<[Origin; 2]>>>,
 }
@@ -18,10 +20,24 @@ pub(super) struct Twins<'a> {
 impl<'a> Twins<'a> {
     pub(super) fn new(function: &'a Function, snapshots: [&'a Snapshot; 2]) -> Self {
         let mut placed = vec![[None; 2]; function.origins.max(1)];
-        for (side, snapshot) in snapshots.into_iter().enumerate() {
-            function.code(snapshot).for_each(|it| placed[it.1.origin.0 as usize][side] = Some(it));
+        let mut positions = vec![0u32; placed.len()];
+        for (position, it) in (0..).zip(function.code(snapshots[0])) {
+            (placed[it.1.origin.0 as usize][0], positions[it.1.origin.0 as usize]) =
+                (Some(it), position);
         }
-        Self { placed, definitions: OnceCell::new() }
+        let mut are_reordered = false;
+        for block in &snapshots[1].blocks {
+            let mut latest = 0;
+            for inst in function.insts_of(block) {
+                let origin = inst.origin.0 as usize;
+                placed[origin][1] = Some((block, inst));
+                if placed[origin][0].is_some_and(|(was, _): Placed| was.number == block.number) {
+                    are_reordered |=
+                        std::mem::replace(&mut latest, positions[origin]) > positions[origin];
+                }
+            }
+        }
+        Self { placed, are_reordered, definitions: OnceCell::new() }
     }
 
     /// Another number for the same instruction, which the other side has for none.

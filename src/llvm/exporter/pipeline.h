@@ -176,7 +176,9 @@ private:
       Names << Members.size();
       for (size_t Member : Members)
         Names.text(name(Member)).text(title(Member));
-      if (Chosen.Picked.empty() || any_of(Members, [&](size_t At) { return is_contained(Chosen.Picked, name(At)); }))
+      // Slot colouring relies on what only the allocator's input shows.
+      bool IsNeeded = rewrites(Index) && is_contained(Chosen.Picked, "stack-slot-coloring");
+      if (Chosen.Picked.empty() || IsNeeded || any_of(Members, [&](size_t At) { return is_contained(Chosen.Picked, name(At)); }))
         Steps.push_back({Start, Index + 1, Names, name(Index).contains_insensitive("sched")});
     }
     return Steps;

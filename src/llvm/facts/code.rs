@@ -179,6 +179,10 @@ bitflags::bitflags! {
         const BITCAST = 1 << 15;
         const MOVE = 1 << 16;
         const PREDICATED = 1 << 17;
+        /// The reader sets these three from the operands, since most instructions have none such.
+        const CLOBBERS_EARLY = 1 << 29;
+        const HAS_FRAME_INDEX = 1 << 30;
+        const HAS_IMPLICIT_VREG = 1 << 31;
     }
 
     #[derive(Clone, Copy, Debug, PartialEq, Eq)]

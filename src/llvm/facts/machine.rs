@@ -25,8 +25,8 @@ pub(in crate::llvm) struct Machine {
     pub(in crate::llvm) architecture: Architecture,
     pub(in crate::llvm) big_endian: bool,
     pub(super) indices: Arc<FxHashMap<SubIndex, Index>>,
-    pub(super) registers: Arc<FxHashMap<Reg, Arc<Register>>>,
-    pub(super) classes: Arc<FxHashMap<Class, RegisterClass>>,
+    pub(super) registers: Arc<Vec<Option<Arc<Register>>>>,
+    pub(super) classes: Arc<Vec<RegisterClass>>,
     pub(super) parts: Arc<FxHashMap<(Class, SubIndex), Arc<Part>>>,
     pub(super) masks: Arc<Vec<Vec<u32>>>,
     pub(super) forms: Arc<FxHashMap<Name, FxHashMap<Immediates, Arc<Form>>>>,
@@ -71,14 +71,14 @@ impl Machine {
 impl std::ops::Index<Reg> for Machine {
     type Output = Register;
     fn index(&self, reg: Reg) -> &Register {
-        &self.registers[&reg]
+        self.registers[reg.0 as usize].as_ref().expect("the exporter describes what it names")
     }
 }
 
 impl std::ops::Index<Class> for Machine {
     type Output = RegisterClass;
     fn index(&self, class: Class) -> &RegisterClass {
-        &self.classes[&class]
+        &self.classes[class.0 as usize]
     }
 }
 
@@ -102,7 +102,7 @@ pub(in crate::llvm) struct Register {
     pub(in crate::llvm) units: Vec<u32>,
 }
 
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub(in crate::llvm) struct RegisterClass {
     pub(in crate::llvm) name: String,
     pub(super) width: u32,

@@ -90,8 +90,7 @@ impl Reader {
             2 => self.register(words)?,
             3 => {
                 let (class, width, name) = (Class(words.word()?), words.word()?, words.text()?);
-                Arc::make_mut(&mut self.machine.classes)
-                    .insert(class, RegisterClass { name, width });
+                *entry(&mut self.machine.classes, class.0) = RegisterClass { name, width };
             }
             4 => self.part(words)?,
             5 => Arc::make_mut(&mut self.machine.masks).push(words.list(|word| word)?),
@@ -161,7 +160,7 @@ impl Reader {
         let (width, is_extension) = (width_of(&shape), !is_tuple && !parts.is_empty());
         let register =
             Register { name, width, class_width, is_constant, is_extension, shape, parts, units };
-        Arc::make_mut(&mut self.machine.registers).insert(reg, register.into());
+        *entry(&mut self.machine.registers, reg.0) = Some(register.into());
         Some(())
     }
 
@@ -213,10 +212,21 @@ impl Reader {
 
     fn inst(&mut self, words: &mut Words) -> Option<()> {
         let (origin, opcode) = (Origin(words.word()?), self.opcodes.get(&words.word()?)?.clone());
-        let (traits, spilled) = (Traits::from_bits(words.word()?)?, words.position()?);
+        let (mut traits, spilled) = (Traits::from_bits(words.word()?)?, words.position()?);
         let mut operands = Vec::with_capacity(words.0.len() / 4);
         while !words.0.is_empty() {
-            operands.push(operand(words)?);
+            let operand = operand(words)?;
+            traits |= match operand {
+                Operand::Literal(Literal::Frame(_)) => Traits::HAS_FRAME_INDEX,
+                Operand::Access(it) if it.is(Flags::IMPLICIT) && it.vreg().is_some() => {
+                    Traits::HAS_IMPLICIT_VREG
+                }
+                _ => Traits::empty(),
+            };
+            if operand.access().is_some_and(|it| it.is(Flags::EARLY)) {
+                traits |= Traits::CLOBBERS_EARLY;
+            }
+            operands.push(operand);
         }
         self.function.origins = self.function.origins.max(origin.0 as usize + 1);
         self.function.insts.push(Inst { origin, opcode, traits, spilled, operands });
@@ -237,6 +247,12 @@ impl Reader {
         self.function.steps.extend(passes.map(|passes| Step { passes, after, disjoint }));
         Some(())
     }
+}
+
+fn entry<T: Clone + Default>(table: &mut Arc<Vec<T>>, index: u32) -> &mut T {
+    let (table, index) = (Arc::make_mut(table), index as usize);
+    table.resize(table.len().max(index + 1), T::default());
+    &mut table[index]
 }
 
 fn symbol(words: &mut Words) -> Option<SymbolFacts> {

@@ -23,9 +23,7 @@ mod x86;
 
 pub(super) use stack_maps::Entries;
 
-use super::facts::{
-    Block, Function, Inst, Literal, Machine, Origin, Snapshot, Step, Storage, Traits,
-};
+use super::facts::{Block, Function, Inst, Machine, Origin, Snapshot, Step, Storage, Traits};
 use super::passes::Liberties;
 use super::twins::Twins;
 use places::{Places, Spans};
@@ -93,6 +91,8 @@ struct Lowering<'a> {
     token: Place,
     /// The reserved registers that the function sets. Calls and returns depend on them.
     observed: Vec<Place>,
+    /// By value and width.
+    numbers: FxHashMap<(i64, u32), Place>,
     operations: FxHashMap<operation::Key, Operation>,
     /// The numbers of the opaque operations' names in the program before.
     familiar: FxHashSet<u32>,
@@ -121,6 +121,16 @@ enum Ordering {
     Barrier,
 }
 
+impl Ordering {
+    /// Whether two events may change places, whatever memory they touch.
+    fn is_free_of(self, other: Self) -> bool {
+        match (self.min(other), self.max(other)) {
+            (Self::Pure, _) | (_, Self::Raises | Self::Load) => true,
+            (least, most) => (least, most) == (Self::Raises, Self::Store),
+        }
+    }
+}
+
 impl<'a> Task<'a> {
     pub(super) fn lower(self) -> Result<Lowered<'a>, Trouble> {
         let (function, [before, _]) = (self.function, self.snapshots);
@@ -142,6 +152,7 @@ impl<'a> Task<'a> {
             pair,
             places,
             observed: Vec::new(),
+            numbers: FxHashMap::default(),
             operations: FxHashMap::default(),
             familiar: FxHashSet::default(),
             raising: FxHashSet::default(),
@@ -163,16 +174,15 @@ impl<'a> Task<'a> {
         }
         let Lowering { mut pair, orderings, novel, watched, trouble, .. } = lowering;
         trouble.map_or(Ok(()), Err)?;
-        let disjoint = self.step.disjoint.clone();
-        pair.independent(move |first, second| {
-            let [a, b] = [first, second].map(|origin| orderings[origin as usize]);
-            match (a.min(b), a.max(b)) {
-                (Ordering::Pure, _) | (_, Ordering::Raises | Ordering::Load) => true,
-                (Ordering::Raises, Ordering::Store) => true,
-                (_, Ordering::Store) => disjoint.contains(&[Origin(first), Origin(second)]),
-                _ => false,
-            }
-        });
+        if self.twins.are_reordered {
+            let disjoint = self.step.disjoint.clone();
+            pair.independent(move |first, second| {
+                let [a, b] = [first, second].map(|origin| orderings[origin as usize]);
+                a.is_free_of(b)
+                    || a.max(b) == Ordering::Store
+                        && disjoint.contains(&[Origin(first), Origin(second)])
+            });
+        }
         let pair = pair.finish().map_err(|error| unsupported(&error.message))?;
         Ok(Lowered { pair, novel, watched })
     }
@@ -206,7 +216,7 @@ impl<'a> Lowering<'a> {
     /// Any instruction but a PHI or a branch. `way` takes which successor it chooses, if it has any.
     fn instruction(&mut self, inst: &'a Inst, way: Option<Place>) {
         self.pair.origin(inst.origin.0);
-        let has_frame_index = inst.literals().any(|it| matches!(it, Literal::Frame(_)));
+        let has_frame_index = inst.is(Traits::HAS_FRAME_INDEX);
         if has_frame_index && self.spill(inst).is_some() {
             return;
         }

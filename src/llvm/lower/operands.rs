@@ -2,7 +2,7 @@
 
 use super::places::{self, Span, Spans, cut, whole, width};
 use super::{Lowering, Pinning};
-use crate::llvm::facts::{Access, Flags, Literal, Operand, Storage, SubIndex};
+use crate::llvm::facts::{Access, Flags, Literal, Operand, Storage, SubIndex, Traits};
 use crate::llvm::targets::{self, View};
 use regproof_verify::Bits;
 use regproof_verify::pair::{Place, Side};
@@ -42,7 +42,8 @@ impl<'a> Lowering<'a> {
     /// `value`, cut or sign-extended.
     pub(super) fn number(&mut self, value: i64, width: u32) -> Spans {
         let word = |index| if index == 0 { value } else { value >> 63 } as u64;
-        whole(self.pair.constant(&Bits::from_words(width, word)), width)
+        let new = || self.pair.constant(&Bits::from_words(width, word));
+        whole(*self.numbers.entry((value, width)).or_insert_with(new), width)
     }
 
     /// The value of an immediate, or the unknown value of a symbol or a frame index.
@@ -171,15 +172,17 @@ impl<'a> Lowering<'a> {
             }
         }
         let spans = self.read(access);
-        let spans = self.without_early_results(view, access, spans);
+        let may_be_lost =
+            self.side == Side::After && access.tied.is_none() && view.is(Traits::CLOBBERS_EARLY);
+        let spans =
+            if may_be_lost { self.without_early_results(view, access, spans) } else { spans };
         self.fitted(spans, wanted)
     }
 
     /// An early clobber destroys the input that a pass has put in its register.
     fn without_early_results(&mut self, view: &View, input: &Access, mut spans: Spans) -> Spans {
         let early = view.accesses().filter(|(_, it)| it.flags.contains(Flags::DEF | Flags::EARLY));
-        let is_judged = self.side == Side::After && input.tied.is_none();
-        for (_, result) in early.filter(|_| is_judged) {
+        for (_, result) in early {
             let written = self.spans(result.storage);
             let was_so = |twin: &crate::llvm::facts::Inst| {
                 let has = |it: &Access| {
@@ -329,6 +332,9 @@ impl<'a> Lowering<'a> {
 
     /// Follows the instruction that has written the results.
     pub(super) fn finish(&mut self, mut writes: Writes) {
+        if writes.cleared.is_empty() && writes.lost.is_empty() {
+            return;
+        }
         places::remove(&mut writes.cleared, &writes.written);
         places::remove(&mut writes.lost, &writes.written);
         places::remove(&mut writes.lost, &writes.cleared);

@@ -79,7 +79,7 @@ impl<'a> Lowering<'a> {
         key.tokens.push(Token::Variant(if is_effect { 3 } else { symmetric.len() as u32 }));
         let serial = self.operations.len();
         *self.operations.entry(key).or_insert_with(|| {
-            let name = format!("{name}.{serial}");
+            let name = [name, ".", &serial.to_string()].concat();
             match *symmetric {
                 _ if is_effect => self.pair.effect(&name),
                 [first, second] => self.pair.commutative(&name, first, second),
@@ -263,11 +263,12 @@ impl<'a> Lowering<'a> {
         let mut call = Call { key, inputs, results, writes, symmetric: SmallVec::new() };
         let is_recorded = matches!(view.row, Row::StackMap | Row::PatchPoint | Row::Statepoint);
         let has_implicit_vreg = |inst: &Inst| {
-            inst.accesses().any(|(_, it)| {
+            let is_own = |it: &Access| {
                 it.is(Flags::IMPLICIT)
                     && it.vreg().is_some()
                     && !self.is_annotation(&View::of(inst), it)
-            })
+            };
+            inst.is(Traits::HAS_IMPLICIT_VREG) && inst.accesses().any(|(_, it)| is_own(it))
         };
         let are_fixed =
             !has_implicit_vreg(view.inst) && !self.twin(view.inst).is_some_and(has_implicit_vreg);
@@ -278,8 +279,10 @@ impl<'a> Lowering<'a> {
                     if view.is(Traits::TERMINATOR)
                         || view.row == Row::AsmGoto
                         || self.may(Liberties::RESHAPES) => {}
-                // What a call clobbers is the caller's concern, and is no part of the call.
-                Operand::Literal(Literal::Mask(mask)) => call.writes.lose(self.places.lost(*mask)),
+                Operand::Literal(literal @ Literal::Mask(mask)) => {
+                    call.key.tokens.push(Token::Literal(*literal));
+                    call.writes.lose(self.places.lost(*mask));
+                }
                 Operand::Literal(literal) => call.key.tokens.push(Token::Literal(*literal)),
                 Operand::Access(access) if access.is(Flags::IMPLICIT) => {
                     implicit.push((at, access))
@@ -305,7 +308,7 @@ impl<'a> Lowering<'a> {
             }
         }
         // Passes add implicit operands in any order. The widest result goes first, and covers its parts.
-        if are_fixed {
+        if are_fixed && implicit.len() > 1 {
             implicit.sort_by_key(|(_, it)| {
                 (std::cmp::Reverse(self.operand_width(it)), it.physical(), it.is_def())
             });

@@ -21,6 +21,8 @@ pub(in crate::llvm) struct Entries {
 
 impl Entries {
     pub(in crate::llvm) fn of(inst: &Inst) -> Option<Self> {
+        matches!(inst.opcode.row, Row::StackMap | Row::PatchPoint | Row::Statepoint)
+            .then_some(())?;
         let is_result =
             |it: &&Operand| it.access().is_some_and(|it| it.is_def() && !it.is(Flags::IMPLICIT));
         let results = inst.operands.iter().take_while(is_result).count();
@@ -28,8 +30,7 @@ impl Entries {
         let mut next = match inst.opcode.row {
             Row::StackMap => 2,
             Row::PatchPoint => results + 5 + count(results + 3)?,
-            Row::Statepoint => results + 4 + count(results + 2)?,
-            _ => return None,
+            _ => results + 4 + count(results + 2)?,
         };
         let entries = std::iter::from_fn(|| {
             let length = match inst.operands.get(next).filter(|it| it.is_explicit())?.literal() {

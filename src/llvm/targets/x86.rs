@@ -114,6 +114,12 @@ pub(super) fn row(name: &str) -> AnyRow {
             | "MOVSDto64",
             "rr",
         ) => moves(Some(64)),
+        _ if name.starts_with("MMX_MOVD64") && name.contains("64to64")
+            || name.contains("64from64") =>
+        {
+            moves(Some(64))
+        }
+        _ if name.starts_with("MMX_MOVD64") => moves(Some(32)),
         ("MOVLHPS" | "UNPCKLPD", "rr") if is_narrow => halves([(1, 0), (2, 0)]),
         ("MOVHPS" | "MOVHPD", "rr") if name.ends_with("rm") => halves([(1, 0), (2, 0)]),
         ("MOVLPS", "rr") if name.ends_with("rm") => halves([(2, 0), (1, 1)]),
