@@ -145,6 +145,28 @@ features! {
     Unwinds "unwinds",
     /// Results that are born in the frame as well: `also`, with `stack`.
     TwoPlaces "two-places",
+    /// Inputs that commute.
+    Commutative "commutative",
+    /// Inputs that must share a place: by `same`, or as in `t ^ t` where `t` may be undefined.
+    SamePlace "same-place",
+    /// Inputs on whose bits nothing depends.
+    IgnoredInputs "ignored-inputs",
+    /// Immediates and symbols that need a place as a vreg does.
+    Literals "literals",
+    /// A frame pointer that the function sets up, and declares stable.
+    FramePointer "frame-pointer",
+    /// Functions in which inserted code may move the frame register.
+    Pushes "pushes",
+    /// Targets on which one instruction stores or loads two registers.
+    SlotPairs "slot-pairs",
+    /// Targets on which inserted arithmetic, or a write of a view, clobbers more than it names.
+    ImplicitClobbers "implicit-clobbers",
+    /// Pointers into objects, which a stack map must list with their bases.
+    DerivedPointers "derived-pointers",
+    /// Loads from regions of memory, which may be moved or repeated until those are written.
+    MemoryRegions "memory-regions",
+    /// Inputs that may be a folded load.
+    FoldedLoads "folded-loads",
 }
 
 impl Feature {
@@ -162,8 +184,14 @@ impl Features {
     /// The empty set.
     pub const NONE: Self = Self(0);
 
-    /// Every feature of this release. A later release may have more.
+    /// Every feature of release 0.1, which is those up to [`Feature::TwoPlaces`]. The set never
+    /// grows, so an allocator that declares it is sent nothing that it was not written for.
     pub fn all() -> Self {
+        Feature::ALL.iter().copied().filter(|&feature| feature <= Feature::TwoPlaces).collect()
+    }
+
+    /// Every feature of this release. A later release may have more.
+    pub fn latest() -> Self {
         Feature::ALL.iter().copied().collect()
     }
 

@@ -2,7 +2,9 @@
 //!
 //! Sites are those of the original function throughout: inserting code never moves one.
 
-use regproof_verify::{BlockId, Function, Inst, Location, Operand, Place, Site, Status};
+use regproof_verify::{
+    BlockId, DerivedRoot, Function, Inst, Location, Operand, Place, Site, Status,
+};
 use std::collections::BTreeMap;
 
 /// A function on its way to being a listing.
@@ -62,6 +64,18 @@ impl Listing {
     #[track_caller]
     pub fn root(&mut self, site: Site, root: Location) {
         self.inst(site).roots.push(root);
+    }
+
+    /// Adds to the stack map of a safepoint a pointer that moves with the root `base`.
+    #[track_caller]
+    pub fn derived(&mut self, site: Site, pointer: Location, base: Location) {
+        self.inst(site).clauses_mut().derived.push(DerivedRoot::new(pointer, base));
+    }
+
+    /// Says that each of the two inputs that commute is at the place that was given for the other.
+    #[track_caller]
+    pub fn exchange(&mut self, site: Site) {
+        self.inst(site).clauses_mut().exchanged = true;
     }
 
     /// Leaves a pure instruction out of the allocated program. Its operands need no places.

@@ -3,7 +3,7 @@
 
 use crate::allocate::problem::{Need, Problem, Use, Value};
 use crate::allocate::{Assignment, Backing, Fill, Recipe, Values};
-use regproof_verify::{ClassId, Constant, Known, Operand, PReg};
+use regproof_verify::{ClassId, Constant, Constraints, Inst, Known, Operand, PReg};
 use rustc_hash::FxHashMap;
 
 /// What spilling a value means.
@@ -84,7 +84,7 @@ pub(super) fn choose_recipes(
         let is_usable =
             |recipe: &Recipe| recipe.values().all(has_slot) && recipe.is_practical(problem, value);
         if spills[value.index()] == Spill::Slot
-            && let Some(recipe) = recipes(values, value).find(is_usable)
+            && let Some(recipe) = recipes(problem, values, value).find(is_usable)
         {
             recipe.values().for_each(|input| spills[input.index()] = Spill::WholeSlot);
             let reads_value = recipe.values().next().is_some();
@@ -113,20 +113,38 @@ fn holds(problem: &Problem, reg: PReg, constant: &Constant) -> bool {
 
 /// The ways to compute `value` again: as a copy of the vreg that can replace it, or by its own
 /// definition.
-fn recipes(values: &Values, value: Value) -> impl Iterator<Item = Recipe> {
+fn recipes(problem: &Problem, values: &Values, value: Value) -> impl Iterator<Item = Recipe> {
     let (vreg, source) = (value.vreg(), values.copy_source(value.vreg()));
     let copy = (source != vreg && values.can_replace(vreg, source))
         .then(|| Recipe { opcode: Known::Copy.into(), inputs: vec![source.into()] });
-    // Where it is run again, the flags may be live and its fixed registers taken.
-    let is_free = |operand: &Operand| {
-        operand.as_virtual().is_none_or(|operand| operand.constraints.fixed.is_none())
-    };
-    let definition = values
-        .recomputable(vreg)
-        .filter(|inst| inst.clobbers.is_empty() && inst.operands().all(is_free));
+    let definition = values.recomputable(vreg).filter(|inst| runs_anywhere(problem, value, inst));
     let again =
         definition.map(|inst| Recipe { opcode: inst.opcode.clone(), inputs: inst.inputs.clone() });
     copy.into_iter().chain(again)
+}
+
+/// Whether the definition of `value` can be run again where the flags may be live and its fixed
+/// registers taken. An opaque one is run with its input and its result in one register of its class.
+fn runs_anywhere(problem: &Problem, value: Value, inst: &Inst) -> bool {
+    let mut operands = inst.operands().filter_map(Operand::as_virtual);
+    inst.clobbers.is_empty()
+        && match inst.opcode.known() {
+            Some(known) => {
+                problem.target.implicit_clobbers(known, true).next().is_none()
+                    && operands.all(|operand| operand.constraints.fixed.is_none())
+            }
+            None => operands.all(|operand| {
+                let Constraints { fixed, class, stack, early, late, tied, .. } =
+                    operand.constraints;
+                let is_tied_to_a_name =
+                    tied.is_some_and(|it| inst.inputs[usize::from(it)].as_virtual().is_none());
+                fixed.is_none()
+                    && class.is_none()
+                    && !(stack || early || late || is_tied_to_a_name)
+                    && operand.bits.is_none()
+                    && problem.class(operand.vreg.into()) == problem.class(value)
+            }),
+        }
 }
 
 /// Narrows the slot of each value whose high bits are known or do not matter.

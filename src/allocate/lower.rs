@@ -2,7 +2,8 @@
 //!
 //! A slot within reach becomes an offset from the frame register. For one beyond it, a scavenger
 //! finds a dead register to hold the address, or frees one through an emergency slot, which is
-//! itself within reach. The pass takes nothing from the allocator but its listing.
+//! itself within reach, or by a push. A frame pointer serves in place of the frame register
+//! wherever it reaches. The pass takes nothing from the allocator but its listing.
 
 use super::frame::{Frame, named_bytes};
 use super::machine::{Machine, UnitSet};
@@ -10,8 +11,8 @@ use super::moves::{Mover, Spot};
 use super::problem::forbidden_units;
 use crate::{Refusal, Stats};
 use regproof_verify::{
-    BitRange, Block, Constant, FrameBase, Function, Inst, Known, Location, Operand, PReg, Status,
-    Target,
+    BitRange, Block, Constant, FrameBase, Function, Inst, Known, Location, Operand, PReg, Site,
+    Status, Target,
 };
 use smallvec::SmallVec;
 
@@ -27,15 +28,68 @@ pub(super) fn lower_frame(
         let machine = Machine::of(target);
         Scavenger::new(target, &machine, base, listing, stats).run(listing)?;
     }
-    for inst in listing.insts_mut().filter(|inst| inst.status == Status::Inserted) {
-        for location in inst.operands_mut().filter_map(Operand::location_mut) {
-            let offset = location.frame_offset();
-            let based =
-                offset.and_then(|offset| Location::based(base.register, offset, location.width()));
-            *location = based.unwrap_or(*location);
+    let pointer = FramePointer::of(target, base, listing);
+    let sites: Vec<Site> =
+        listing.insts().filter(|(_, it)| it.status == Status::Inserted).map(|it| it.0).collect();
+    for site in sites {
+        for location in listing[site].operands_mut().filter_map(Operand::location_mut) {
+            let Some(offset) = location.frame_offset() else { continue };
+            let through =
+                pointer.filter(|it| it.set_at < site).map(|it| (it.register, offset - it.offset));
+            let through =
+                through.filter(|(_, displacement)| base.displacements.contains(displacement));
+            through.inspect(|_| stats.count("frame-pointer-access"));
+            let (register, displacement) = through.unwrap_or((base.register, offset));
+            *location =
+                Location::based(register, displacement, location.width()).unwrap_or(*location);
         }
     }
     Ok(())
+}
+
+/// A stable register that the entry block points into the frame, and that nothing else writes.
+#[derive(Clone, Copy)]
+struct FramePointer {
+    register: PReg,
+    offset: i32,
+    set_at: Site,
+}
+
+impl FramePointer {
+    fn of(target: &Target, base: &FrameBase, listing: &Function) -> Option<Self> {
+        let register =
+            *listing.stable.iter().find(|&&it| target.is_member(it, base.address_class))?;
+        let changes = |inst: &Inst| {
+            let named = inst.results.iter().filter_map(|it| {
+                if let Operand::Physical(reg) = *it { Some(target.whole(reg)) } else { None }
+            });
+            named
+                .chain(inst.clobbers.iter().copied())
+                .any(|at| target.overwrites(at, target.whole(register)))
+        };
+        let mut writers = listing.insts().filter(|(_, inst)| changes(inst));
+        let (set_at, inst) = writers.next().filter(|_| writers.next().is_none())?;
+        let offset = match (
+            inst.opcode.known()?,
+            inst.inputs.strip_prefix(&[Operand::Physical(base.register)])?,
+        ) {
+            (Known::Copy, []) => 0,
+            (Known::Add, [by]) => i16::try_from(by.as_constant()?.as_int()?.to_i64()?).ok()?.into(),
+            _ => return None,
+        };
+        let is_early = set_at.block == Function::ENTRY
+            && set_at.index + 1 < listing[Function::ENTRY].insts.len();
+        (is_early && inst.results == [Operand::Physical(register)]).then_some(Self {
+            register,
+            offset,
+            set_at,
+        })
+    }
+}
+
+/// The bytes that the push of an address register takes.
+fn push_size(target: &Target, base: &FrameBase) -> i32 {
+    target[base.register].width().div_ceil(8).next_power_of_two() as i32
 }
 
 fn far_offset(base: &FrameBase, location: Location) -> Option<i32> {
@@ -73,8 +127,10 @@ impl Liveness<'_> {
         {
             live.remove(self.machine.footprint(reg));
         }
-        let inputs = inst.inputs.iter().filter_map(|input| self.place(input));
-        for read in inputs.chain(inst.roots.iter().copied()) {
+        let folded = inst.inputs.iter().filter_map(Operand::folded_load).flat_map(|it| &it.inputs);
+        let inputs = inst.inputs.iter().chain(folded).filter_map(|input| self.place(input));
+        let derived = inst.clauses().derived.iter().map(|root| root.pointer);
+        for read in inputs.chain(inst.roots.iter().copied()).chain(derived) {
             live.insert(&self.machine.held_units(self.target, read));
         }
         if inst.opcode.returns() {
@@ -128,6 +184,8 @@ struct Scavenger<'a> {
     /// The registers that may hold an address.
     candidates: Vec<PReg>,
     emergency_slots: Vec<Spot>,
+    /// Whether a register may be pushed: the function allows it, and has nothing in those bytes.
+    may_push: bool,
     mover: Mover<'a>,
 }
 
@@ -165,7 +223,11 @@ impl<'a> Scavenger<'a> {
             machine.allocatable(base.address_class).iter().copied().filter(may_serve).collect();
         let mut preserved = machine.no_units();
         listing.preserves.iter().for_each(|&reg| preserved.insert(machine.footprint(reg)));
-        let frame = Frame::within_reach(target, listing, named_bytes(listing));
+        let (named, pushed) = (named_bytes(listing), -i64::from(push_size(target, base)));
+        let may_push = listing.pushes
+            && listing.frame.as_ref().is_none_or(|it| i64::from(it.start) <= pushed && it.end >= 0)
+            && !named.iter().any(|bytes| bytes.start < 0 && pushed < bytes.end);
+        let frame = Frame::within_reach(target, listing, named);
         Self {
             target,
             machine,
@@ -173,6 +235,7 @@ impl<'a> Scavenger<'a> {
             liveness: Liveness { target, machine, preserved },
             candidates,
             emergency_slots: Vec::new(),
+            may_push,
             mover: Mover::new(target, machine, excluded, frame, stats),
         }
     }
@@ -231,6 +294,12 @@ impl<'a> Scavenger<'a> {
             addresses.push((reg, offset, dead.is_none()));
             *location = Location::based(reg, 0, location.width()).unwrap_or(*location);
         }
+        if let [(reg, offset, true)] = addresses[..]
+            && let Some(code) = self.with_pushed(reg, offset, &inst)
+        {
+            self.mover.count("pushed-register");
+            return Ok(Some(code));
+        }
         let mut code = Vec::new();
         let mut saved: SmallVec<[(Spot, Spot); 2]> = SmallVec::new();
         for &(reg, _, must_save) in &addresses {
@@ -242,17 +311,43 @@ impl<'a> Scavenger<'a> {
             }
         }
         for &(reg, offset, _) in &addresses {
-            let inputs = vec![
-                target.whole(self.base.register).into(),
-                Constant::from(i64::from(offset)).into(),
-            ];
-            code.push(Inst::inserted(Known::Add, vec![target.whole(reg).into()], inputs));
+            code.push(self.address_in(reg, offset));
         }
         code.push(inst);
         saved
             .into_iter()
             .try_for_each(|(holder, slot)| self.mover.lone_copy(holder, slot, &mut code))?;
         Ok(Some(code))
+    }
+
+    /// `reg = frame register + offset`.
+    fn address_in(&self, reg: PReg, offset: i32) -> Inst {
+        let [to, from] = [reg, self.base.register].map(|reg| self.target.whole(reg).into());
+        Inst::inserted(Known::Add, vec![to], vec![from, Constant::from(i64::from(offset)).into()])
+    }
+
+    /// `inst` with the address of its one slot in `reg`, whose value is on the stack meanwhile.
+    fn with_pushed(&self, reg: PReg, offset: i32, inst: &Inst) -> Option<Vec<Inst>> {
+        let (target, sp, whole) = (self.target, self.base.register, self.target.whole(reg));
+        let (size, top) = (push_size(target, self.base), Location::based(sp, 0, whole.width())?);
+        let minds_the_push =
+            |at: Location| at.frame_offset().is_some() || target.overwrites(target.whole(sp), at);
+        let is_possible = self.may_push
+            && target[reg].written() == target[reg].occupied()
+            && [(whole, top), (top, whole), (target.whole(sp), target.whole(sp))]
+                .iter()
+                .all(|&(from, to)| target.can_copy(from, to))
+            && !inst.operands().filter_map(Operand::location).any(minds_the_push);
+        is_possible.then(|| {
+            vec![
+                self.address_in(sp, -size),
+                Inst::inserted_copy(top, whole),
+                self.address_in(reg, offset + size),
+                inst.clone(),
+                Inst::inserted_copy(whole, top),
+                self.address_in(sp, size),
+            ]
+        })
     }
 
     fn emergency_slot(&mut self, width: u32, in_use: &[(Spot, Spot)]) -> Result<Spot, Refusal> {

@@ -1,7 +1,7 @@
 //! Our allocators. Each is a [`Core`] that decides where values live; the rest is shared.
 //!
 //! ```text
-//! function ─► problem ─► core ─► assignment ─► emit ─► listing ─► lower ─► listing
+//! function ─► simplify ─► problem ─► core ─► assignment ─► emit ─► restore ─► lower ─► pair ─► listing
 //! ```
 //!
 //! The shared code turns any assignment into a right listing, so a core can cost moves but not
@@ -17,7 +17,9 @@ mod linear_scan;
 mod lower;
 mod machine;
 mod moves;
+mod pairs;
 mod problem;
+mod simplify;
 mod spill_all;
 #[cfg(test)]
 mod tests;
@@ -29,6 +31,7 @@ pub use values::{Fill, Narrowing, Values};
 
 use assignment::{Assignment, Backing, Recipe};
 use problem::Problem;
+use simplify::Simplified;
 
 use crate::{Allocator, Features, Refusal, Stats};
 use regproof_verify::{Function, Inst, Status, Target, validate};
@@ -43,14 +46,18 @@ pub(crate) const EVENTS: &[&str] = &[
     "coloring-freeze",
     "coloring-optimistic-success",
     "coloring-rebuild",
+    "commuted",
     "constant-in-place",
     "constant-join",
     "copy-removed",
     "counter-zeroed",
+    "derived-root",
     "discarded-result",
     "displaced-value",
     "emergency-slot",
+    "folded-load",
     "frame-crossing",
+    "frame-pointer-access",
     "greedy-block-split",
     "greedy-coalesce",
     "greedy-eviction",
@@ -60,23 +67,29 @@ pub(crate) const EVENTS: &[&str] = &[
     "greedy-message-hint",
     "greedy-region-split",
     "greedy-use-split",
+    "ignored-input",
     "lane-spill",
     "linear-scan-eviction",
     "linear-scan-hint",
     "linear-scan-hole-filled",
     "linear-scan-second-chance",
     "linear-scan-split",
+    "literal",
     "move-cycle",
     "named-register-saved",
     "narrow-spill",
+    "paired-slots",
     "placement-search",
     "preserved-register-saved",
+    "pushed-register",
     "rematerialised",
+    "repeated-load",
     "root-in-frame",
     "root-in-register",
     "routed-copy",
     "scavenged-register",
     "several-roots",
+    "shared-place",
     "slot-reused",
     "slot-to-slot",
     "split-copy",
@@ -105,13 +118,40 @@ trait Core: Send + Sync {
 /// A core with the shared passes before and after it.
 struct Pipeline<C>(C);
 
+impl<C: Core> Pipeline<C> {
+    fn allocate_plain(
+        &self,
+        target: &Target,
+        function: &Function,
+        stats: &mut Stats,
+    ) -> Result<Function, Refusal> {
+        let problem = Problem::new(target, function)?;
+        let assignment = self.0.assign(&problem, stats);
+        emit::emit(&problem, assignment, stats)
+    }
+
+    fn allocate_simplified(
+        &self,
+        target: &Target,
+        function: &Function,
+        optimise: bool,
+        stats: &mut Stats,
+    ) -> Result<Function, Refusal> {
+        let mut counted = Stats::default();
+        let simplified = Simplified::new(target, function, optimise, &mut counted)?;
+        let listing = self.allocate_plain(target, &simplified.function, &mut counted)?;
+        stats.merge(&counted);
+        Ok(simplified.restore(function, listing))
+    }
+}
+
 impl<C: Core> Allocator for Pipeline<C> {
     fn name(&self) -> &str {
         C::NAME
     }
 
     fn features(&self) -> Features {
-        Features::all()
+        Features::latest()
     }
 
     fn allocate(
@@ -125,11 +165,18 @@ impl<C: Core> Allocator for Pipeline<C> {
         let original =
             function.insts().any(|(_, inst)| is_allocated(inst)).then(|| function.stripped());
         let function = original.as_ref().unwrap_or(function);
-        let problem = Problem::new(target, function)?;
-        let assignment = self.0.assign(&problem, stats);
-        let mut listing = emit::emit(&problem, assignment, stats)?;
+        let mut listing = match simplify::is_plain(function) {
+            true => self.allocate_plain(target, function, stats)?,
+            // A commuted input or a folded load's address may leave an instruction short of registers.
+            false => self
+                .allocate_simplified(target, function, true, stats)
+                .or_else(|_| self.allocate_simplified(target, function, false, stats))?,
+        };
         if function.lowered {
             lower::lower_frame(target, &mut listing, stats)?;
+        }
+        if target.pairs().len() > 0 {
+            pairs::pair_accesses(target, &mut listing, stats);
         }
         Ok(listing)
     }

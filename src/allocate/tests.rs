@@ -2,7 +2,7 @@
 
 use super::problem::{Interval, Pos};
 use super::{Assignment, Core, Pipeline, Problem, spill_all::SpillAll};
-use crate::{Allocator, Generator, Stats};
+use crate::{Allocator, Features, Generator, Stats};
 use rand::seq::IndexedRandom;
 use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
@@ -36,7 +36,8 @@ impl Core for Careless {
 /// A generator for each built-in target, and one for random targets.
 fn generators() -> impl Iterator<Item = Generator> {
     let built_in = Target::built_in_names().filter_map(Target::built_in);
-    built_in.map(|target| Generator::new().target(target)).chain([Generator::new().random_target()])
+    let latest = || Generator::new().features(Features::latest());
+    built_in.map(move |target| latest().target(target)).chain([latest().random_target()])
 }
 
 fn prove_all(allocator: &dyn Allocator) -> Stats {
@@ -69,6 +70,12 @@ fn spill_all_is_proved_on_every_target() {
 fn any_assignment_becomes_a_right_listing() {
     let stats = prove_all(&Pipeline(Careless));
     for event in ["borrowed-register", "displaced-value", "emergency-slot", "move-cycle", "swap"] {
+        assert!(stats.get(event) > 0, "no {event}");
+    }
+    let of_inputs = ["commuted", "shared-place", "ignored-input", "literal", "derived-root"];
+    let of_memory =
+        ["repeated-load", "folded-load", "frame-pointer-access", "pushed-register", "paired-slots"];
+    for event in of_inputs.into_iter().chain(of_memory) {
         assert!(stats.get(event) > 0, "no {event}");
     }
     for (event, _) in stats.iter() {

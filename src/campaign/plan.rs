@@ -3,7 +3,8 @@
 //! Invariant: case `i` depends on the plan, the features and `i`, and on nothing else.
 
 use super::renumber::renumber;
-use crate::{Case, Features, Generator};
+use crate::generate::CORRECTED_TARGETS;
+use crate::{Case, Feature, Features, Generator};
 use anyhow::Result;
 use regproof_verify::{Target, parse_target};
 use serde::{Deserialize, Serialize};
@@ -19,9 +20,11 @@ pub(crate) enum Machine {
 }
 
 impl Machine {
-    /// The built-in targets, and `random`.
+    /// The built-in targets, and `random`. One that corrects another shares the turns of that.
     pub(crate) fn all() -> Vec<Self> {
-        let built_in = Target::built_in_names().map(|name| Self::Fixed(format!("target {name}")));
+        let own = Target::built_in_names()
+            .filter(|&name| CORRECTED_TARGETS.iter().all(|it| it.1 != name));
+        let built_in = own.map(|name| Self::Fixed(format!("target {name}")));
         built_in.chain([Self::Random]).collect()
     }
 
@@ -46,11 +49,16 @@ impl Plan {
     /// Reads the targets, once for all cases.
     pub(crate) fn cases(&self) -> Result<Cases> {
         let sized = self.size.map_or(Generator::new(), |size| Generator::new().size(size));
+        let takes_any = self.machines == Machine::all();
         let generators = self.machines.iter().map(|machine| {
-            Ok(match machine.target()? {
-                Some(target) => sized.clone().target(target),
-                None => sized.clone().random_target(),
-            })
+            let Some(target) = machine.target()? else {
+                return Ok((sized.clone().random_target(), None));
+            };
+            let corrected = CORRECTED_TARGETS.iter().find(|it| takes_any && it.0 == target.name());
+            let corrected = corrected.and_then(|&(_, name, needs)| {
+                Some((needs, sized.clone().target(Target::built_in(name)?)))
+            });
+            Ok((sized.clone().target(target), corrected))
         });
         Ok(Cases { seed: self.seed, generators: generators.collect::<Result<_>>()? })
     }
@@ -59,12 +67,19 @@ impl Plan {
 /// Makes the cases of a [`Plan`].
 pub(crate) struct Cases {
     seed: u64,
-    generators: Vec<Generator>,
+    /// By machine: its own, and one that takes every other turn if a feature allows it.
+    generators: Vec<(Generator, Option<(Feature, Generator)>)>,
 }
 
 impl Cases {
     pub(crate) fn get(&self, index: u64, features: Features) -> Case {
-        let generator = &self.generators[(index % self.generators.len() as u64) as usize];
+        let count = self.generators.len() as u64;
+        let generator = match &self.generators[(index % count) as usize] {
+            (_, Some((needs, corrected))) if features.has(*needs) && index / count % 2 == 1 => {
+                corrected
+            }
+            (own, _) => own,
+        };
         let mut case = generator.clone().features(features).seeded(case_seed(self.seed, index));
         renumber(&mut case.function);
         case
@@ -117,6 +132,17 @@ impl std::str::FromStr for Shard {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_corrected_target_is_sent_only_to_an_allocator_that_declares_its_feature() {
+        let cases = Plan { seed: 0, machines: Machine::all(), size: Some(2) }.cases().unwrap();
+        let sent =
+            |features, name| (0..14).any(|index| cases.get(index, features).target.name() == name);
+        for (released, corrected, _) in CORRECTED_TARGETS {
+            assert!(sent(Features::all(), released) && !sent(Features::all(), corrected));
+            assert!(sent(Features::latest(), released) && sent(Features::latest(), corrected));
+        }
+    }
 
     #[test]
     fn the_shards_of_a_campaign_are_each_of_its_cases_once() {

@@ -24,6 +24,14 @@ pub(super) fn renumber(function: &mut Function) {
     for (index, _) in old.iter().enumerate().filter(|(_, info)| is_declared(info)) {
         visit(&mut VReg::new(index));
     }
+    let derived =
+        old.iter().enumerate().filter_map(|(index, it)| Some((&it.name, index, it.derived_from?)));
+    let mut derived: Vec<_> = derived.collect();
+    derived.sort_unstable();
+    for (_, index, mut base) in derived {
+        visit(&mut VReg::new(index));
+        visit(&mut base);
+    }
     for (index, block) in function.blocks.iter_mut().enumerate() {
         if let Ok(entry @ 1..) = entries.binary_search(&index) {
             let arriving = function.params.iter_mut().filter(|param| param.entry == entry);
@@ -35,6 +43,9 @@ pub(super) fn renumber(function: &mut Function) {
         for operand in operands.chain(args).filter_map(Operand::as_virtual_mut) {
             visit(&mut operand.vreg);
         }
+    }
+    for vreg in &mut ordered {
+        vreg.derived_from = vreg.derived_from.and_then(|base| numbers[base.index()]);
     }
     function.vregs = ordered;
 }
@@ -52,9 +63,13 @@ mod tests {
 
     #[test]
     fn a_renumbered_case_is_read_back_with_the_same_numbers() {
-        let names = |f: &Function| f.vregs.iter().map(|v| v.name.clone()).collect::<Vec<_>>();
+        // The text shows no literal's name, and no allocator goes by a literal's number.
+        let names = |f: &Function| {
+            let named = f.vregs.iter().filter(|v| v.literal.is_none());
+            named.map(|v| v.name.clone()).collect::<Vec<_>>()
+        };
         for seed in 0..300 {
-            let mut case = Generator::new().seeded(seed);
+            let mut case = Generator::new().features(crate::Features::latest()).seeded(seed);
             renumber(&mut case.function);
             let read = regproof_verify::parse(&case.to_string()).unwrap();
             assert_eq!(names(&read.functions[0]), names(&case.function), "{case}");

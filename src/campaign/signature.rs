@@ -44,7 +44,7 @@ const ALIKE: [&[Feature]; 3] = [
 ];
 
 /// The rules that a lost value breaks. Which of them it is depends on who reads the value next.
-const LOST_VALUE: [&str; 4] = ["value", "preserved", "address", "root"];
+const LOST_VALUE: [&str; 5] = ["value", "preserved", "address", "root", "unbalanced"];
 
 /// The rule that a careless choice of register can break on any instruction, and those that the same
 /// choice breaks where the function has the constraint for it.

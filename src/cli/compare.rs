@@ -71,7 +71,7 @@ pub(super) fn run(args: &Args, registry: &Registry, out: &mut dyn Write) -> Resu
 
 fn on_random_functions(args: &Args, mut subjects: Vec<Subject>) -> Result<Comparison> {
     let common =
-        subjects.iter().map(|it| it.features).fold(Features::all(), Features::intersection);
+        subjects.iter().map(|it| it.features).fold(Features::latest(), Features::intersection);
     subjects.iter_mut().for_each(|subject| subject.features = common);
     let title = format!("With {} of {} features", common.iter().count(), Feature::ALL.len());
     let mut comparison = Comparison::new(title, &subjects);

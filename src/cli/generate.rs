@@ -18,7 +18,8 @@ pub(super) struct Args {
     /// The number of functions
     #[arg(long, value_name = "K", default_value_t = 1, value_parser = clap::value_parser!(u64).range(1..))]
     count: u64,
-    /// x86_64, aarch64, riscv64, hexagon, amdgpu, intel-gen, random, or a .rp file
+    /// x86_64, x86_64-avx, aarch64, aarch64-linux, riscv64, hexagon, amdgpu, intel-gen, random,
+    /// or a .rp file
     #[arg(long, default_value = "x86_64")]
     target: String,
     /// About how many instructions each function has [default: it varies]
@@ -36,7 +37,7 @@ pub(super) struct Args {
 }
 
 pub(super) fn run(args: &Args, registry: &Registry, out: &mut dyn Write) -> Result<Status> {
-    let mut features = args.features.as_deref().map_or(Ok(Features::all()), named_features)?;
+    let mut features = args.features.as_deref().map_or(Ok(Features::latest()), named_features)?;
     if let Some(name) = &args.allocator {
         features = features.intersection(registry.named(name)?.features());
     }

@@ -161,6 +161,12 @@ fn operand_start(code: &str, inst: &Inst, index: usize) -> Option<usize> {
     };
     let own = sigil(inst.operands().nth(index)?)?;
     let earlier = inst.operands().take(index).filter(|it| sigil(it) == Some(own)).count();
+    // A literal is a vreg that the line shows without its sigil.
+    inst.operands()
+        .filter(|it| sigil(it) == Some(own))
+        .nth(code.matches(own).count())
+        .is_none()
+        .then_some(())?;
     code.match_indices(own).nth(earlier).map(|(start, _)| start)
 }
 

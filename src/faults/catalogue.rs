@@ -1,7 +1,7 @@
 //! Every planted fault: its name, the allocator that has it, how it is made, and what it is.
 
 use super::Mistake::{self, *};
-use super::{Fault, edges, input, jit, machine, moves, operands, remat, slots};
+use super::{Fault, clauses, edges, input, jit, machine, moves, operands, remat, slots};
 
 /// The host of mistakes that need values to stay in registers.
 const LINEAR_SCAN: &str = "linear-scan";
@@ -311,6 +311,67 @@ pub(crate) static FAULTS: &[Fault] = &[
         LINEAR_SCAN,
         Output(jit::skip_reloads_of_later_entries),
         "a second entry does not load what arrives in the frame",
+    ),
+    // Clauses, loads, pushes and pairs.
+    fault(
+        "anything-commutes",
+        LINEAR_SCAN,
+        Input(clauses::commute_everything),
+        "inputs are exchanged in an instruction that does not commute",
+    ),
+    fault(
+        "undefined-reads-apart",
+        LINEAR_SCAN,
+        Output(clauses::place_undefined_reads_apart),
+        "the two reads of an undefined `t` in `t ^ t` get two registers",
+    ),
+    fault(
+        "wrong-input-ignored",
+        SPILL_ALL,
+        Input(clauses::ignore_the_next_input),
+        "the input after an ignored one is not loaded",
+    ),
+    fault(
+        "literal-shortened",
+        SPILL_ALL,
+        Input(clauses::shorten_literals),
+        "a literal is put in its register by its low 16 bits",
+    ),
+    fault(
+        "load-passes-store",
+        LINEAR_SCAN,
+        Input(clauses::overlook_stores),
+        "a load is moved to its use past a write of its region",
+    ),
+    fault(
+        "load-folded-anywhere",
+        LINEAR_SCAN,
+        Input(clauses::fold_anywhere),
+        "a load is folded into an input that cannot be in memory",
+    ),
+    fault(
+        "derived-not-listed",
+        LINEAR_SCAN,
+        Output(clauses::drop_derived_pointers),
+        "a stack map leaves out the derived pointers",
+    ),
+    fault(
+        "frame-pointer-mixed-up",
+        SPILL_ALL,
+        Output(clauses::mix_up_bases),
+        "a reload adds the frame pointer's displacement to the stack pointer",
+    ),
+    fault(
+        "pop-forgotten",
+        LINEAR_SCAN,
+        Output(clauses::forget_pops),
+        "the stack pointer stays where a push left it",
+    ),
+    fault(
+        "pair-in-register-order",
+        SPILL_ALL,
+        Output(clauses::sort_pairs),
+        "two registers are stored by one instruction in the order of their numbers",
     ),
     // No listing at all.
     fault(

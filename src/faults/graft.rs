@@ -16,6 +16,9 @@ pub(super) fn onto(original: &Function, listing: Function) -> Function {
             } else if let Some(mut truth) = originals.next() {
                 truth.status = inst.status;
                 truth.roots.clone_from(&inst.roots);
+                if inst.has_clauses() {
+                    truth.clauses_mut().derived.clone_from(&inst.clauses().derived);
+                }
                 for (operand, placed) in truth.operands_mut().zip(inst.operands()) {
                     if let (Operand::Virtual(operand), Operand::Virtual(placed)) = (operand, placed)
                     {

@@ -6,6 +6,7 @@
 //! harm there; it never asks a judge; and its listing is of the function that it was given.
 
 mod catalogue;
+mod clauses;
 mod code;
 mod edges;
 mod graft;

@@ -36,7 +36,7 @@ fn again(definition: &Inst, to: Location) -> Option<Inst> {
     };
     let inputs = definition.inputs.iter().map(bare).collect::<Option<_>>()?;
     let copy = Inst::inserted(definition.opcode.clone(), vec![to.into()], inputs);
-    definition.opcode.is_pure().then_some(copy)
+    (definition.opcode.is_pure() && !definition.has_clauses()).then_some(copy)
 }
 
 pub(super) fn from_stale_inputs(_: &Target, listing: &mut Function) {

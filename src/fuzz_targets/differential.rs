@@ -30,7 +30,7 @@ static ADAPTED: LazyLock<Vec<Box<dyn Allocator>>> = LazyLock::new(adapters::rega
 pub(super) fn case(bytes: &[u8]) -> Case {
     let (first, rest) = bytes.split_first().unwrap_or((&0, bytes));
     let narrowing = ADAPTED.iter().filter(|_| first % 2 == 0).map(|it| it.features());
-    case_of_bytes(rest, narrowing.fold(Features::all(), Features::intersection))
+    case_of_bytes(rest, narrowing.fold(Features::latest(), Features::intersection))
 }
 
 pub(super) fn examine(case: &Case) -> Result<(), Objection> {

@@ -17,7 +17,7 @@ pub(super) fn mutant(bytes: &[u8]) -> Option<Case> {
     let allocators = crate::allocate::ours();
     let (allocator, more) =
         (usize::from(choice) % allocators.len(), usize::from(choice) / allocators.len());
-    let case = case_of_bytes(bytes, Features::all());
+    let case = case_of_bytes(bytes, Features::latest());
     let mut listing = allocate(&*allocators[allocator], &case, &mut Stats::default()).ok()?;
     for steering in steering.chunks(BYTES_PER_MUTATION).take(1 + more % MOST_MUTATIONS) {
         let mutant = Mutator::new(&case.target, &listing).mutant(&mut Unstructured::new(steering));

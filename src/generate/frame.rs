@@ -31,6 +31,7 @@ impl Frame {
         palette: &Palette,
         function: &mut Function,
     ) -> Self {
+        function.pushes = function.lowered && on.has(Pushes);
         let bytes = |bits: u32| bits.div_ceil(8).next_power_of_two() as i32;
         let stride = palette.pools.iter().map(|pool| bytes(pool.width)).max().unwrap_or(1);
         let mut reserve = |start: i32, len: i32| {
@@ -50,7 +51,8 @@ impl Frame {
                 let above = (end - window_end + beyond).min(LARGEST_LOCAL);
                 let below = (start - low + beyond).min(LARGEST_LOCAL);
                 reserve(window_end, above);
-                if dice.chance(70) {
+                // A push needs the bytes below the frame register.
+                if dice.chance(70) && !on.has(Pushes) {
                     reserve(start - below, below);
                 }
                 window_end + above

@@ -22,7 +22,7 @@ pub(crate) use swarm::idle_features;
 
 pub(crate) use footprint::Footprint;
 
-use crate::Features;
+use crate::{Feature, Features};
 use arbitrary::Unstructured;
 use dice::Dice;
 use rand::{RngCore, SeedableRng};
@@ -34,6 +34,12 @@ use tables::Tables;
 
 /// The most instructions that a case can be asked for.
 const LARGEST_SIZE: usize = 1_000_000;
+
+/// Each built-in target that another corrects, that other, and the feature that its statements take.
+pub(crate) const CORRECTED_TARGETS: [(&str, &str, Feature); 2] = [
+    ("x86_64", "x86_64-avx", Feature::ImplicitClobbers),
+    ("aarch64", "aarch64-linux", Feature::SlotPairs),
+];
 
 /// A function, and the machine that it is for. It prints as a whole `.rp` file.
 #[derive(Clone, Debug)]
@@ -72,6 +78,16 @@ static EVERY_TARGET: LazyLock<Vec<Source>> = LazyLock::new(|| {
     built_in.chain([Source::Random]).collect()
 });
 
+impl Source {
+    /// Whether a case may pick it unasked.
+    fn suits(&self, allowed: Features) -> bool {
+        let Self::BuiltIn(name, _) = self else { return true };
+        CORRECTED_TARGETS
+            .iter()
+            .all(|&(_, corrected, needs)| corrected != *name || allowed.has(needs))
+    }
+}
+
 impl fmt::Debug for Source {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {
@@ -105,7 +121,8 @@ impl Default for Generator {
 }
 
 impl Generator {
-    /// Every feature, every built-in target and random ones, and sizes that vary around 30.
+    /// The features of [`Features::all`], every built-in target that they suit and random ones, and
+    /// sizes that vary around 30.
     pub fn new() -> Self {
         Self { features: Features::all(), size: None, pool: Vec::new() }
     }
@@ -140,12 +157,13 @@ impl Generator {
     pub fn generate(&self, bytes: &mut Unstructured) -> Case {
         let size = self.choose_size(bytes);
         let pool = if self.pool.is_empty() { &EVERY_TARGET } else { &self.pool };
-        let known = match &pool[Dice::new(bytes).below(pool.len())] {
-            Source::Given(tables) => Some(&**tables),
-            Source::BuiltIn(name, tables) => {
+        let suitable = || pool.iter().filter(|source| source.suits(self.features));
+        let known = match suitable().nth(Dice::new(bytes).below(suitable().count())) {
+            Some(Source::Given(tables)) => Some(&**tables),
+            Some(Source::BuiltIn(name, tables)) => {
                 tables.get_or_init(|| Target::built_in(name).map(Tables::new)).as_ref()
             }
-            Source::Random => None,
+            Some(Source::Random) | None => None,
         };
         let tables = match known {
             Some(tables) => tables,

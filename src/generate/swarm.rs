@@ -8,7 +8,7 @@ use crate::Feature::{self, *};
 use crate::Features;
 
 /// Each feature with one that it cannot occur without. What a feature needs is settled above it.
-const NEEDS: [(Feature, Feature); 20] = [
+const NEEDS: [(Feature, Feature); 28] = [
     (Loops, Branches),
     (IrreducibleLoops, Loops),
     (EntryLoop, Loops),
@@ -29,6 +29,14 @@ const NEEDS: [(Feature, Feature); 20] = [
     (NoSpill, Clobbers),
     (Entries, Branches),
     (Unwinds, Branches),
+    (SamePlace, RepeatedOperands),
+    (FramePointer, FunctionReserved),
+    (FramePointer, ReservedRegisters),
+    (FramePointer, KnownOpcodes),
+    (Pushes, Lowered),
+    (DerivedPointers, Safepoints),
+    (MemoryRegions, Rematerialisable),
+    (FoldedLoads, MemoryRegions),
 ];
 
 /// A warning for each of the `declared` features that can never occur, for want of another.
@@ -55,10 +63,14 @@ pub(super) fn choose(dice: &mut Dice, allowed: Features, instrumented: bool) -> 
         Safepoints | Unwinds => 35,
         Entries | TwoPlaces => 22,
         ManyOperands => 8,
+        Commutative | SamePlace | IgnoredInputs | Literals | MemoryRegions => 35,
+        FramePointer | Pushes | DerivedPointers | FoldedLoads => 70,
         _ => usual,
     };
-    // Every feature takes its byte, so that disallowing one leaves the others as they were.
-    let drawn = Feature::ALL.iter().copied().filter(|&feature| dice.chance(percent(feature)));
+    // Each of the first release's features takes its byte, so that disallowing one leaves the
+    // others as they were. A later one takes none from an allocator that does not know it.
+    let known = Feature::ALL.iter().copied().filter(|&it| it <= TwoPlaces || allowed.has(it));
+    let drawn = known.filter(|&feature| dice.chance(percent(feature)));
     let mut on = drawn.collect::<Features>().intersection(allowed);
     for (feature, needed) in NEEDS {
         if !on.has(needed) {

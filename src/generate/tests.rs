@@ -6,6 +6,10 @@ use quickcheck::{Gen, QuickCheck};
 use regproof_verify::{Inst, Known, Operand, VirtualOperand, parse, validate};
 use std::collections::BTreeMap;
 
+fn latest() -> Generator {
+    Generator::new().features(Features::latest())
+}
+
 fn instructions(case: &Case) -> usize {
     case.function.insts().count()
 }
@@ -22,14 +26,14 @@ fn assert_valid_within(case: &Case, allowed: Features) -> Features {
 
 #[test]
 fn every_feature_occurs_and_every_case_is_valid() {
-    let (generator, cases) = (Generator::new(), 3000);
+    let (generator, cases) = (latest(), 3000);
     let mut counts: BTreeMap<Feature, u64> =
         Feature::ALL.iter().map(|&feature| (feature, 0)).collect();
     let mut total = 0;
     for seed in 0..cases {
         let case = generator.seeded(seed);
         total += instructions(&case) as u64;
-        for feature in assert_valid_within(&case, Features::all()).iter() {
+        for feature in assert_valid_within(&case, Features::latest()).iter() {
             *counts.entry(feature).or_default() += 1;
         }
     }
@@ -41,7 +45,7 @@ fn every_feature_occurs_and_every_case_is_valid() {
 #[test]
 fn a_feature_that_is_ruled_out_never_occurs() {
     for (index, &feature) in (0..).zip(Feature::ALL) {
-        let allowed = Features::all().without(feature);
+        let allowed = Features::latest().without(feature);
         let generator = Generator::new().features(allowed);
         for seed in 0..150 {
             assert_valid_within(&generator.seeded(index << 16 | seed), allowed);
@@ -64,8 +68,8 @@ fn any_set_of_features_is_kept_to() {
 fn short_and_monotonous_bytes_give_valid_cases() {
     for fill in 0..=255 {
         for len in [0, 1, 70, 200, 20_000] {
-            let case = Generator::new().generate(&mut Unstructured::new(&vec![fill; len]));
-            assert_valid_within(&case, Features::all());
+            let case = latest().generate(&mut Unstructured::new(&vec![fill; len]));
+            assert_valid_within(&case, Features::latest());
         }
     }
 }
@@ -74,8 +78,8 @@ fn short_and_monotonous_bytes_give_valid_cases() {
 fn the_size_is_about_what_was_asked_for() {
     for (size, seeds) in [(100, 200), (20_000, 6)] {
         for seed in 0..seeds {
-            let case = Generator::new().size(size).seeded(seed);
-            assert_valid_within(&case, Features::all());
+            let case = latest().size(size).seeded(seed);
+            assert_valid_within(&case, Features::latest());
             let found = instructions(&case);
             assert!(
                 (size * 3 / 4..size * 2 + 100).contains(&found),
@@ -88,7 +92,7 @@ fn the_size_is_about_what_was_asked_for() {
 #[test]
 fn a_generated_function_prints_and_parses_back_to_the_same_text() {
     fn round_trips(seed: u64) {
-        let case = Generator::new().seeded(seed);
+        let case = latest().seeded(seed);
         let text = case.to_string();
         let mut file = parse(&text).unwrap_or_else(|error| panic!("{error}\n{text}"));
         let read = Case::new(file.target, file.functions.remove(0));
@@ -104,10 +108,10 @@ fn a_generated_function_prints_and_parses_back_to_the_same_text() {
 /// not.
 #[test]
 fn a_seed_gives_the_same_case_on_every_machine() {
-    let text: String = (0..200).map(|seed| Generator::new().seeded(seed).to_string()).collect();
+    let text: String = (0..200).map(|seed| latest().seeded(seed).to_string()).collect();
     let fnv = |hash: u64, byte| (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3);
     let hash = text.bytes().fold(0xcbf2_9ce4_8422_2325, fnv);
-    assert_eq!(hash, 0x2071_b036_8427_01f8, "{hash:#x}");
+    assert_eq!(hash, 0xd5eb_6de5_80ad_83b5, "{hash:#x}");
 }
 
 fn vregs(operands: &[Operand]) -> impl Iterator<Item = &VirtualOperand> {
@@ -152,7 +156,7 @@ fn constraints_meet_on_instructions_and_on_branches() {
         shapes.into_iter().flat_map(|shape| [(shape, false), (shape, true)]).collect();
     let mut opcodes = Known::ALL.to_vec();
     for seed in 0..5000 {
-        let function = Generator::new().seeded(seed).function;
+        let function = latest().seeded(seed).function;
         for (site, inst) in function.insts() {
             let block = &function[site.block];
             let branches = site.index + 1 == block.insts.len() && !block.edges.is_empty();
@@ -166,7 +170,7 @@ fn constraints_meet_on_instructions_and_on_branches() {
 
 #[test]
 fn nothing_is_required_beyond_a_limit() {
-    let generator = Generator::new().random_target();
+    let generator = latest().random_target();
     for seed in 0..3000 {
         let case = generator.seeded(seed);
         let (target, function) = (&case.target, &case.function);
@@ -175,7 +179,9 @@ fn nothing_is_required_beyond_a_limit() {
         let operands = function.insts().flat_map(|(_, inst)| inst.operands());
         let required = operands.filter_map(|operand| match operand {
             Operand::Physical(reg) => Some(*reg).filter(|&reg| {
-                !target[reg].is_reserved() && !function.reserved.contains(&target.whole(reg))
+                !target[reg].is_reserved()
+                    && !function.stable.contains(&reg)
+                    && !function.reserved.contains(&target.whole(reg))
             }),
             _ => operand.as_virtual()?.constraints.fixed?.register(),
         });

@@ -152,6 +152,9 @@ pub(super) fn constant_from_halves(
 
 fn remove(inst: &mut Inst) {
     inst.status = Status::Removed;
+    if inst.clauses().exchanged {
+        inst.clauses_mut().exchanged = false;
+    }
     inst.operands_mut().filter_map(Operand::as_virtual_mut).for_each(|operand| operand.at = None);
 }
 
@@ -184,6 +187,9 @@ pub(super) fn recompute(
     };
     let (results, inputs) = (bare(&original.results)?, bare(&original.inputs)?);
     let mut twin = Inst::inserted(original.opcode.clone(), results, inputs);
+    if !original.clauses().reads.is_empty() {
+        twin.clauses_mut().reads.clone_from(&original.clauses().reads);
+    }
     if one_in(bytes, 3) {
         twin.inputs.reverse();
     }

@@ -104,8 +104,12 @@ impl Trial {
     pub(crate) fn run(&self, threads: usize, observer: &impl Observer) -> Report {
         let next = AtomicU64::new(0);
         let work = || {
-            let (generator, allocators) =
-                (self.size.into_iter().fold(Generator::new(), Generator::size), allocate::ours());
+            let (generator, allocators) = (
+                self.size
+                    .into_iter()
+                    .fold(Generator::new().features(crate::Features::latest()), Generator::size),
+                allocate::ours(),
+            );
             let starts = std::iter::repeat_with(|| next.fetch_add(SHARE, Relaxed));
             let shares = starts.take_while(|&start| start < self.mutants).map(|start| {
                 let share = start..self.mutants.min(start.saturating_add(SHARE));

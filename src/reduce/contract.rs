@@ -16,7 +16,7 @@ const STOP_OVERS: usize = 2;
 const ADDRESS_REGISTERS: usize = 3;
 
 /// How often each promise is broken.
-pub(super) struct Breaches([usize; 8]);
+pub(super) struct Breaches([usize; 9]);
 
 impl Breaches {
     pub(super) fn of(case: &Case) -> Self {
@@ -37,6 +37,7 @@ impl Breaches {
             results_on_shared_edges(function),
             undefined_references(target, function),
             ways_back_to_entries(function),
+            function.insts().filter(|(_, inst)| shares_unlike_places(inst)).count(),
         ])
     }
 
@@ -56,6 +57,7 @@ struct Room<'a> {
 impl<'a> Room<'a> {
     fn new(target: &'a Target, function: &'a Function) -> Self {
         let reserved = function.reserved.iter().filter_map(|location| location.register());
+        let reserved = reserved.chain(function.stable.iter().copied());
         let limited = function.limits.iter().flat_map(|&limit| target.beyond_limit(limit));
         let pinned = function.vregs.iter().filter_map(|vreg| vreg.pinned);
         let taken = Footprint::of(target, reserved.chain(limited).chain(pinned));
@@ -147,13 +149,22 @@ fn constrained_residents(function: &Function) -> usize {
     function.insts().map(|(_, inst)| of_inst(inst)).sum()
 }
 
+/// Whether two inputs that may need one place differ in their vregs or their constraints.
+fn shares_unlike_places(inst: &Inst) -> bool {
+    let mut pairs =
+        inst.clauses().same.iter().copied().chain(inst.cancels_itself().then_some((0, 1)));
+    pairs.any(|(a, b)| inst.inputs[usize::from(a)] != inst.inputs[usize::from(b)])
+}
+
 fn undefined_references(target: &Target, function: &Function) -> usize {
     if !function.vregs.iter().any(|vreg| vreg.reference) {
         return 0;
     }
     let values = Values::new(target, function);
     let vregs = (0..function.vregs.len()).map(VReg::new);
-    vregs.filter(|&vreg| function[vreg].reference && values.may_be_undefined(vreg, None)).count()
+    vregs
+        .filter(|&vreg| function[vreg].is_relocated() && values.may_be_undefined(vreg, None))
+        .count()
 }
 
 fn ways_back_to_entries(function: &Function) -> usize {

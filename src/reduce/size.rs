@@ -2,7 +2,7 @@
 
 use super::function::{PLAIN, is_plain};
 use crate::Case;
-use regproof_verify::{Constraints, Function, Inst, Operand, VRegInfo};
+use regproof_verify::{Clauses, Constraints, Function, Inst, Operand, VRegInfo};
 
 /// The size of a case. An earlier field outweighs all the later ones.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -43,14 +43,15 @@ fn count<const N: usize>(flags: [bool; N]) -> usize {
 fn of_header(function: &Function) -> usize {
     let of_vreg = |v: &VRegInfo| {
         let hints = count([v.msg_addr, v.msg_data, v.buffer_addr]);
-        1 + hints + count([v.reference, v.counter, v.scratch, v.no_spill, v.pinned.is_some()])
+        1 + hints + count([v.is_relocated(), v.counter, v.scratch, v.no_spill, v.pinned.is_some()])
     };
     let Function { params, preserves, reserved, limits, .. } = function;
     params.len()
         + preserves.len()
         + reserved.len()
         + limits.len()
-        + count([function.frame.is_some(), function.lowered])
+        + count([function.frame.is_some(), function.lowered, function.pushes])
+        + function.stable.len()
         + function.vregs.iter().map(of_vreg).sum::<usize>()
 }
 
@@ -72,15 +73,26 @@ fn of_inst(inst: &Inst) -> usize {
         false => 1 + usize::from(inst.opcode.name() != PLAIN),
     };
     let stack_map = usize::from(inst.safepoint) + inst.roots.len();
-    opcode + stack_map + inst.clobbers.len() + inst.operands().map(of_operand).sum::<usize>()
+    let Clauses { commutes, same, ignores, reads, writes, derived, .. } = inst.clauses();
+    let clauses = count([commutes.is_some(), writes.is_some()])
+        + same.len()
+        + ignores.len()
+        + reads.len()
+        + derived.len();
+    opcode
+        + stack_map
+        + clauses
+        + inst.clobbers.len()
+        + inst.operands().map(of_operand).sum::<usize>()
 }
 
 fn of_operand(operand: &Operand) -> usize {
     match operand {
         Operand::Virtual(operand) => {
-            let Constraints { fixed, class, any, stack, constant, tied, early, late, .. } =
-                operand.constraints;
-            let places = count([fixed.is_some(), class.is_some(), any, stack, constant]);
+            let Constraints {
+                fixed, class, any, stack, constant, tied, early, late, memory, ..
+            } = operand.constraints;
+            let places = count([fixed.is_some(), class.is_some(), any, stack, constant, memory]);
             4 + places + count([operand.bits.is_some(), tied.is_some(), early, late])
         }
         Operand::Constant(constant) => 1 + usize::from(*constant != 1.into()),

@@ -22,3 +22,5 @@ pub const MAX_CLOBBER_WIDTH: u32 = 1 << 24;
 pub const MAX_FILE_BYTES: u64 = 1 << 28;
 /// The most results with `also` in one instruction.
 pub const MAX_SECOND_PLACES: usize = 256;
+/// Entries in one `same`, `ignores`, `reads` or `writes` of an instruction.
+pub const MAX_CLAUSE_ENTRIES: usize = 256;

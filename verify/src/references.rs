@@ -6,7 +6,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use std::collections::BTreeSet;
 
 /// The reference that `operand` is all of.
-pub(crate) fn whole_reference(function: &Function, operand: &Operand) -> Option<VReg> {
+fn whole_reference(function: &Function, operand: &Operand) -> Option<VReg> {
     let operand = operand.as_virtual().filter(|operand| operand.bits.is_none())?;
     function[operand.vreg].reference.then_some(operand.vreg)
 }
@@ -29,13 +29,16 @@ pub(crate) fn immovable<'a>(target: &Target, function: &'a Function) -> Vec<(&'a
         }
     }
     let mut seen = FxHashSet::default();
-    let constants = given
-        .into_iter()
-        .filter_map(|(to, from)| Some((from.as_constant()?, function.vreg_width(target, to))));
+    let constants = given.into_iter().filter_map(|(to, from)| {
+        let literal =
+            || function[from.as_virtual().filter(|it| it.bits.is_none())?.vreg].literal.as_deref();
+        Some((from.as_constant().or_else(literal)?, function.vreg_width(target, to)))
+    });
     constants.filter(|&constant| seen.insert(constant)).collect()
 }
 
-/// For each safepoint, every reference whose value there may be read afterwards, and perhaps more.
+/// For each safepoint, every reference and derived pointer whose value there may be read
+/// afterwards, the bases of those pointers, and perhaps more.
 pub(crate) fn live_at_safepoints(function: &Function) -> FxHashMap<Site, Vec<VReg>> {
     let mut at_safepoints = FxHashMap::default();
     if !function.has_safepoints() {
@@ -50,12 +53,16 @@ pub(crate) fn live_at_safepoints(function: &Function) -> FxHashMap<Site, Vec<VRe
         for (index, inst) in block.insts.iter().enumerate().rev() {
             // A terminator's result may be missing on an edge, so it ends no earlier value.
             if index + 1 < block.insts.len() {
-                for result in inst.results.iter().filter_map(|it| whole_reference(function, it)) {
-                    live.remove(&result);
+                let results = inst.results.iter().filter_map(Operand::as_virtual);
+                for result in results.filter(|result| result.bits.is_none()) {
+                    live.remove(&result.vreg);
                 }
             }
             if inst.safepoint {
                 live.extend(references_among(function, late_inputs(inst).map(|(_, it)| it)));
+                let bases: Vec<VReg> =
+                    live.iter().filter_map(|&it| function[it].derived_from).collect();
+                live.extend(bases);
                 at_safepoints.insert(Site::new(id, None, index), live.iter().copied().collect());
             }
             live.extend(references_among(function, inst.inputs.iter()));
@@ -82,11 +89,13 @@ fn references_among<'a>(
     operands: impl Iterator<Item = &'a Operand>,
 ) -> impl Iterator<Item = VReg> {
     let vregs = operands.filter_map(Operand::as_virtual).map(|operand| operand.vreg);
-    vregs.filter(|&vreg| function[vreg].reference)
+    vregs.filter(|&vreg| function[vreg].is_relocated())
 }
 
 /// The inputs that a safepoint reads again once the collector has run, with their positions.
 pub(crate) fn late_inputs(inst: &Inst) -> impl Iterator<Item = (usize, &Operand)> {
     let is_late = |input: &Operand| input.as_virtual().is_some_and(|it| it.constraints.late);
-    inst.inputs.iter().enumerate().filter(move |(_, input)| is_late(input))
+    let heeded =
+        inst.inputs.iter().enumerate().filter(|&(index, _)| !inst.clauses().is_ignored(index));
+    heeded.filter(move |(_, input)| is_late(input))
 }

@@ -106,6 +106,8 @@ pub enum Reading {
     Base(PReg),
     /// A root of a stack map.
     Root(Location),
+    /// The frame register, which inserted code has moved.
+    FrameRegister(PReg),
 }
 
 /// A run on which the two programs differ.

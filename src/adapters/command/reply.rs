@@ -5,10 +5,12 @@
 use crate::{Case, Listing, Refusal};
 use anyhow::{Context, Result, bail, ensure};
 use regproof_verify::{
-    BitRange, BlockId, Constant, Function, Inst, Integer, Location, Opcode, Operand, PReg, Place,
-    Site, Target, parse,
+    BitRange, BlockId, Constant, FoldedLoad, Function, Inst, Integer, Location, Opcode, Operand,
+    PReg, Place, Site, Target, parse,
 };
 use serde::Deserialize;
+use std::collections::BTreeSet;
+use std::sync::Arc;
 
 #[derive(Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -35,6 +37,8 @@ struct InstReply {
     before: Vec<Edit>,
     after: Vec<Edit>,
     roots: Vec<At>,
+    derived: Vec<Derived>,
+    exchanged: bool,
     removed: bool,
 }
 
@@ -49,6 +53,15 @@ struct Edit {
     clobbers: Vec<At>,
     #[serde(default)]
     opaque: bool,
+    #[serde(default)]
+    reads: Vec<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Derived {
+    at: At,
+    base: At,
 }
 
 #[derive(Deserialize)]
@@ -61,6 +74,7 @@ enum At {
     Large { int: u64 },
     Digits { int: String },
     Symbol { symbol: String },
+    Load { load: String, inputs: Vec<At>, reads: Vec<String> },
 }
 
 /// What `line` says of `case`. The outer error is for a line that does not follow the protocol.
@@ -81,6 +95,11 @@ fn listing_from_text(target: &Target, text: &str) -> Result<Function> {
     })?;
     let only = <[Function; 1]>::try_from(file.functions).ok();
     only.map(|[function]| function).context("a listing is one function")
+}
+
+/// In the order in which the text has them.
+fn regions(names: &[String]) -> Vec<Arc<str>> {
+    BTreeSet::from_iter(names).into_iter().map(|name| name.as_str().into()).collect()
 }
 
 fn same_count(what: &str, given: usize, wanted: usize) -> Result<()> {
@@ -139,6 +158,17 @@ impl Reader<'_> {
         for root in &reply.roots {
             self.listing.root(site, self.location(root)?);
         }
+        ensure!(
+            inst.safepoint || reply.derived.is_empty(),
+            "it has `derived`, and is no safepoint"
+        );
+        for Derived { at, base } in &reply.derived {
+            self.listing.derived(site, self.location(at)?, self.location(base)?);
+        }
+        if reply.exchanged && !reply.removed {
+            ensure!(inst.clauses().commutes.is_some(), "it is `exchanged`, and does not commute");
+            self.listing.exchange(site);
+        }
         for edit in &reply.before {
             self.listing.before(site, self.edit(edit)?);
         }
@@ -168,18 +198,23 @@ impl Reader<'_> {
         Ok(places)
     }
 
-    fn edit(&self, edit: &Edit) -> Result<Inst> {
+    fn bare(&self, operands: &[At]) -> Result<Vec<Operand>> {
         let operand = |at| match self.place(at)? {
             Place::Constant(constant) => Ok(constant.into()),
             _ => self.location(at).map(Operand::from),
         };
+        operands.iter().map(operand).collect()
+    }
+
+    fn edit(&self, edit: &Edit) -> Result<Inst> {
         let opcode = match Opcode::named(&edit.op).known() {
             Some(known) if !edit.opaque => known.into(),
             _ => Opcode::Pure(edit.op.as_str().into()),
         };
-        let results = edit.results.iter().map(operand).collect::<Result<_>>()?;
-        let inputs = edit.inputs.iter().map(operand).collect::<Result<_>>()?;
-        let mut inst = Inst::inserted(opcode, results, inputs);
+        let mut inst = Inst::inserted(opcode, self.bare(&edit.results)?, self.bare(&edit.inputs)?);
+        if !edit.reads.is_empty() {
+            inst.clauses_mut().reads = regions(&edit.reads);
+        }
         inst.clobbers = edit.clobbers.iter().map(|at| self.location(at)).collect::<Result<_>>()?;
         Ok(inst)
     }
@@ -194,6 +229,14 @@ impl Reader<'_> {
             At::Large { int } => digits(&int.to_string())?,
             At::Digits { int } => digits(int)?,
             At::Symbol { symbol } => Constant::Symbol(symbol.as_str().into()),
+            At::Load { load, inputs, reads } => {
+                return Ok(FoldedLoad::new(
+                    load.as_str().into(),
+                    self.bare(inputs)?,
+                    regions(reads),
+                )
+                .into());
+            }
             _ => return self.location(at).map(Place::Location),
         }))
     }
@@ -210,7 +253,7 @@ impl Reader<'_> {
             At::Frame { frame, width, base: Some(ref base) } => {
                 Location::based(self.register(base)?, frame, width)
             }
-            _ => bail!("a constant stands where a location must"),
+            _ => bail!("a constant or a load stands where a location must"),
         };
         location.context("a location is empty, or lies outside its register or the frame")
     }
@@ -252,6 +295,43 @@ mod tests {
     }
 
     #[test]
+    fn loads_derived_pointers_and_exchanged_inputs_go_out_and_come_back_proved() {
+        let text = "target x86_64
+            fn f(%p:gpr ref(rbx), %x:gpr(rdi)) stable(rbp) pushes {
+              vreg %d:gpr derived(%p)
+            a:
+              %v:gpr = pure load %p, 8 reads(heap)
+              %d = add %p, %v(memory)
+              %y:gpr(tied 0) = op %x, %v, 7:gpr, 7:gpr commutes(0, 1) same(2, 3) ignores(3) writes()
+              call safepoint
+              ret %d, %y
+            }";
+        let mut file = parse(text).unwrap();
+        let case = Case::new(file.target, file.functions.remove(0));
+        let sent = &super::super::request::request(&case, false)["function"];
+        let (insts, vregs) = (&sent["blocks"][0]["insts"], &sent["vregs"]);
+        let of_op = ["commutes", "same", "ignores", "writes"].map(|field| &insts[2][field]);
+        let others = [&sent["stable"], &sent["pushes"], &vregs[2]["derived"], &vregs[5]["literal"]];
+        let of_load = [&insts[0]["reads"], &insts[1]["inputs"][1]["memory"], &insts[3]["writes"]];
+        assert_eq!(
+            serde_json::json!([of_op, others, of_load]).to_string(),
+            r#"[[[0,1],[[2,3]],[3],[]],[["rbp"],true,0,{"int":7}],[["heap"],true,null]]"#
+        );
+
+        let reply = r#"{"blocks": [{"insts": [{"removed": true},
+            {"results": ["r12"], "inputs": ["rbx", {"load": "load", "inputs": ["rbx", {"int": 8}], "reads": ["heap"]}]},
+            {"before": [{"op": "load", "results": ["rsi"], "inputs": ["rbx", {"int": 8}], "reads": ["heap"]},
+                        {"op": "imm", "results": ["rcx"], "inputs": [{"int": 7}]}],
+             "results": ["rsi"], "inputs": ["rsi", "rdi", "rcx", "rcx"], "exchanged": true},
+            {"roots": ["rbx"], "derived": [{"at": "r12", "base": "rbx"}]},
+            {"inputs": ["r12", "rsi"]}]}]}"#;
+        let listing = read(&case, reply.as_bytes()).unwrap().unwrap();
+        let verdict =
+            regproof_verify::check_against(&case.target, &case.function, &listing).unwrap();
+        assert!(verdict.is_proved(), "{verdict:?}");
+    }
+
+    #[test]
     fn a_reply_of_the_wrong_shape_is_told_what_is_wrong() {
         for (from, to, complaint) in [
             (r#"{"insts": [{}]}"#, r#"{"insts": []}"#, "0 instructions where the function has 1"),
@@ -260,6 +340,8 @@ mod tests {
             ("before", "after", "belongs in `edges`"),
             ("before", "befor", "unknown field `befor`"),
             (r#"[{}]"#, r#"[{"roots": ["r"]}]"#, "is no safepoint"),
+            (r#"[{}]"#, r#"[{"derived": [{"at": "r", "base": "s"}]}]"#, "is no safepoint"),
+            (r#"[{}]"#, r#"[{"exchanged": true}]"#, "does not commute"),
             ("[0, 4]", "[0, 9]", "outside its register"),
             (r#"["r"]"#, r#"["q"]"#, "no register `q`"),
             (r#""edges": ["#, r#""edges": [[], "#, "2 edges"),

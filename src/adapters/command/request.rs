@@ -4,7 +4,7 @@
 
 use crate::Case;
 use regproof_verify::{
-    Block, ClassId, Constant, Edge, Function, Inst, Location, Operand, PReg, Span, Target,
+    Block, ClassId, Constant, Edge, Function, Inst, Known, Location, Operand, PReg, Span, Target,
     VRegInfo, VirtualOperand,
 };
 use serde_json::{Map, Value, json};
@@ -68,6 +68,17 @@ impl Writer<'_> {
                 ("frame_to_frame", target.frame_to_frame().into()),
                 ("frame_base", frame_base.into()),
                 ("no_copy", self.illegal_copies()),
+                (
+                    "pairs",
+                    target
+                        .pairs()
+                        .map(|(class, reach)| {
+                            (target[class].name(), json!([reach.start, reach.end]))
+                        })
+                        .collect(),
+                ),
+                ("clobbers", self.implicit_clobbers(false)),
+                ("clobbers_in_frame", self.implicit_clobbers(true)),
             ],
         )
     }
@@ -109,6 +120,17 @@ impl Writer<'_> {
         )
     }
 
+    /// For each known opcode that clobbers anything unasked, those registers.
+    fn implicit_clobbers(self, in_frame: bool) -> Value {
+        let target = self.target;
+        let of_opcode = |&known: &Known| {
+            let regs: Vec<_> =
+                target.implicit_clobbers(known, in_frame).map(|it| target[it].name()).collect();
+            (!regs.is_empty()).then(|| (known.name(), regs))
+        };
+        Known::ALL.iter().filter_map(of_opcode).collect()
+    }
+
     /// Each pair of banks, the frame among them, between which no instruction copies.
     fn illegal_copies(self) -> Value {
         let target = self.target;
@@ -146,6 +168,8 @@ impl Writer<'_> {
                 ("limits", limits.collect::<Map<_, _>>().into()),
                 ("frame", function.frame.as_ref().map(|it| json!([it.start, it.end])).into()),
                 ("lowered", function.lowered.into()),
+                ("stable", function.stable.iter().map(|&reg| target[reg].name()).collect()),
+                ("pushes", function.pushes.into()),
             ],
         )
     }
@@ -155,6 +179,8 @@ impl Writer<'_> {
             [("name", (*vreg.name).into()), ("class", self.target[vreg.class].name().into())],
             [
                 ("ref", vreg.reference.into()),
+                ("derived", vreg.derived_from.map(|base| base.index()).into()),
+                ("literal", vreg.literal.as_deref().map(constant).into()),
                 ("counter", vreg.counter.into()),
                 ("scratch", vreg.scratch.into()),
                 ("no_spill", vreg.no_spill.into()),
@@ -192,7 +218,8 @@ impl Writer<'_> {
 
     fn inst(self, inst: &Inst) -> Value {
         let opaque = inst.opcode.known().is_none() && !inst.opcode.is_exit();
-        object(
+        let clauses = inst.clauses();
+        let mut fields = object(
             [
                 ("op", inst.opcode.name().into()),
                 ("results", self.operands(&inst.results)),
@@ -203,8 +230,17 @@ impl Writer<'_> {
                 ("pure", inst.opcode.is_pure().into()),
                 ("clobbers", self.locations(&inst.clobbers)),
                 ("safepoint", inst.safepoint.into()),
+                ("commutes", json!(clauses.commutes)),
+                ("same", json!(clauses.same)),
+                ("ignores", json!(clauses.ignores)),
+                ("reads", clauses.reads.iter().map(|region| &**region).collect()),
             ],
-        )
+        );
+        // Here an empty list says something.
+        if let Some(regions) = &clauses.writes {
+            fields["writes"] = regions.iter().map(|region| &**region).collect();
+        }
+        fields
     }
 
     fn operands(self, operands: &[Operand]) -> Value {
@@ -227,6 +263,7 @@ impl Writer<'_> {
                 ("any", asked.any.into()),
                 ("stack", asked.stack.into()),
                 ("const", asked.constant.into()),
+                ("memory", asked.memory.into()),
                 ("tied", asked.tied.into()),
                 ("early", asked.early.into()),
                 ("late", asked.late.into()),

@@ -42,6 +42,11 @@ impl Survey {
             unsupported!("a `lowered` function");
         }
         refuse_what_jits_have(function)?;
+        let has_literals = function.vregs.iter().any(|vreg| vreg.literal.is_some());
+        let shares_places = function.insts().any(|(_, inst)| !inst.clauses().same.is_empty());
+        if has_literals || shares_places || !function.stable.is_empty() {
+            unsupported!("a literal, `same` or `stable`");
+        }
         let families = families(target, classes_in_use(function)?)?;
         let frame = function.reserved.iter().copied().filter(|place| place.is_frame()).collect();
         let mut survey = Self { families, named: Vec::new(), frame };

@@ -25,7 +25,9 @@ use super::problem::{Mention, copied_input};
 use super::{Assignment, Problem};
 use crate::{Refusal, Stats};
 use policy::Policy;
-use regproof_verify::{BlockId, Constant, Function, Inst, Operand, Place, Status, Target};
+use regproof_verify::{
+    BlockId, Constant, DerivedRoot, Function, Inst, Operand, Place, Status, Target,
+};
 use slots::Slots;
 use state::Area;
 use std::ops::Range;
@@ -69,8 +71,8 @@ struct Plan {
     transfers: Vec<(Gap, Range<usize>)>,
     /// In order of instruction.
     places: Vec<PlannedOperand>,
-    /// Each root with its safepoint, in order of instruction.
-    roots: Vec<(usize, Spot<Area>)>,
+    /// In order of instruction.
+    roots: Vec<roots::Root>,
     /// By instruction.
     removed: Vec<bool>,
     /// The blocks that some value fails to reach over an edge that takes no code.
@@ -193,8 +195,12 @@ fn write_listing(
                     });
                 }
             }
-            while let Some(&(_, root)) = roots.next_if(|root| root.0 == number) {
-                inst.roots.push(slots.resolve(root).location()?);
+            while let Some(root) = roots.next_if(|root| root.inst == number) {
+                let at = slots.resolve(root.at).location()?;
+                match root.base.map(|base| slots.resolve(base).location()).transpose()? {
+                    Some(base) => inst.clauses_mut().derived.push(DerivedRoot::new(at, base)),
+                    None => inst.roots.push(at),
+                }
             }
             let is_idle_copy = number + 1 < numbers.end && moves_nothing(problem.target, &inst);
             if is_idle_copy {

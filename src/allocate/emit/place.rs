@@ -49,7 +49,8 @@ impl Busy {
     pub(super) fn admits(&self, request: &Request, units: &Footprint) -> bool {
         !(request.is_busy_reading() && self.reading.overlaps(units)
             || request.is_busy_writing() && self.writing.overlaps(units)
-            || request.late && self.clobbered.overlaps(units))
+            || (request.late || request.early && request.fixed.is_none())
+                && self.clobbered.overlaps(units))
     }
 
     pub(super) fn take(&mut self, request: &Request, units: &Footprint) {

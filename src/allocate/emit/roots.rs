@@ -1,13 +1,22 @@
 //! Plans the stack map of a safepoint.
 //!
 //! Invariant: every copy of a reference that the walk may use again is a root, and nothing else is.
+//! Every such copy of a derived pointer is listed with a root of its base.
 
 use super::state::{Area, Holding, State, argument_bits};
 use super::walk::Walker;
 use crate::allocate::moves::Spot;
 use crate::allocate::problem::Value;
 use crate::{Refusal, Values};
-use regproof_verify::{BlockId, Function, Target, VReg};
+use regproof_verify::{BlockId, Function, Target, VReg, VRegInfo};
+
+/// One entry of the stack map of instruction number `inst`.
+pub(super) struct Root {
+    pub(super) inst: usize,
+    pub(super) at: Spot<Area>,
+    /// For a derived pointer, a root of its base.
+    pub(super) base: Option<Spot<Area>>,
+}
 
 /// Refuses a function in which the collector might meet a reference that was never written.
 pub(super) fn require_defined(target: &Target, function: &Function) -> Result<(), Refusal> {
@@ -18,7 +27,7 @@ pub(super) fn require_defined(target: &Target, function: &Function) -> Result<()
     }
     let values = Values::new(target, function);
     let mut vregs = (0..function.vregs.len()).map(VReg::new);
-    match vregs.find(|&vreg| function[vreg].reference && values.may_be_undefined(vreg, None)) {
+    match vregs.find(|&vreg| function[vreg].is_relocated() && values.may_be_undefined(vreg, None)) {
         Some(vreg) => Err(Refusal::new(format!(
             "the reference %{} may be read before it is written",
             function[vreg].name
@@ -28,8 +37,8 @@ pub(super) fn require_defined(target: &Target, function: &Function) -> Result<()
 }
 
 impl Walker<'_> {
-    fn is_reference(&self, value: Value) -> bool {
-        self.problem.vreg(value).is_some_and(|vreg| vreg.reference)
+    fn is_relocated(&self, value: Value) -> bool {
+        self.problem.vreg(value).is_some_and(VRegInfo::is_relocated)
     }
 
     /// Lists the roots of instruction number `inst`, once the state is that during it.
@@ -42,7 +51,7 @@ impl Walker<'_> {
         let mut copies: Vec<Holding> = self.state.stored().iter().filter_map(slot).collect();
         copies.extend(self.state.held.iter().chain(&self.late_inputs));
         copies.extend(exit.iter().flat_map(|&(block, entries)| self.shadows(inst, block, entries)));
-        copies.retain(|copy| self.is_reference(copy.value));
+        copies.retain(|copy| self.is_relocated(copy.value));
         if copies.iter().any(|copy| copy.spot.width < self.problem.width(copy.value)) {
             return Err(Refusal::new("a reference is in pieces at a safepoint"));
         }
@@ -52,13 +61,29 @@ impl Walker<'_> {
             for copy in own {
                 roots.extend((!roots.contains(&copy.spot)).then_some(copy.spot));
             }
+            if let Some(base) = self.problem.vreg(own[0].value).and_then(|vreg| vreg.derived_from) {
+                // A base without a slot is a constant, which never moves.
+                if self.policy.slot(base.into()).is_none() {
+                    continue;
+                }
+                let base = copies.iter().find(|copy| copy.value == base.into());
+                let base =
+                    base.ok_or_else(|| Refusal::new("a derived pointer outlives its base"))?;
+                self.stats.count("derived-root");
+                self.plan.roots.extend(roots.into_iter().map(|at| Root {
+                    inst,
+                    at,
+                    base: Some(base.spot),
+                }));
+                continue;
+            }
             if roots.len() > 1 {
                 self.stats.count("several-roots");
             }
             for root in roots {
                 let in_register = root.register().is_some();
                 self.stats.count(if in_register { "root-in-register" } else { "root-in-frame" });
-                self.plan.roots.push((inst, root));
+                self.plan.roots.push(Root { inst, at: root, base: None });
             }
         }
         Ok(())

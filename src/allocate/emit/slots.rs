@@ -108,7 +108,7 @@ fn groups(policy: &Policy, plan: &Plan, lanes: &Lanes) -> Vec<Group> {
         .filter(|step| !step.is_idle())
         .flat_map(|step| step.from.into_iter().chain([step.to]));
     let operands = plan.places.iter().filter_map(|place| place.planned.spot());
-    let operands = operands.chain(plan.roots.iter().map(|&(_, root)| root));
+    let operands = operands.chain(plan.roots.iter().map(|root| root.at));
     for (spot, is_operand) in
         moved.map(|spot| (spot, false)).chain(operands.map(|spot| (spot, true)))
     {

@@ -293,6 +293,9 @@ impl<'a> Mover<'a> {
         computation: &Computation,
         from: Option<Spot>,
     ) -> Result<(), Refusal> {
+        if computation.opcode.known().is_none() {
+            return self.compute_in_class(to, computation, from);
+        }
         if to.width == computation.width && self.compute_directly(to, computation, from)? {
             return Ok(());
         }
@@ -311,6 +314,50 @@ impl<'a> Mover<'a> {
             self.end_lease(lease)?;
         }
         self.copy(to, whole.slice(computation.lo, to.width))
+    }
+
+    /// Runs an opaque instruction as the original does: on members of its class.
+    fn compute_in_class(
+        &mut self,
+        to: Spot,
+        computation: &Computation,
+        from: Option<Spot>,
+    ) -> Result<(), Refusal> {
+        let members = self.machine.allocatable(computation.class);
+        let is_member =
+            to.width == computation.width && members.iter().any(|&reg| self.whole(reg) == to);
+        if is_member && from.is_none_or(|from| self.is_direct(to, from)) {
+            return self.compute_in_place(to, computation, from);
+        }
+        let parked = self.scratch(computation.width)?;
+        from.map_or(Ok(()), |from| self.copy(parked, from))?;
+        let lease = self.lease(members.iter().copied(), &[])?;
+        let register = self.whole(lease.reg);
+        self.compute_in_place(register, computation, from.and(Some(parked)))?;
+        self.copy(parked, register)?;
+        self.end_lease(lease)?;
+        self.copy(to, parked.slice(computation.lo, to.width))
+    }
+
+    fn compute_in_place(
+        &mut self,
+        register: Spot,
+        computation: &Computation,
+        from: Option<Spot>,
+    ) -> Result<(), Refusal> {
+        from.filter(|&from| from != register).map_or(Ok(()), |from| self.copy(register, from))?;
+        let at = register.location()?;
+        let inputs = computation.inputs.iter().map(|input| match *input {
+            Operand::Physical(reg) => self.target.whole(reg).into(),
+            Operand::Virtual(_) => at.into(),
+            _ => input.clone(),
+        });
+        self.code.push(Inst::inserted(
+            computation.opcode.clone(),
+            vec![at.into()],
+            inputs.collect(),
+        ));
+        Ok(())
     }
 
     /// Does so in one instruction, if that is legal.

@@ -29,6 +29,10 @@ impl Registers {
     ) -> Result<Self, Refusal> {
         let mut reserved = machine.no_units();
         function.reserved.iter().for_each(|&at| reserved.insert(&machine.held_units(target, at)));
+        function
+            .stable
+            .iter()
+            .for_each(|&reg| reserved.insert(&machine.held_units(target, target.whole(reg))));
         let mut preserved = machine.no_units();
         function.preserves.iter().for_each(|&reg| preserved.insert(machine.footprint(reg)));
         let mut registers = Self {
@@ -103,6 +107,7 @@ impl Registers {
 pub(crate) fn forbidden_units(target: &Target, machine: &Machine, function: &Function) -> UnitSet {
     let mut units = machine.no_units();
     let beyond = function.limits.iter().flat_map(|&limit| target.beyond_limit(limit));
+    let beyond = beyond.chain(function.stable.iter().copied());
     for location in beyond.map(|reg| target.whole(reg)).chain(function.reserved.iter().copied()) {
         units.insert(&machine.held_units(target, location));
     }

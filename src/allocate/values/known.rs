@@ -41,6 +41,12 @@ impl Values<'_> {
             if info.counter && self.writes.of(VReg::new(index)) == Written::OnArrival {
                 self.facts[index].constant = Some(0.into());
             }
+            if let Some(literal) = info.literal.as_deref() {
+                let width = self.target[info.class].width();
+                let wrapped = literal.as_int().map(|it| Integer::signed(&it.to_bits(width)));
+                self.facts[index].constant =
+                    Some(wrapped.map_or_else(|| literal.clone(), Constant::Int));
+            }
         }
         let mut seen = vec![false; function.blocks.len()];
         let mut pending = vec![Function::ENTRY];
@@ -68,6 +74,9 @@ impl Values<'_> {
         let width = self.function.vreg_width(self.target, vreg);
         let input_width = self.function.operand_width(self.target, input).unwrap_or(width);
         let copies = matches!(known, Known::Copy | Known::Swap | Known::Imm);
+        if self.function[vreg].derived_from.is_some() {
+            return facts;
+        }
         if self.function[vreg].reference {
             // Any reference may move, except one that the code itself gives.
             let is_given = matches!(known, Known::Copy | Known::Imm);

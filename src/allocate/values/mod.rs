@@ -94,6 +94,10 @@ impl<'a> Values<'a> {
         }
     }
 
+    pub(crate) fn is_written_once(&self, vreg: VReg) -> bool {
+        !matches!(self.writes.of(vreg), Written::Never | Written::Variously)
+    }
+
     /// The vreg that `vreg` is a copy of, through any number of copies; otherwise `vreg` itself.
     /// The two hold the same bits wherever `vreg` is read.
     pub fn copy_source(&self, vreg: VReg) -> VReg {
@@ -150,6 +154,13 @@ impl<'a> Values<'a> {
         self.undefined.any(vreg, bits)
     }
 
+    /// Whether `inst` is `t ^ t` or `t - t` of bits that may be undefined, and so needs one place.
+    pub(crate) fn cancels_undefined(&self, inst: &Inst) -> bool {
+        let input =
+            inst.inputs.first().and_then(Operand::as_virtual).filter(|_| inst.cancels_itself());
+        input.is_some_and(|input| self.may_be_undefined(input.vreg, input.bits))
+    }
+
     /// How many low bits of `vreg` matter and what lies above them, if that is fewer than all.
     pub fn significant_bits(&self, vreg: VReg) -> Option<(u32, Fill)> {
         let used = (self.writes.used_bits(vreg).max(1), Fill::Anything);
@@ -157,7 +168,7 @@ impl<'a> Values<'a> {
         let width = self.function.vreg_width(self.target, vreg);
         candidates
             .min_by_key(|&(bits, _)| bits)
-            .filter(|&(bits, _)| bits < width && !self.function[vreg].reference)
+            .filter(|&(bits, _)| bits < width && !self.function[vreg].is_relocated())
     }
 
     /// Whether `reg` reads the same all through the function: it is constant, or it is stable and
@@ -168,7 +179,8 @@ impl<'a> Values<'a> {
     }
 
     /// The definition of `vreg`, if running it again at any read of `vreg` gives the same bits: it
-    /// is pure, has no other result, and its inputs are defined and cannot have changed since.
+    /// is pure, reads no memory, has no other result, and its inputs are defined and cannot have
+    /// changed since.
     /// Finding those inputs in registers, and minding the clobbers, is left to the caller.
     pub fn recomputable(&self, vreg: VReg) -> Option<&'a Inst> {
         let inst = &self.function[self.definition(vreg)?];
@@ -178,8 +190,9 @@ impl<'a> Values<'a> {
             Operand::Virtual(input) => self.is_settled(input.vreg) && self.is_settled(vreg),
             _ => false,
         };
-        let alone = inst.opcode.is_pure() && inst.results.len() == 1;
-        (alone && !self.function[vreg].reference && inst.inputs.iter().all(unchanged))
+        let alone =
+            inst.opcode.is_pure() && inst.results.len() == 1 && inst.clauses().reads.is_empty();
+        (alone && !self.function[vreg].is_relocated() && inst.inputs.iter().all(unchanged))
             .then_some(inst)
     }
 
@@ -187,9 +200,9 @@ impl<'a> Values<'a> {
     /// value from then on. If one settled vreg is computed from another, then the other is not
     /// written again between that computation and a read of its result.
     fn is_settled(&self, vreg: VReg) -> bool {
-        !matches!(self.writes.of(vreg), Written::Never | Written::Variously)
+        self.is_written_once(vreg)
             && !self.function[vreg].scratch
-            && !self.function[vreg].reference
+            && !self.function[vreg].is_relocated()
             && !self.may_be_undefined(vreg, None)
     }
 }

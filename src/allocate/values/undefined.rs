@@ -175,7 +175,8 @@ impl Undefined {
         let graph = Graph::new(function);
         let count = function.vregs.len();
         let mut undefined = Self { cuts: vec![SmallVec::new(); count], parts: vec![0; count] };
-        let mut arrives: Vec<bool> = function.vregs.iter().map(|vreg| vreg.counter).collect();
+        let mut arrives: Vec<bool> =
+            function.vregs.iter().map(|vreg| vreg.counter || vreg.literal.is_some()).collect();
         function.arrivals(None).for_each(|param| arrives[param.vreg.index()] = true);
         let mut walk = Walk {
             function,

@@ -37,9 +37,10 @@ impl Writes {
         let top = |operand: &VirtualOperand| operand.bits.map_or(width(operand.vreg), |b| b.hi());
 
         let vregs = (0..function.vregs.len()).map(VReg::new);
-        let arrivals = (vregs.filter(|&vreg| function[vreg].counter))
-            .chain(function.params.iter().map(|param| param.vreg))
-            .chain(function.blocks.iter().flat_map(|block| block.params.iter().copied()));
+        let arrivals = (vregs
+            .filter(|&vreg| function[vreg].counter || function[vreg].literal.is_some()))
+        .chain(function.params.iter().map(|param| param.vreg))
+        .chain(function.blocks.iter().flat_map(|block| block.params.iter().copied()));
         arrivals.for_each(|vreg| writes.record(vreg, Written::OnArrival, width(vreg)));
 
         for (site, inst) in function.insts() {

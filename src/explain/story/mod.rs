@@ -10,6 +10,7 @@ mod wording;
 use super::places::slice;
 use super::source::Focus;
 use super::trace::Fault;
+use super::values::ValueId;
 use super::{Difference, Names, Source, Trace};
 use history::History;
 use regproof_verify::{Failure, Function, Operand, Place, Reading, Site, Target, VReg, Witness};
@@ -91,7 +92,9 @@ pub(super) fn of_run(source: Source, trace: &mut Trace, witness: &Witness, site:
         _ => (None, Focus::Statement),
     };
     let location = match witness.reading {
-        Reading::Preserved(reg) | Reading::Base(reg) => Some(target.whole(reg)),
+        Reading::Preserved(reg) | Reading::Base(reg) | Reading::FrameRegister(reg) => {
+            Some(target.whole(reg))
+        }
         Reading::Root(location) => Some(location),
         _ => input.and_then(|input| trace.held_in(input)),
     };
@@ -117,6 +120,7 @@ pub(super) fn of_run(source: Source, trace: &mut Trace, witness: &Witness, site:
     let place = match (location, as_written) {
         (Some(location), _) => mention::location(target, location),
         (None, Some(Place::Constant(constant))) => format!("the constant {constant}"),
+        (None, Some(Place::Load(_))) => "what this load gives".into(),
         _ => "this".into(),
     };
     let name = match input {
@@ -148,6 +152,13 @@ pub(super) fn of_run(source: Source, trace: &mut Trace, witness: &Witness, site:
     let name = &teller.name;
     let (headline, fault) = match (witness.reading, content) {
         (Reading::Base(_), _) => (None, format!("this takes its address from {place}")),
+        (Reading::FrameRegister(_), _) => (None, format!("this runs while {place} is still moved")),
+        (Reading::Input(1), _)
+            if inst.cancels_itself()
+                && defined.is_none_or(|it| it.piece.part.value == ValueId::GARBAGE) =>
+        {
+            (None, format!("this reads {name} twice, and the two places differ"))
+        }
         (Reading::Root(_), content) => {
             let what = content.unwrap_or_else(|| "something".into());
             let headline = format!("the root {place} holds {what}, which is no reference");

@@ -67,9 +67,11 @@ impl Teller<'_> {
         let (trace, Write { step, how, .. }) = (self.trace, self.trace.writes[write.0]);
         let inst = trace.steps[step].site.map(|site| &trace.listing[site]);
         let focus = match (how, inst, vreg) {
-            (How::Result(index) | How::Beside(index) | How::Missing(index), Some(inst), _) => {
-                Focus::Operand(inst, index)
-            }
+            (
+                How::Result(index) | How::Beside(index) | How::Missing(index) | How::Early(index),
+                Some(inst),
+                _,
+            ) => Focus::Operand(inst, index),
             (How::Clobber, ..) => Focus::List("clobbers"),
             (How::Moved | How::LeftBehind, ..) => Focus::List("roots"),
             (How::Entry | How::Argument, _, Some(vreg)) => Focus::Vreg(&trace.listing[vreg].name),
@@ -166,6 +168,7 @@ impl Teller<'_> {
             },
             How::LeftBehind => format!("the collector may move {name}, and {place} is not a root"),
             How::Missing(_) => format!("on this edge the result leaves garbage in {place}"),
+            How::Early(_) => format!("the early result overwrites {place} before this throws"),
             How::Beside(_) => format!("{subject} also fills {with}"),
             _ => format!("{subject} overwrites {with}"),
         };
@@ -185,6 +188,7 @@ impl Teller<'_> {
             (How::Entry, _) => format!("nothing has written {part} on this path"),
             (How::Clobber, _) => format!("this clobbers {place}"),
             (How::Missing(_), _) => format!("on this edge the result leaves garbage in {place}"),
+            (How::Early(_), _) => format!("the early result overwrites {place} before this throws"),
             (How::LeftBehind, _) => format!("the collector runs, and {place} is not a root"),
             (How::Moved, _) => format!("the collector may change {place}, as it is a root"),
             (How::Beside(_), Some(what)) => format!("this leaves {what} in {part}"),

@@ -80,8 +80,9 @@ impl Trace<'_> {
     fn computed(&mut self, inst: &Inst, inputs: &[Vec<Piece>], widths: &[u32]) -> ValueId {
         let origin = Origin::Result(inst.opcode.clone());
         let parts = || inputs.iter().flatten().map(|piece| piece.part);
-        // Undefined bits may differ from one read to the next.
-        if !inst.opcode.is_pure() || parts().any(|part| part.value == ValueId::GARBAGE) {
+        // Undefined bits may differ from one read to the next, and so may memory.
+        let repeats = inst.opcode.is_pure() && inst.clauses().reads.is_empty();
+        if !repeats || parts().any(|part| part.value == ValueId::GARBAGE) {
             return self.values.fresh(origin);
         }
         // A reference keeps its identity here when its object moves, but not its bits.

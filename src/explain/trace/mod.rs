@@ -37,6 +37,8 @@ pub(super) enum How {
     Beside(usize),
     /// That result does not exist on the edge that is taken.
     Missing(usize),
+    /// That result is early, and so is written before the instruction throws.
+    Early(usize),
     Clobber,
     /// A block's parameter gets its argument.
     Argument,
@@ -134,10 +136,12 @@ impl<'a> Trace<'a> {
             references: FxHashMap::default(),
             collections: 0,
         };
-        for vreg in (0..listing.vregs.len()).map(VReg::new).filter(|&vreg| listing[vreg].counter) {
+        for vreg in (0..listing.vregs.len()).map(VReg::new) {
+            let zero = listing[vreg].counter.then(|| Constant::from(0));
+            let Some(first) = listing[vreg].literal.as_deref().cloned().or(zero) else { continue };
             let width = listing.vreg_width(target, vreg).into();
-            let zero = Piece::new(trace.values.constant(Constant::from(0)), 0, width);
-            trace.write_original(&vreg.into(), &[zero], How::Entry);
+            let first = Piece::new(trace.values.constant(first), 0, width);
+            trace.write_original(&vreg.into(), &[first], How::Entry);
         }
         trace.take_parameters(listing, None);
         trace
@@ -209,6 +213,13 @@ impl<'a> Trace<'a> {
         self.clobber(&inst);
         self.collect(&inst);
         if edge.is_some_and(|edge| edge.unwind) {
+            for (index, result) in inst.results.iter().enumerate() {
+                let early = result.as_virtual().filter(|result| result.constraints.early);
+                early
+                    .and_then(|it| it.location())
+                    .into_iter()
+                    .for_each(|at| self.lose(at, How::Early(index)));
+            }
             return;
         }
         for (index, (result, value)) in inst.results.iter().zip(results).enumerate() {

@@ -83,7 +83,7 @@ impl Trace<'_> {
         let (write, ranges) = (self.record(how, None), self.original_bits(operand));
         spread(&mut self.original, &ranges, value, write);
         match *operand {
-            Operand::Virtual(ref it) if self.listing[it.vreg].reference => {
+            Operand::Virtual(ref it) if self.listing[it.vreg].is_relocated() => {
                 self.note_references(value)
             }
             Operand::Physical(reg) => {
@@ -182,7 +182,9 @@ impl Trace<'_> {
         }
         self.collections += 1;
         let mut updated = rustc_hash::FxHashSet::default();
-        for &root in &inst.roots {
+        for root in
+            inst.roots.iter().copied().chain(inst.clauses().derived.iter().map(|it| it.pointer))
+        {
             let (write, ranges) = (self.record(How::Moved, Some(root)), self.places.of(root));
             let value = self.machine.read(&ranges);
             self.note_references(&value);
@@ -190,7 +192,7 @@ impl Trace<'_> {
             updated.insert(write);
         }
         let is_reference = |held: &&Tenancy| self.is_reference(held.piece.part);
-        let is_updated = |at| Places::vreg_at(at).is_some_and(|it| self.listing[it].reference);
+        let is_updated = |at| Places::vreg_at(at).is_some_and(|it| self.listing[it].is_relocated());
         let in_machine = self.machine.current().filter(|it| !updated.contains(&it.start));
         let in_machine: Vec<_> = in_machine.filter(is_reference).copied().collect();
         let in_original = self.original.current().filter(|it| !is_updated(it.at));

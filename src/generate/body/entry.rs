@@ -8,7 +8,7 @@ use crate::Feature::*;
 use crate::generate::convention::Link;
 use crate::generate::dice::rotated;
 use crate::generate::footprint::Footprint;
-use regproof_verify::{Location, PReg, Param, VReg};
+use regproof_verify::{Constant, Inst, Known, Location, Operand, PReg, Param, VReg};
 
 impl Builder<'_, '_> {
     pub(super) fn blocks_and_entry(&mut self) {
@@ -134,6 +134,34 @@ impl Builder<'_, '_> {
         let vreg = self.new_vreg(pool);
         self.function.params.push(Param::new(vreg, location));
         self.define(vreg);
+    }
+
+    /// Makes a register that the finished function reserves its frame pointer.
+    pub(super) fn frame_pointer(&mut self) -> Option<()> {
+        let (target, function) = (self.target, &mut self.function);
+        let base = target.frame_base().filter(|_| self.on.has(FramePointer))?;
+        let may_serve = |&reg: &PReg| {
+            let overlaps = |at: &&Location| target.overwrites(target.whole(reg), **at);
+            target.is_member(reg, base.address_class)
+                && self.tables.is_allocatable(reg)
+                && target[reg].written() == target[reg].occupied()
+                && function.reserved.iter().filter(overlaps).count() == 1
+        };
+        let pointer =
+            function.reserved.iter().filter_map(|&at| target.as_whole(at)).find(may_serve)?;
+        function.reserved.retain(|&at| at != target.whole(pointer));
+        function.stable.push(pointer);
+        let bias = Constant::from(self.dice.one_of([16, -16, 64, 0]));
+        let inputs = vec![Operand::Physical(base.register), bias.into()];
+        let set_up = Inst::new(Known::Add, vec![Operand::Physical(pointer)], inputs);
+        let entries = match function.has_several_entries() {
+            true => 1..=self.nodes[0].successors.len(),
+            false => 0..=0,
+        };
+        self.nodes[entries]
+            .iter()
+            .for_each(|node| function[node.block].insts.insert(0, set_up.clone()));
+        Some(())
     }
 
     fn counters(&mut self) {

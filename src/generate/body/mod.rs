@@ -5,6 +5,8 @@
 
 mod arithmetic;
 mod entry;
+mod inputs;
+mod memory;
 mod opaque;
 mod operands;
 mod references;
@@ -68,8 +70,11 @@ pub(super) fn function(
     };
     builder.blocks_and_entry();
     builder.walk(size);
+    builder.frame_pointer();
     builder.second_places();
     builder.references_and_safepoints();
+    builder.regions();
+    builder.what_inputs_allow();
     builder.function
 }
 
@@ -92,7 +97,7 @@ struct Style {
 impl Style {
     fn choose(dice: &mut Dice, on: Features, palette: &Palette, convention: &Convention) -> Self {
         let has = |feature: Feature| on.has(feature);
-        let menu: [(bool, usize, Emitter); 15] = [
+        let menu: [(bool, usize, Emitter); 17] = [
             (true, 4, |b| b.operation()),
             (true, 1, |b| b.wide_operation()),
             (has(KnownOpcodes), 6, |b| b.arithmetic()),
@@ -108,6 +113,8 @@ impl Style {
             (!convention.writable.is_empty(), 1, |b| b.write_reserved()),
             (!convention.named.is_empty(), 2, |b| b.use_named()),
             (convention.flags.is_some(), 2, |b| b.use_flags()),
+            (has(SamePlace), 1, |b| b.zeroing_idiom()),
+            (has(MemoryRegions), 3, |b| b.fetch()),
         ];
         let mut kinds = Vec::new();
         for (_, weight, emitter) in menu.into_iter().filter(|&(possible, ..)| possible) {

@@ -16,6 +16,7 @@ impl Builder<'_, '_> {
     pub(super) fn references_and_safepoints(&mut self) {
         if self.on.has(Safepoints) {
             self.mark_references();
+            self.mark_derived_pointers();
             self.mark_safepoints();
         }
     }
@@ -47,6 +48,33 @@ impl Builder<'_, '_> {
             }
         }
         self.function.vregs.iter_mut().zip(chosen).for_each(|(info, it)| info.reference = it);
+    }
+
+    /// Some results that are computed from a reference point into its object. Each is written once,
+    /// as its base is, and is defined wherever it is read and only ever accessed whole.
+    fn mark_derived_pointers(&mut self) {
+        if !self.on.has(DerivedPointers) {
+            return;
+        }
+        let (function, values) = (&self.function, Values::new(self.target, &self.function));
+        let mut is_whole = vec![true; function.vregs.len()];
+        copies_among(function, &mut is_whole);
+        let derived = (0..function.vregs.len()).map(VReg::new).filter_map(|vreg| {
+            let (info, inst) = (&function[vreg], &function[values.definition(vreg)?]);
+            let inputs = inst.inputs.iter().filter_map(Operand::as_virtual);
+            let base = inputs
+                .map(|input| input.vreg)
+                .find(|&base| function[base].reference && values.is_written_once(base))?;
+            let pool = &self.palette.pools[self.scope.values[vreg.index()].pool];
+            let suits = pool.direct
+                && pool.width == function.vreg_width(self.target, base)
+                && is_whole[vreg.index()]
+                && !(info.reference || info.scratch || values.may_be_undefined(vreg, None));
+            (suits && self.dice.chance(70)).then_some((vreg, base))
+        });
+        for (vreg, base) in derived.collect::<Vec<_>>() {
+            self.function[vreg].derived_from = Some(base);
+        }
     }
 
     fn mark_safepoints(&mut self) {

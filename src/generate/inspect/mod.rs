@@ -8,7 +8,7 @@ mod values;
 use super::footprint::Footprint;
 use super::tables::{ClassFacts, copies_both_ways};
 use crate::Feature::{self, *};
-use crate::Features;
+use crate::{Features, Values};
 use regproof_verify::{
     ClassId, Function, Inst, Known, Location, Opcode, Operand, PReg, Status, Target, VirtualOperand,
 };
@@ -20,6 +20,7 @@ impl Features {
     /// Inserted code is ignored, so a listing has the features of its original.
     pub fn of(target: &Target, function: &Function) -> Self {
         let reserved = function.reserved.iter().filter_map(|location| location.register());
+        let reserved = reserved.chain(function.stable.iter().copied());
         let mut reserved_bits = Footprint::default();
         reserved.for_each(|reg| reserved_bits.insert(target[reg].occupied()));
         let mut survey = Survey {
@@ -31,6 +32,7 @@ impl Features {
         };
         survey.header();
         function.blocks.iter().flat_map(original).for_each(|inst| survey.inst(inst));
+        survey.cancellations();
         survey.classes();
         let dominators = survey.flow();
         survey.values(&dominators);
@@ -75,10 +77,16 @@ impl Survey<'_> {
         }
         self.note(PressureLimits, !function.limits.is_empty());
         self.note(Lowered, function.lowered);
+        self.note(Pushes, function.pushes);
+        self.note(FramePointer, !function.stable.is_empty());
+        self.note(SlotPairs, target.pairs().len() > 0);
+        self.note(ImplicitClobbers, target.has_implicit_clobbers());
         for vreg in &function.vregs {
             self.note(Procedures, vreg.scratch);
             self.note(Counters, vreg.counter);
             self.note(Safepoints, vreg.reference);
+            self.note(DerivedPointers, vreg.derived_from.is_some());
+            self.note(Literals, vreg.literal.is_some());
             self.note(Pinned, vreg.pinned.is_some());
             self.note(NoSpill, vreg.no_spill);
             self.note(PlacementHints, vreg.msg_addr || vreg.msg_data || vreg.buffer_addr);
@@ -102,6 +110,11 @@ impl Survey<'_> {
             other => self.note(Calls, matches!(other.name(), "call" | "invoke")),
         }
         self.note(Safepoints, inst.safepoint);
+        let clauses = inst.clauses();
+        self.note(Commutative, clauses.commutes.is_some());
+        self.note(SamePlace, !clauses.same.is_empty());
+        self.note(IgnoredInputs, !clauses.ignores.is_empty());
+        self.note(MemoryRegions, !clauses.reads.is_empty() || clauses.writes.is_some());
         self.note(ManyOperands, inst.inputs.len() + inst.results.len() >= 100);
         for &clobber in &inst.clobbers {
             self.note(if clobber.is_frame() { StackArgs } else { Clobbers }, true);
@@ -116,6 +129,21 @@ impl Survey<'_> {
                 Operand::Physical(reg) => self.note(self.kind_of_name(*reg), true),
                 _ => {}
             }
+        }
+    }
+
+    fn cancellations(&mut self) {
+        let mut cancelling = self
+            .function
+            .blocks
+            .iter()
+            .flat_map(original)
+            .filter(|it| it.cancels_itself())
+            .peekable();
+        if cancelling.peek().is_some() {
+            let stripped = self.function.stripped();
+            let values = Values::new(self.target, &stripped);
+            self.note(SamePlace, cancelling.any(|inst| values.cancels_undefined(inst)));
         }
     }
 
@@ -149,6 +177,7 @@ impl Survey<'_> {
         self.note(Stack, constraints.stack && !constraints.also);
         self.note(TwoPlaces, constraints.also);
         self.note(Const, constraints.constant);
+        self.note(FoldedLoads, constraints.memory);
         self.note(Tied, constraints.tied.is_some());
         self.note(Early, constraints.early);
         self.note(Late, constraints.late);

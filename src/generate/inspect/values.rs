@@ -39,7 +39,7 @@ impl Survey<'_> {
         let mut latest_reader = vec![None; function.vregs.len()];
         for (id, block) in function.block_ids().zip(&function.blocks) {
             for (position, inst) in original(block).enumerate() {
-                for vreg in vregs(&inst.inputs) {
+                for vreg in vregs(&inst.inputs).filter(|&vreg| function[vreg].literal.is_none()) {
                     self.note(NonSsa, !reaches(vreg, id, position));
                     let reader = Some((id, position));
                     let repeated =
@@ -66,8 +66,11 @@ impl Survey<'_> {
     fn definitions(&mut self) -> Vec<Option<Definition>> {
         let function = self.function;
         let on_entry = Definition::From(Function::ENTRY, 0);
-        let mut definitions: Vec<_> =
-            function.vregs.iter().map(|vreg| vreg.counter.then_some(on_entry)).collect();
+        let mut definitions: Vec<_> = function
+            .vregs
+            .iter()
+            .map(|vreg| (vreg.counter || vreg.literal.is_some()).then_some(on_entry))
+            .collect();
         let mut in_ssa_form = true;
         let mut define = |vreg: VReg, definition, whole: bool| {
             in_ssa_form &= definitions[vreg.index()].replace(definition).is_none() && whole;
@@ -149,7 +152,8 @@ impl Survey<'_> {
             let written = vregs(&inst.results).map(|vreg| (vreg, false));
             written.chain(vregs(&inst.inputs).map(|vreg| (vreg, true)))
         });
-        for (vreg, read) in args.chain(backwards) {
+        let takes_room = |&(vreg, _): &(VReg, bool)| self.function[vreg].literal.is_none();
+        for (vreg, read) in args.chain(backwards).filter(takes_room) {
             let class = self.function[vreg].class;
             let count = counts.entry(class).or_default();
             if read && live.insert(vreg) {

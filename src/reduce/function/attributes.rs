@@ -3,7 +3,7 @@
 use super::operands::reads_mut;
 use super::{PLAIN, PLAIN_TERMINATOR, is_plain};
 use crate::reduce::picker::Picker;
-use regproof_verify::{Function, Opcode, Operand, Status, Target};
+use regproof_verify::{Function, Inst, Opcode, Operand, Status, Target};
 
 /// Removes what the function says of itself, its vregs, its blocks and its edges.
 pub(in crate::reduce) fn drop_from_header(
@@ -16,7 +16,10 @@ pub(in crate::reduce) fn drop_from_header(
     picker.thin(&mut function.limits);
     picker.reset(&mut function.frame);
     picker.reset(&mut function.lowered);
+    picker.reset(&mut function.pushes);
+    picker.thin(&mut function.stable);
     for vreg in &mut function.vregs {
+        picker.reset(&mut vreg.derived_from);
         picker.reset(&mut vreg.reference);
         picker.reset(&mut vreg.counter);
         picker.reset(&mut vreg.scratch);
@@ -42,6 +45,15 @@ pub(in crate::reduce) fn drop_constraints(
     function: &mut Function,
     picker: &mut Picker,
 ) {
+    for clauses in function.insts_mut().filter(|inst| inst.has_clauses()).map(Inst::clauses_mut) {
+        picker.reset(&mut clauses.commutes);
+        clauses.exchanged &= clauses.commutes.is_some();
+        picker.thin(&mut clauses.same);
+        picker.thin(&mut clauses.ignores);
+        picker.thin(&mut clauses.reads);
+        picker.reset(&mut clauses.writes);
+        picker.thin(&mut clauses.derived);
+    }
     let operands = function.insts_mut().flat_map(|inst| inst.operands_mut());
     for operand in operands.filter_map(Operand::as_virtual_mut) {
         let constraints = &mut operand.constraints;
@@ -59,6 +71,7 @@ pub(in crate::reduce) fn drop_constraints(
         picker.reset(&mut constraints.any);
         picker.reset(&mut constraints.stack);
         picker.reset(&mut constraints.constant);
+        picker.reset(&mut constraints.memory);
         picker.reset(&mut constraints.tied);
         picker.reset(&mut constraints.early);
         picker.reset(&mut constraints.late);
@@ -70,6 +83,7 @@ pub(in crate::reduce) fn drop_safepoints(_: &Target, function: &mut Function, pi
     for inst in function.insts_mut().filter(|inst| inst.safepoint) {
         if picker.picks() {
             (inst.safepoint, inst.roots) = (false, Vec::new());
+            inst.clauses_mut().derived.clear();
             if inst.opcode.name() == "safepoint" {
                 inst.opcode = Opcode::Effect(PLAIN.into());
             }
@@ -96,6 +110,7 @@ pub(in crate::reduce) fn plain_opcodes(_: &Target, function: &mut Function, pick
                     true => Opcode::Effect(PLAIN_TERMINATOR.into()),
                     false => Opcode::Effect(PLAIN.into()),
                 };
+                inst.clauses_mut().reads.clear();
             }
         }
     }

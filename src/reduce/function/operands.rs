@@ -36,6 +36,13 @@ pub(super) fn retain_inputs(inst: &mut Inst, keeps: impl FnMut(&Operand) -> bool
         let tied = &mut result.constraints.tied;
         *tied = tied.and_then(|input| positions[usize::from(input)]);
     }
+    if inst.has_clauses() {
+        let (clauses, moved) = (inst.clauses_mut(), |input: u16| positions[usize::from(input)]);
+        clauses.commutes = clauses.commutes.and_then(|(a, b)| moved(a).zip(moved(b)));
+        clauses.exchanged &= clauses.commutes.is_some();
+        clauses.same = clauses.same.iter().filter_map(|&(a, b)| moved(a).zip(moved(b))).collect();
+        clauses.ignores = clauses.ignores.iter().filter_map(|&input| moved(input)).collect();
+    }
     if inst.opcode.known().is_some() {
         inst.opcode = opaque(inst);
     }

@@ -48,7 +48,8 @@ fn drop_unreachable_blocks(function: &mut Function) {
 }
 
 fn written(function: &Function) -> Vec<bool> {
-    let mut written: Vec<bool> = function.vregs.iter().map(|vreg| vreg.counter).collect();
+    let mut written: Vec<bool> =
+        function.vregs.iter().map(|vreg| vreg.counter || vreg.literal.is_some()).collect();
     let params = function.params.iter().map(|param| param.vreg);
     let block_params = function.blocks.iter().flat_map(|block| block.params.iter().copied());
     let results = function.insts().flat_map(|(_, inst)| &inst.results).filter_map(vreg_of);
@@ -150,5 +151,10 @@ fn compact_vregs(function: &mut Function) {
         for operand in operands.chain(args).filter_map(Operand::as_virtual_mut) {
             visit(&mut operand.vreg);
         }
+    }
+    // A pointer whose base is gone, or is a reference no more, is an ordinary value.
+    for vreg in vregs {
+        let base = vreg.derived_from.filter(|base| old[base.index()].reference);
+        vreg.derived_from = base.and_then(|base| numbers[base.index()]);
     }
 }

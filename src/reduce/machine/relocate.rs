@@ -79,6 +79,7 @@ fn map_mentions(function: &mut Function, map: &mut Numbering) -> Option<()> {
     use Mention::{Listed, Needed};
     function.preserves.retain_mut(|reg| map_register(reg, Listed, map).is_some());
     function.reserved.retain_mut(|location| map_location(location, Listed, map).is_some());
+    function.stable.retain_mut(|reg| map_register(reg, Listed, map).is_some());
     function.limits.iter_mut().try_for_each(|limit| map_class(&mut limit.class, map))?;
     function.params.iter_mut().try_for_each(|it| map_location(&mut it.location, Needed, map))?;
     for vreg in &mut function.vregs {
@@ -88,8 +89,11 @@ fn map_mentions(function: &mut Function, map: &mut Numbering) -> Option<()> {
     for inst in function.insts_mut() {
         inst.clobbers.retain_mut(|location| map_location(location, Listed, map).is_some());
         inst.roots.retain_mut(|location| map_location(location, Listed, map).is_some());
+        // The roots are done, and every other location is needed.
+        let roots = std::mem::take(&mut inst.roots);
+        inst.locations_mut().try_for_each(|at| map_location(at, Needed, map))?;
+        inst.roots = roots;
         for operand in inst.operands_mut() {
-            operand.location_mut().map_or(Some(()), |at| map_location(at, Needed, map))?;
             match operand {
                 Operand::Physical(reg) => map_register(reg, Needed, map)?,
                 Operand::Virtual(operand) => {

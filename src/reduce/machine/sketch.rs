@@ -134,7 +134,7 @@ impl Sketch {
 
     fn note_uses(&mut self, function: &Function) {
         let target = self.original.clone();
-        let base = target.frame_base().filter(|_| function.lowered);
+        let base = target.frame_base().filter(|_| function.lowered || function.pushes);
         let of_base =
             base.map(|it| [Mention::Needed(it.register), Mention::Class(it.address_class)]);
         for mention in relocate::mentions(function).into_iter().chain(of_base.into_iter().flatten())

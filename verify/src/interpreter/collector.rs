@@ -13,6 +13,8 @@ use rustc_hash::FxHashSet;
 /// What is the same on every run of a function that has safepoints.
 pub(super) struct References<'a> {
     vregs: Vec<VReg>,
+    /// Each derived pointer with its base.
+    derived: Vec<(VReg, VReg)>,
     constants: Vec<(&'a crate::Constant, u32)>,
 }
 
@@ -20,6 +22,10 @@ impl<'a> References<'a> {
     pub(super) fn of(target: &Target, function: &'a Function) -> Option<Self> {
         let vregs = (0..function.vregs.len()).map(VReg::new);
         function.has_safepoints().then(|| Self {
+            derived: vregs
+                .clone()
+                .filter_map(|it| Some((it, function[it].derived_from?)))
+                .collect(),
             vregs: vregs.filter(|&vreg| function[vreg].reference).collect(),
             constants: immovable(target, function),
         })
@@ -63,6 +69,16 @@ impl Execution<'_> {
         self.state.heap.has_unchosen = before.has_unchosen;
         let roots = if self.allocated { &inst.roots[..] } else { &[] };
         let held: Vec<Bits> = roots.iter().map(|&root| self.state.read(root)).collect();
+        let follow = |pointer: &Bits, base: &Bits| pointer.sub(base).add(&moved(base));
+        for root in inst.clauses().derived.iter().filter(|_| self.allocated) {
+            let bits = follow(&self.state.read(root.pointer), &self.state.read(root.base));
+            self.state.store(root.pointer, &bits);
+        }
+        for &(vreg, base) in &references.derived {
+            let [pointer, base] = [vreg, base].map(|it| self.state.read_original(&it.into()));
+            let is_defined = pointer.open.is_zero() && base.open.is_zero();
+            self.state.set_vreg(vreg, is_defined.then(|| follow(&pointer.bits, &base.bits).into()));
+        }
         for (&root, bits) in roots.iter().zip(&held) {
             if !(stays(bits) || before.objects.contains(bits) || before.has_unchosen) {
                 let null = Bits::zero(bits.width()).into();

@@ -4,6 +4,8 @@
 //! kernel. It is the only source of a witness, so a `wrong` value is one that was really seen.
 
 mod collector;
+mod frame;
+mod opaque;
 mod pair;
 mod partial;
 mod results;
@@ -22,15 +24,16 @@ pub(crate) use search::{Route, Search};
 pub(crate) use world::mix;
 pub(crate) use world::{Given, Moment, Style, World};
 
-use crate::evaluate::{frame_location, immediate};
+use crate::evaluate::immediate;
 use crate::reserved::Reserved;
 use crate::target::span::SpanSet;
 use crate::validate::constant_width;
 use crate::{
-    Bits, BlockId, Constant, Failure, Function, Inst, Judge, Known, Location, Operand, Place,
-    Reading, Site, Status, Target, VReg, Witness,
+    Bits, BlockId, Failure, Function, Inst, Judge, Known, Location, Operand, Place, Reading, Site,
+    Status, Target, VReg, Witness,
 };
 use collector::References;
+use opaque::{Application, Memory};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use state::State;
@@ -68,12 +71,14 @@ impl<'a> Interpreter<'a> {
             Operand::Physical(reg) => Some(target[reg].occupied()),
             _ => None,
         });
+        let pushed =
+            function.pushed_register(target).into_iter().flat_map(|at| target.occupied(at));
         Self {
             target,
             function,
             allocated,
             reserved: Reserved::new(target, function),
-            named_bits: named.flatten().copied().collect(),
+            named_bits: named.flatten().copied().chain(pushed).collect(),
             scratch: (0..function.vregs.len())
                 .map(VReg::new)
                 .filter(|&vreg| function[vreg].scratch)
@@ -106,6 +111,7 @@ impl<'a> Interpreter<'a> {
             state: State::on_entry(target, function, named_bits, world),
             choices: Choices::default(),
             applied: FxHashMap::default(),
+            memory: Memory::default(),
             path: Vec::new(),
             edges: Vec::new(),
         };
@@ -140,12 +146,10 @@ struct Execution<'a> {
     choices: Choices,
     /// What each pure opaque operation has given, so that it gives the same again.
     applied: FxHashMap<Application<'a>, Bits>,
+    memory: Memory<'a>,
     path: Vec<BlockId>,
     edges: Vec<usize>,
 }
-
-/// An opaque operation, its inputs as constants or as bits, and its results' widths.
-type Application<'a> = (&'a str, Vec<(Option<&'a Constant>, Bits)>, SmallVec<[u32; 2]>);
 
 impl<'a> Execution<'a> {
     fn block(
@@ -169,6 +173,12 @@ impl<'a> Execution<'a> {
         };
         if !edge.unwind {
             self.write(terminator, outcome, |index| edge.has_result(index));
+        } else {
+            // An early result is written while the instruction runs, and so before it throws.
+            let results = self.function[terminator].results.iter().zip(outcome.allocated);
+            for (_, (location, _)) in results.filter(|(result, _)| result.constraints().early) {
+                self.state.clobber(location, self.moment(terminator));
+            }
         }
         self.state.take_parameters(Some((id, number)));
         self.edges.push(number);
@@ -220,27 +230,24 @@ impl<'a> Execution<'a> {
                 None => Some(self.read_allocated(site, input)?),
             };
             if in_original {
-                let mut expected =
-                    shared.map_or_else(|| self.state.read_original(input), Value::from);
-                self.choices.settle(&mut expected, found.as_ref());
-                if let Some(found) = found.as_ref().filter(|found| differs(&expected, found)) {
-                    let what = format!("`{}`", self.function.display_operand(self.target, input));
-                    return Err(self.difference(
-                        site,
-                        Reading::Input(index),
-                        &what,
-                        "in the original",
-                        &expected,
-                        found,
-                    ));
-                }
-                original.push(expected);
+                let expected = shared.map_or_else(|| self.state.read_original(input), Value::from);
+                original.push(self.compare_input(
+                    site,
+                    index,
+                    expected,
+                    found.as_ref(),
+                    allocated.first(),
+                )?);
             }
             allocated.extend(found.map(Value::from));
         }
         if in_allocated && inst.opcode.returns() {
             self.check_preserved(site)?;
         }
+        if in_allocated && !inst.opcode.is_pure() {
+            self.check_balance(site)?;
+        }
+        self.memory.note_writes(inst);
 
         let condition = if in_allocated { allocated.first() } else { original.first() }
             .map(|value| value.bits.clone());
@@ -281,6 +288,34 @@ impl<'a> Execution<'a> {
         Ok(outcome)
     }
 
+    /// The original's value of input `index`, given what the allocated program has `found` there
+    /// and as its `first` input.
+    fn compare_input(
+        &mut self,
+        site: Site,
+        index: usize,
+        mut expected: Value,
+        found: Option<&Bits>,
+        first: Option<&Value>,
+    ) -> Result<Value, Box<Failure>> {
+        let inst = &self.function[site];
+        if inst.clauses().is_ignored(index) {
+            return Ok(Value::undefined(expected.width()));
+        }
+        self.choices.settle(&mut expected, found);
+        let Some(found) = found else { return Ok(expected) };
+        let (wanted, source, rule) = match first.filter(|_| inst.cancels_itself()) {
+            _ if differs(&expected, found) => (&expected, "in the original", "value"),
+            Some(first) if differs(first, found) => {
+                (first, "at the read that it must cancel", "same")
+            }
+            _ => return Ok(expected),
+        };
+        let what = format!("`{}`", self.function.display_operand(self.target, &inst.inputs[index]));
+        let failure = self.difference(site, Reading::Input(index), &what, source, wanted, found);
+        Err(Box::new(Failure { rule, ..*failure }))
+    }
+
     fn write(&mut self, site: Site, outcome: Outcome, exists: impl Fn(usize) -> bool) {
         let (inst, moment) = (&self.function[site], self.moment(site));
 
@@ -292,6 +327,11 @@ impl<'a> Execution<'a> {
         for (index, (location, bits)) in outcome.allocated.into_iter().enumerate() {
             if exists(index) {
                 let bits = bits.unwrap_or_else(|| self.state.garbage_for(location, moment));
+                if let Some(popped) =
+                    self.popped(location, &bits).filter(|_| inst.status == Status::Inserted)
+                {
+                    self.state.clobber(popped, moment);
+                }
                 self.state.write(location, &bits, moment);
             } else {
                 self.state.clobber(location, moment);
@@ -327,50 +367,15 @@ impl<'a> Execution<'a> {
         }
     }
 
-    fn read_allocated(&mut self, site: Site, operand: &Operand) -> Result<Bits, Box<Failure>> {
+    fn read_allocated(&mut self, site: Site, operand: &'a Operand) -> Result<Bits, Box<Failure>> {
         let width = self.function.operand_width(self.target, operand).unwrap_or(0);
         Ok(match operand.as_virtual().and_then(|operand| operand.at.as_ref()) {
             Some(Place::Constant(constant)) => self.state.constant(constant, width),
+            Some(Place::Load(load)) => self.folded_load(load, width),
             _ => self
                 .locate(site, operand)?
                 .map_or_else(|| Bits::zero(width), |location| self.state.read(location)),
         })
-    }
-
-    /// Where `operand` is in the machine, with any address worked out from what its base holds.
-    fn locate(&mut self, site: Site, operand: &Operand) -> Result<Option<Location>, Box<Failure>> {
-        let target = self.target;
-        let location = operand.held_in(target);
-        let Some(((location, (base, displacement)), frame)) =
-            location.zip(location.and_then(Location::address)).zip(target.frame_base())
-        else {
-            return Ok(location);
-        };
-        let origin = self.state.read_on_entry(target.whole(frame.register));
-        let distance = self.state.read(target.whole(base)).sub(&origin);
-        let earlier =
-            self.addresses.entry((site, location)).or_insert_with(|| distance.clone()).clone();
-        let what =
-            || format!("the base of `{}`, less the frame's address,", location.display(target));
-        match frame_location(&distance, displacement, location.width()) {
-            Some(plain) if distance == earlier => Ok(Some(plain)),
-            Some(_) => Err(self.difference(
-                site,
-                Reading::Base(base),
-                &what(),
-                "at another time",
-                &earlier.into(),
-                &distance,
-            )),
-            None => {
-                let start = Bits::zero(distance.width()).into();
-                let mut failure =
-                    self.difference(site, Reading::Base(base), "", "", &start, &distance);
-                failure.message =
-                    format!("{} holds {distance}, which is far outside the frame", what());
-                Err(failure)
-            }
-        }
     }
 
     fn check_preserved(&self, site: Site) -> Result<(), Box<Failure>> {
@@ -415,6 +420,7 @@ impl<'a> Execution<'a> {
             Reading::Preserved(_) => "preserved",
             Reading::Base(_) => "address",
             Reading::Root(_) => "root",
+            Reading::FrameRegister(_) => "unbalanced",
         };
         Box::new(Failure {
             judge: Judge::Interpreter,

@@ -1,11 +1,12 @@
 //! What one instruction gives, in either program, from the inputs that it finds there.
 
+use super::opaque::Call;
 use super::partial::fixed_bits;
 use super::value::Value;
 use super::world::key_of;
 use super::{Execution, Values};
 use crate::evaluate::evaluate;
-use crate::{Bits, Known, Opcode, Operand, Site, Status};
+use crate::{Bits, Known, Opcode, Site, Status};
 use smallvec::{SmallVec, smallvec};
 
 impl<'a> Execution<'a> {
@@ -40,6 +41,7 @@ impl<'a> Execution<'a> {
                 result.insert(at.bits.saturate(width), y);
                 result
             }
+            _ if inst.cancels_itself() => Bits::zero(width).into(),
             (&Opcode::Known(known), _) if may_choose => {
                 self.choices.value(&fixed_bits(known, inputs, width))
             }
@@ -48,29 +50,10 @@ impl<'a> Execution<'a> {
                     inputs.iter().map(|input| input.bits.clone()).collect();
                 evaluate(known, &inputs, width).map_or_else(|| Value::undefined(width), Value::from)
             }
-            (Opcode::Pure(name), _) if self.world.constant_operations => {
-                // It heeds one input at most, so undefined bits in the others leave it no freedom.
-                let heeded = key_of((name, self.world.seed)) % (inputs.len() as u64 + 1);
-                match inputs.get(heeded as usize) {
-                    Some(input) if !input.open.is_zero() => {
-                        self.choices.value(&vec![None; width as usize])
-                    }
-                    input => self.drawn(key_of((name, input.map(|it| &it.bits))), &widths).into(),
-                }
-            }
-            (Opcode::Pure(_), _) if may_choose => self.choices.value(&vec![None; width as usize]),
             (Opcode::Pure(name), _) => {
-                let operands = inst.inputs.iter().map(Operand::as_constant);
-                let application = (
-                    &**name,
-                    operands.zip(inputs.iter().map(|input| input.bits.clone())).collect(),
-                    widths.clone(),
-                );
-                let with_bits = inputs.iter().filter(|it| it.width() > 0).map(|it| it.bits.clone());
-                let given = Some(&self.world.given.applications).filter(|it| !it.is_empty());
-                let given = given.and_then(|it| it.get(&(with_bits.collect(), width)).cloned());
-                let first_time = given.unwrap_or_else(|| self.drawn(key_of(&application), &widths));
-                self.applied.entry(application).or_insert(first_time).clone().into()
+                let (operands, clauses, widths) = (&inst.inputs[..], inst.clauses(), &widths[..]);
+                let is_removed = inst.status == Status::Removed;
+                self.apply(Call { name, operands, clauses, widths, is_removed }, inputs)
             }
             _ => self.given_or_drawn(site, key_of(self.moment(site)), &widths).into(),
         };
@@ -92,7 +75,7 @@ impl<'a> Execution<'a> {
     }
 
     /// Results of these widths, end to end.
-    fn drawn(&self, key: u64, widths: &[u32]) -> Bits {
+    pub(super) fn drawn(&self, key: u64, widths: &[u32]) -> Bits {
         let mut all = Bits::zero(widths.iter().sum());
         let mut lo = 0;
         for &width in widths {

@@ -140,6 +140,7 @@ impl Driver for RealBranches<'_> {
 /// Opaque instructions give small numbers that depend on the seed.
 pub fn run(target: &Target, function: &Function, options: &RunOptions) -> Result<Run, Error> {
     let allocated = crate::validate::validate_either(target, function)?;
+    let function = &*rules::complete(target, function);
     if allocated {
         let graph = Graph::new(function);
         let resolved = address::resolve(target, function, &graph);

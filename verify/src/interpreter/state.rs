@@ -34,9 +34,7 @@ impl<'a> State<'a> {
         for (span, bits) in &world.given.on_entry {
             on_entry.write(world, *span, |at| bits.word_at(at));
         }
-        let zero = |class: crate::ClassId| Bits::zero(target[class].width()).into();
-        let vregs =
-            function.vregs.iter().map(|vreg| vreg.counter.then(|| zero(vreg.class))).collect();
+        let vregs = vec![None; function.vregs.len()];
         let (machine, named) = (on_entry.clone(), NamedStorage::default());
         let mut state = Self {
             target,
@@ -50,6 +48,12 @@ impl<'a> State<'a> {
             heap: Heap::default(),
             garbage_drawn: 0,
         };
+        for (index, vreg) in function.vregs.iter().enumerate() {
+            let zero = vreg.counter.then(|| Constant::from(0));
+            let first = vreg.literal.as_deref().or(zero.as_ref());
+            state.vregs[index] =
+                first.map(|it| state.constant(it, target[vreg.class].width()).into());
+        }
         state.take_parameters(None);
         state
     }

@@ -90,6 +90,7 @@ pub(crate) fn judge(
             return Ok(Verdict::Wrong(Box::new(failure)));
         }
     }
+    let listing = &*rules::complete(target, listing);
     let graph = &Graph::new(listing);
     let resolved = address::resolve(target, listing, graph);
     if let Some(failure) =

@@ -55,6 +55,14 @@ impl Lowering<'_> {
         }
     }
 
+    /// While the collector runs, each derived pointer holds its distance from its base.
+    fn offset_by_bases(&mut self, known: Known, derived: &[(Side, [Place; 2])]) {
+        for &(side, [pointer, base]) in derived {
+            let pair = self.on(side);
+            pair.apply(pair.known(known), &[pointer], &[pointer, base]);
+        }
+    }
+
     /// Adds what comes between the clobbers of the safepoint at `site` and its results.
     pub(super) fn collect(&mut self, site: Site) {
         let Some(Collector { epoch, live }) = &mut self.collector else { return };
@@ -66,15 +74,26 @@ impl Lowering<'_> {
         let roots: Places = roots.map(|&root| self.machine.place(root)).collect();
         live.iter().for_each(|&vreg| self.note_reference(vreg));
         roots.iter().for_each(|&root| self.on(Side::After).root(epoch, root));
+        let mut derived = Vec::new();
+        for &vreg in &live {
+            let places = |base: VReg| [vreg, base].map(|it| self.vregs[it.index()]);
+            derived
+                .extend(self.listing[vreg].derived_from.map(|base| (Side::Before, places(base))));
+        }
+        for root in &inst.clauses().derived {
+            derived.push((Side::After, [root.pointer, root.base].map(|at| self.machine.place(at))));
+        }
 
+        self.offset_by_bases(Known::Sub, &derived);
         self.on_both(|pair| pair.event(operation, &[epoch], &[]));
-        for vreg in live {
+        for vreg in live.into_iter().filter(|&vreg| self.listing[vreg].reference) {
             let place = self.vregs[vreg.index()];
             self.on(Side::Before).relocate(place, epoch, place);
         }
         roots.iter().for_each(|&root| self.on(Side::After).relocate(root, epoch, root));
+        self.offset_by_bases(Known::Add, &derived);
 
-        self.assert_addresses(site, |it| it.as_virtual().is_some_and(|it| it.constraints.late));
+        self.assert_addresses(site, true);
         for &side in BOTH {
             let late: Places =
                 late_inputs(inst).filter_map(|(_, it)| self.operand(side, it)).collect();

@@ -9,7 +9,6 @@ use crate::pair::{Operation, Place, Side};
 use crate::validate::constant_width;
 use crate::{Bits, Constant, Inst, Integer, Known, Location, Opcode, Operand, Site, Status};
 use smallvec::{SmallVec, smallvec};
-use std::fmt::Write;
 
 pub(super) type Places = SmallVec<[Place; 6]>;
 
@@ -44,10 +43,16 @@ impl<'a> Lowering<'a> {
             return Some(self.machine.place(location));
         }
         let operand = operand.as_virtual()?;
-        let all = self.vregs[operand.vreg.index()];
+        let mut all = self.vregs[operand.vreg.index()];
+        if let Some(literal) = &self.listing[operand.vreg].literal {
+            all = self.constant(literal, self.machine.pair.width(all));
+        }
         Some(match (&operand.at, operand.bits) {
             (Some(crate::Place::Constant(constant)), _) if side == Side::After => {
                 self.constant(constant, self.listing.virtual_width(self.target, operand))
+            }
+            (Some(crate::Place::Load(load)), _) if side == Side::After => {
+                self.folded_load(load, self.listing.virtual_width(self.target, operand))
             }
             (_, Some(bits)) => self.machine.pair.slice(all, bits.lo(), bits.width()),
             (_, None) => all,
@@ -61,37 +66,31 @@ impl<'a> Lowering<'a> {
             .or_insert_with(|| self.machine.pair.variable(width))
     }
 
-    /// An opaque instruction's constants have no bits: they are part of its operation.
     fn operation(&mut self, inst: &'a Inst) -> Operation {
-        let pair = &mut self.machine.pair;
-        let mut constants = inst
-            .inputs
-            .iter()
-            .enumerate()
-            .filter_map(|(index, it)| Some((index, it.as_constant()?)))
-            .peekable();
         match inst.opcode {
-            Opcode::Known(known) => return pair.known(known),
-            Opcode::Pure(_) => {}
+            Opcode::Known(known) => self.machine.pair.known(known),
+            Opcode::Pure(_)
+                if inst.has_clauses()
+                    || inst.inputs.iter().any(|it| it.as_constant().is_some()) =>
+            {
+                self.pure_operation(inst)
+            }
+            Opcode::Pure(_) => self.operations.get(&inst.opcode).copied().unwrap_or_else(|| {
+                let operation = self.pure_operation(inst);
+                *self.operations.entry(&inst.opcode).or_insert(operation)
+            }),
             // Both programs have the very same instruction, so its name tells nothing.
-            _ => return self.bookkeeping,
+            _ => self.bookkeeping,
         }
-        let name = || format!("{:?}", inst.opcode.name());
-        if constants.peek().is_none() {
-            return *self.operations.entry(&inst.opcode).or_insert_with(|| pair.pure(&name()));
-        }
-        pair.pure(&constants.fold(name(), |mut name, (index, constant)| {
-            let _ = write!(name, " {index}={constant}");
-            name
-        }))
     }
 
-    /// The inputs that have bits, by [`Side`].
+    /// The inputs that have bits and are not ignored, then the memory that it reads, by [`Side`].
     fn inputs(&mut self, inst: &Inst, sides: &[Side]) -> [Places; 2] {
         let Self { target, listing, .. } = *self;
         let mut inputs = [Places::new(), Places::new()];
         for (index, input) in inst.inputs.iter().enumerate() {
             let shared = match input {
+                _ if inst.clauses().is_ignored(index) => continue,
                 Operand::Constant(Constant::Int(value)) => {
                     immediate(target, listing, inst, index, value)
                         .map(|it| self.machine.pair.constant(&it))
@@ -111,6 +110,17 @@ impl<'a> Lowering<'a> {
                 inputs[side as usize].extend(shared.or_else(|| self.operand(side, input)));
             }
         }
+        sides.iter().for_each(|&side| self.read_memory(inst, &mut inputs[side as usize]));
+        // Each read of undefined bits may differ in a pair, but in the original these two cancel.
+        if inst.cancels_itself() {
+            match (&mut inputs, sides) {
+                ([_, after], [_, _]) => self.on(Side::After).assert(after[0], after[1]),
+                ([before, _], _) => {
+                    let zero = self.constant(&0.into(), self.machine.pair.width(before[0]));
+                    before.fill(zero);
+                }
+            }
+        }
         inputs
     }
 
@@ -118,10 +128,11 @@ impl<'a> Lowering<'a> {
     pub(super) fn inst(&mut self, site: Site, postponed: bool) -> Option<Waiting> {
         let (target, inst) = (self.target, &self.listing[site]);
         let (sides, firsts) = (self.sides(inst), inst.first_results());
-        self.assert_addresses(site, |_| true);
+        self.assert_addresses(site, false);
         let mut inputs = self.inputs(inst, sides);
         if self.purpose != Purpose::Prove
             && inst.inputs.first().is_some_and(|it| it.as_constant().is_none())
+            && !inst.clauses().is_ignored(0)
         {
             self.show(sides[0], site, None, inputs[sides[0] as usize][0]);
         }
@@ -130,6 +141,11 @@ impl<'a> Lowering<'a> {
             let now =
                 self.listing.preserves.iter().map(|&reg| self.machine.place(target.whole(reg)));
             inputs[Side::After as usize].extend(now);
+        }
+        if let Some(pushed) =
+            self.listing.pushed_register(target).filter(|_| !inst.opcode.is_pure())
+        {
+            inputs.iter_mut().for_each(|inputs| inputs.push(self.machine.place(pushed)));
         }
         let moves = inst
             .opcode
@@ -181,6 +197,7 @@ impl<'a> Lowering<'a> {
                 self.on(side).undefine(&[lost]);
             }
         }
+        self.write_memory(inst);
         let waiting = waiting?;
         if inst.safepoint {
             self.collect(site);
@@ -262,18 +279,19 @@ impl<'a> Lowering<'a> {
         }
     }
 
-    /// Asserts that each of these operands that goes through a register goes to its guessed offset.
-    pub(super) fn assert_addresses(&mut self, site: Site, is_read: impl Fn(&Operand) -> bool) {
+    /// Asserts that each access through a register goes to its guessed offset.
+    pub(super) fn assert_addresses(&mut self, site: Site, only_late: bool) {
         let Some(frame) =
             self.frame_address.filter(|_| self.listing[site].status != Status::Removed)
         else {
             return;
         };
-        for (written, plain) in self.as_written[site].operands().zip(self.listing[site].operands())
-        {
-            let address =
-                written.location().and_then(Location::address).filter(|_| is_read(written));
-            let offset = plain.location().and_then(Location::frame_offset);
+        let (written, plain) = (&self.as_written[site], &self.listing[site]);
+        let operands = written.operands().filter(|it| it.location().is_some());
+        let is_late = operands.map(|it| it.constraints().late).chain(std::iter::repeat(false));
+        for ((written, plain), is_late) in written.accesses().zip(plain.accesses()).zip(is_late) {
+            let (address, offset) =
+                (written.address().filter(|_| is_late || !only_late), plain.frame_offset());
             let Some(((base, displacement), offset)) = address.zip(offset) else { continue };
             let (base, width) =
                 (self.machine.place(self.target.whole(base)), self.machine.pair.width(frame));

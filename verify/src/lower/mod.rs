@@ -8,6 +8,7 @@
 mod collector;
 mod inst;
 mod machine;
+mod opaque;
 
 use crate::pair::{Builder, Label, Operation, Pair, Place, Side, Variable};
 use crate::reserved::Reserved;
@@ -17,6 +18,7 @@ use crate::{
 use collector::Collector;
 use inst::{Places, Waiting};
 use machine::Machine;
+use opaque::Regions;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
@@ -87,6 +89,7 @@ pub(crate) fn lower(
             .any(|it| matches!(it, Operand::Physical(_))),
         bookkeeping: pair.effect("bookkeeping"),
         collector: (purpose == Purpose::Prove).then(|| Collector::of(listing, pair)).flatten(),
+        regions: Regions::of(listing, pair),
         machine,
         preserved: Places::new(),
         frame_address: None,
@@ -117,6 +120,7 @@ struct Lowering<'a> {
     /// The effect of the events that stand for no opcode.
     bookkeeping: Operation,
     collector: Option<Collector>,
+    regions: Option<Regions<'a>>,
     /// Where the original keeps what each preserved register held on entry.
     preserved: Places,
     /// Where the allocated program keeps what the frame register held on entry, if that is needed.
@@ -199,9 +203,10 @@ impl Lowering<'_> {
             waiting = self.inst(Site::new(id, None, index), results_vary && index == last);
         }
         let terminator = *origin - 1;
+        let has_early_results = block.insts[last].results.iter().any(|it| it.constraints().early);
         let has_own_block = |number: usize| {
             let edge = &block.edges[number];
-            let has_results = waiting.is_some() && !edge.unwind;
+            let has_results = waiting.is_some() && (!edge.unwind || has_early_results);
             let has_arrivals = self.listing.arrivals(Some((id, number))).next().is_some();
             block.edges.len() > 1
                 && (has_results || has_arrivals || !edge.code.is_empty() || !edge.args.is_empty())
@@ -233,10 +238,16 @@ impl Lowering<'_> {
         origin: &mut u32,
     ) {
         let (block, edge) = (&self.listing[from], &self.listing[from].edges[number]);
-        if let Some(waiting) = waiting.filter(|_| !edge.unwind) {
-            self.write_results(Site::new(from, None, block.insts.len() - 1), waiting, |it| {
-                edge.has_result(it)
-            });
+        let last = Site::new(from, None, block.insts.len() - 1);
+        if edge.unwind {
+            // An early result is written while the instruction runs, and so before it throws.
+            let early = self.listing[last].results.iter().filter(|it| it.constraints().early);
+            for location in early.filter_map(Operand::location) {
+                let lost = self.machine.clobbered(&[location]);
+                self.on(Side::After).undefine(&[lost]);
+            }
+        } else if let Some(waiting) = waiting {
+            self.write_results(last, waiting, |it| edge.has_result(it));
         }
         self.parameters(Some((from, number)));
         for index in 0..edge.code.len() {

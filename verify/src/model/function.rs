@@ -1,7 +1,8 @@
 //! A function: its header, vregs, blocks and edges, with or without an allocation.
 
 use super::{
-    BlockId, ClassId, Inst, Location, Opcode, Operand, PReg, SourcePos, VReg, VirtualOperand,
+    BlockId, ClassId, Constant, Inst, Location, Opcode, Operand, PReg, SourcePos, VReg,
+    VirtualOperand,
 };
 use crate::Target;
 use std::ops::{Index, IndexMut, Range};
@@ -21,12 +22,16 @@ pub struct Function {
     pub preserves: Vec<PReg>,
     /// Registers and frame bytes that are reserved in this function alone.
     pub reserved: Vec<Location>,
+    /// Registers that are stable in this function alone, such as a frame pointer that it sets up.
+    pub stable: Vec<PReg>,
     /// Caps on how much of a class the allocation may use.
     pub limits: Vec<Limit>,
     /// The byte offsets that the allocation may use, if they are bounded.
     pub frame: Option<Range<i32>>,
     /// Whether inserted code must reach the frame through a base register.
     pub lowered: bool,
+    /// Whether inserted code may move the frame register between two instructions with effects.
+    pub pushes: bool,
     /// Indexed by [`VReg`].
     pub vregs: Vec<VRegInfo>,
     /// Indexed by [`BlockId`]. The first is the entry.
@@ -45,9 +50,11 @@ impl Function {
             params: Vec::new(),
             preserves: Vec::new(),
             reserved: Vec::new(),
+            stable: Vec::new(),
             limits: Vec::new(),
             frame: None,
             lowered: false,
+            pushes: false,
             vregs: Vec::new(),
             blocks: Vec::new(),
         }
@@ -71,6 +78,12 @@ impl Function {
     pub fn has_several_entries(&self) -> bool {
         let last = self.blocks.first().and_then(|block| block.insts.last());
         last.is_some_and(|inst| inst.opcode == Opcode::Enter)
+    }
+
+    /// The frame register, if inserted code may [move](Self::pushes) it.
+    #[inline]
+    pub(crate) fn pushed_register(&self, target: &Target) -> Option<Location> {
+        target.frame_base().filter(|_| self.pushes).map(|base| target.whole(base.register))
     }
 
     pub(crate) fn has_safepoints(&self) -> bool {
@@ -175,6 +188,15 @@ impl Index<Site> for Function {
     }
 }
 
+impl IndexMut<Site> for Function {
+    fn index_mut(&mut self, site: Site) -> &mut Inst {
+        match site.edge {
+            Some(edge) => &mut self[site.block].edges[edge].code[site.index],
+            None => &mut self[site.block].insts[site.index],
+        }
+    }
+}
+
 /// Which instruction of a function. Sites sort in the order of the printed text.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 #[non_exhaustive]
@@ -242,6 +264,11 @@ pub struct VRegInfo {
     pub class: ClassId,
     /// It is a reference, whose object the collector may move at a [safepoint](Inst::safepoint).
     pub reference: bool,
+    /// It points into the object of that reference, and moves as far as that does.
+    pub derived_from: Option<VReg>,
+    /// It is an immediate or a symbol that takes a place as a vreg does, and nothing writes it. The
+    /// text shows this constant in place of its name.
+    pub literal: Option<Box<Constant>>,
     /// It is zero on entry.
     pub counter: bool,
     /// It becomes undefined at the start of each [procedure](Block::procedure).
@@ -266,6 +293,8 @@ impl VRegInfo {
             name: name.into(),
             class,
             reference: false,
+            derived_from: None,
+            literal: None,
             counter: false,
             scratch: false,
             no_spill: false,
@@ -274,6 +303,11 @@ impl VRegInfo {
             msg_data: false,
             buffer_addr: false,
         }
+    }
+
+    /// Whether a collection may change its value.
+    pub fn is_relocated(&self) -> bool {
+        self.reference || self.derived_from.is_some()
     }
 
     /// Whether its value must stay out of the frame.

@@ -1,6 +1,7 @@
 //! One instruction: it reads its inputs, then loses its clobbers, then writes its results.
 
-use super::{Known, Location, Opcode, Operand, SourcePos};
+use super::{Clauses, Known, Location, Opcode, Operand, SourcePos, VirtualOperand};
+use std::sync::Arc;
 
 /// What the allocator did with an instruction.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -34,6 +35,7 @@ pub struct Inst {
     pub safepoint: bool,
     /// The stack map that the allocator gave a safepoint: where the collector finds references.
     pub roots: Vec<Location>,
+    pub(crate) clauses: Option<Box<Clauses>>,
 }
 
 impl Inst {
@@ -48,6 +50,7 @@ impl Inst {
             clobbers: Vec::new(),
             safepoint: false,
             roots: Vec::new(),
+            clauses: None,
         }
     }
 
@@ -65,6 +68,40 @@ impl Inst {
         Self::inserted(Known::Copy, vec![to.into()], vec![from.into()])
     }
 
+    /// Its rarer clauses. Most instructions have none.
+    #[inline]
+    pub fn clauses(&self) -> &Clauses {
+        self.clauses.as_deref().unwrap_or(Clauses::NONE)
+    }
+
+    /// As [`clauses`](Self::clauses), to change them.
+    pub fn clauses_mut(&mut self) -> &mut Clauses {
+        self.clauses.get_or_insert_default()
+    }
+
+    /// Whether it has any of those.
+    #[inline]
+    pub fn has_clauses(&self) -> bool {
+        self.clauses.as_deref().is_some_and(|clauses| clauses != Clauses::NONE)
+    }
+
+    /// The only regions of memory that it writes; None if it may write any.
+    pub fn written_regions(&self) -> Option<&[Arc<str>]> {
+        match &self.opcode {
+            _ if self.clauses().writes.is_some() => self.clauses().writes.as_deref(),
+            Opcode::Effect(name) if !matches!(&**name, "jump" | "br" | "switch") => None,
+            _ => Some(&[]),
+        }
+    }
+
+    /// Whether it is `x ^ x` or `x - x` of one vreg, which is zero even if that is undefined.
+    pub fn cancels_itself(&self) -> bool {
+        let [Operand::Virtual(a), Operand::Virtual(b)] = &self.inputs[..] else { return false };
+        let lo = |it: &VirtualOperand| it.bits.map_or(0, |bits| bits.lo());
+        matches!(self.opcode.known(), Some(Known::Xor | Known::Sub))
+            && (a.vreg, lo(a)) == (b.vreg, lo(b))
+    }
+
     /// The results, then the inputs.
     pub fn operands(&self) -> impl Iterator<Item = &Operand> {
         self.results.iter().chain(&self.inputs)
@@ -75,10 +112,39 @@ impl Inst {
         self.results.iter_mut().chain(&mut self.inputs)
     }
 
-    /// Each location that the allocator chose: those of the operands, then the roots.
+    /// Each location that the allocator chose: those of the operands, then the stack map's.
     pub fn locations_mut(&mut self) -> impl Iterator<Item = &mut Location> {
         let operands = self.results.iter_mut().chain(&mut self.inputs);
-        operands.filter_map(Operand::location_mut).chain(&mut self.roots)
+        let operands = operands.flat_map(Operand::or_folded_inputs);
+        let derived = self.clauses.iter_mut().flat_map(|clauses| &mut clauses.derived);
+        let derived = derived.flat_map(|root| [&mut root.pointer, &mut root.base]);
+        operands.filter_map(Operand::location_mut).chain(&mut self.roots).chain(derived)
+    }
+
+    /// The same instruction, with each of the [exchanged](Clauses::exchanged) inputs at its own place.
+    pub(crate) fn unexchanged(&self) -> Self {
+        let mut inst = self.clone();
+        inst.clauses_mut().exchanged = false;
+        for (to, from) in self.clauses().commutes.into_iter().flat_map(|(a, b)| [(a, b), (b, a)]) {
+            let place = self.inputs[usize::from(from)].as_virtual().and_then(|it| it.at.clone());
+            inst.inputs[usize::from(to)]
+                .as_virtual_mut()
+                .into_iter()
+                .for_each(|it| it.at.clone_from(&place));
+        }
+        inst
+    }
+
+    /// Each location that may be reached through a register: those of the operands, and the clobbers
+    /// of inserted code, among which are the bytes that a pop gives up.
+    pub(crate) fn accesses(&self) -> impl Iterator<Item = Location> {
+        let clobbers = if self.status == Status::Inserted { &self.clobbers[..] } else { &[] };
+        self.operands().filter_map(Operand::location).chain(clobbers.iter().copied())
+    }
+
+    /// Each location that the collector changes: the roots, then the derived pointers.
+    pub(crate) fn stack_map(&self) -> impl Iterator<Item = Location> {
+        self.roots.iter().copied().chain(self.clauses().derived.iter().map(|root| root.pointer))
     }
 
     /// The results without the [second places](super::Constraints::also) at their end.

@@ -1,6 +1,6 @@
 //! The inputs and results of an instruction, their constraints, and their allocated places.
 
-use super::{BitRange, ClassId, Constant, Location, PReg, VReg};
+use super::{BitRange, ClassId, Constant, FoldedLoad, Location, PReg, VReg};
 use crate::Target;
 
 /// An input, a result or a block argument.
@@ -57,6 +57,28 @@ impl Operand {
             Self::Physical(reg) => Some(target.whole(*reg)),
             _ => self.location(),
         }
+    }
+
+    /// The load that stands in its place, if one does.
+    pub fn folded_load(&self) -> Option<&FoldedLoad> {
+        match &self.as_virtual()?.at {
+            Some(Place::Load(load)) => Some(load),
+            _ => None,
+        }
+    }
+
+    /// The inputs of its folded load, or else itself.
+    pub(crate) fn or_folded_inputs(&mut self) -> &mut [Self] {
+        match self {
+            Self::Virtual(VirtualOperand { at: Some(Place::Load(load)), .. }) => &mut load.inputs,
+            _ => std::slice::from_mut(self),
+        }
+    }
+
+    /// What the original asks of its place: nothing, unless it is a vreg.
+    #[inline]
+    pub(crate) fn constraints(&self) -> &Constraints {
+        self.as_virtual().map_or(&Constraints::NONE, |operand| &operand.constraints)
     }
 
     /// As [`location`](Self::location), to change it.
@@ -132,6 +154,20 @@ pub enum Place {
     Location(Location),
     /// Nowhere: the instruction holds the value itself.
     Constant(Constant),
+    /// In memory: the instruction does the load itself.
+    Load(Box<FoldedLoad>),
+}
+
+impl From<Constant> for Place {
+    fn from(constant: Constant) -> Self {
+        Self::Constant(constant)
+    }
+}
+
+impl From<FoldedLoad> for Place {
+    fn from(load: FoldedLoad) -> Self {
+        Self::Load(Box::new(load))
+    }
 }
 
 impl From<Location> for Place {
@@ -142,7 +178,7 @@ impl From<Location> for Place {
 
 /// The constraints of one operand. All of them must hold; the default asks for a member of the
 /// vreg's class.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub struct Constraints {
     /// That register, or those frame bytes.
@@ -164,9 +200,24 @@ pub struct Constraints {
     /// On a result: it is a second place for an earlier result of the same vreg, which the
     /// instruction writes to both. Such results come last.
     pub also: bool,
+    /// `memory`, on an input: a [folded load](Place::Load) will do too.
+    pub memory: bool,
 }
 
 impl Constraints {
+    const NONE: Self = Self {
+        fixed: None,
+        class: None,
+        any: false,
+        stack: false,
+        constant: false,
+        tied: None,
+        early: false,
+        late: false,
+        also: false,
+        memory: false,
+    };
+
     /// Asks for `location` and nothing else.
     pub fn fixed(location: Location) -> Self {
         Self { fixed: Some(location), ..Self::default() }

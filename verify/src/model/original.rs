@@ -15,6 +15,7 @@ impl Function {
         for inst in original.insts_mut() {
             inst.status = Status::Kept;
             inst.roots.clear();
+            inst.clauses = inst.clauses.take().map(|clauses| clauses.of_original().into());
             for operand in inst.operands_mut().filter_map(Operand::as_virtual_mut) {
                 operand.at = None;
             }
@@ -59,8 +60,12 @@ impl Pair<'_> {
             ("parameters", params),
             ("preserved registers", listing.preserves == input.preserves),
             ("reserved locations", listing.reserved == input.reserved),
+            ("stable registers", listing.stable == input.stable),
             ("pressure limits", listing.limits == input.limits),
-            ("frame rules", frame_within && listing.lowered == input.lowered),
+            (
+                "frame rules",
+                frame_within && (listing.lowered, listing.pushes) == (input.lowered, input.pushes),
+            ),
             ("blocks", listing.blocks.len() == input.blocks.len()),
         ];
         parts.into_iter().find(|(_, same)| !same).map(|(part, _)| part)
@@ -102,6 +107,8 @@ impl Pair<'_> {
     fn same_inst(&self, listed: &Inst, sent: &Inst) -> bool {
         listed.opcode == sent.opcode
             && (&listed.clobbers, listed.safepoint) == (&sent.clobbers, sent.safepoint)
+            && (listed.clauses.is_none() && sent.clauses.is_none()
+                || listed.clauses().of_original() == sent.clauses().of_original())
             && self.same_operands(&listed.results, &sent.results)
             && self.same_operands(&listed.inputs, &sent.inputs)
     }
@@ -117,7 +124,14 @@ impl Pair<'_> {
 
     fn same_vreg(&self, listed: VReg, sent: VReg) -> bool {
         let (a, b) = (&self.listing[listed], &self.input[sent]);
-        (&a.name, a.class, a.reference, a.pinned, a.flags())
-            == (&b.name, b.class, b.reference, b.pinned, b.flags())
+        let bases = (
+            a.derived_from.map(|it| &self.listing[it].name),
+            b.derived_from.map(|it| &self.input[it].name),
+        );
+        // The text does not show a literal's name.
+        (a.name == b.name || a.literal.is_some())
+            && bases.0 == bases.1
+            && (&a.literal, a.class, a.reference, a.pinned, a.flags())
+                == (&b.literal, b.class, b.reference, b.pinned, b.flags())
     }
 }

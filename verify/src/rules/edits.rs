@@ -1,74 +1,117 @@
 //! What an allocator may insert and remove, and which copies and addresses are legal.
 
 use super::{Broken, Rules, broken};
+use crate::limits::MAX_CLOBBER_WIDTH;
 use crate::validate::check_shape;
-use crate::{Inst, Location, Operand, Site, Status};
+use crate::{Inst, Known, Location, Operand, PReg, Site, Status};
+
+#[inline]
+fn is_pure(inst: &Inst, edit: &str) -> Result<(), Broken> {
+    if !inst.opcode.is_pure() {
+        let name = inst.opcode.name().escape_debug();
+        broken!("effect", "`{name}` has effects, so it cannot be {edit}");
+    }
+    Ok(())
+}
 
 impl Rules<'_> {
     pub(super) fn removed(&self, inst: &Inst) -> Result<(), Broken> {
-        if !inst.opcode.is_pure() {
-            broken!(
-                "effect",
-                "`{}` has effects, so it cannot be removed",
-                inst.opcode.name().escape_debug()
-            );
-        }
-        self.writes_nothing_reserved(inst, "a removed instruction")
+        is_pure(inst, "removed")?;
+        let results = inst.results.iter().filter_map(|result| result.held_in(self.target));
+        let mut written = results.chain(inst.clobbers.iter().copied());
+        written.try_for_each(|at| self.not_reserved(at, "a removed instruction"))
     }
 
-    pub(super) fn inserted(&self, site: Site, inst: &Inst) -> Result<(), Broken> {
+    pub(super) fn inserted(
+        &self,
+        site: Site,
+        inst: &Inst,
+        as_written: &Inst,
+    ) -> Result<(), Broken> {
         if site.edge.is_some_and(|edge| self.function[site.block].edges[edge].no_code) {
             broken!("no-code-edge", "this edge cannot be split, so it takes no code");
         }
-        if !inst.opcode.is_pure() {
-            broken!(
-                "effect",
-                "`{}` has effects, so it cannot be inserted",
-                inst.opcode.name().escape_debug()
-            );
-        }
+        is_pure(inst, "inserted")?;
         check_shape(self.target, self.function, inst).map_err(|cause| ("shape", cause))?;
-        self.writes_nothing_reserved(inst, "inserted code")?;
-        let mut reads = inst.inputs.iter().filter_map(Operand::location);
-        if let Some(read) = reads.find(|&read| self.reserved.is_volatile(read)) {
-            broken!(
-                "reserved",
-                "inserted code reads `{}`, which is reserved and not stable",
-                self.at(read)
-            );
+        let results = inst.results.iter().filter_map(Operand::location);
+        let written = results.clone().filter(|_| self.stack_step(inst).is_none());
+        for at in written.chain(inst.clobbers.iter().copied()) {
+            self.not_reserved(at, "inserted code")?;
+            self.room.allows(at, true).map_err(|broken| self.about(at, broken))?;
         }
-        let writes = inst.results.iter().filter_map(Operand::location);
-        let writes = writes.chain(inst.clobbers.iter().copied()).map(|at| (at, true));
-        let touched =
-            writes.chain(inst.inputs.iter().filter_map(Operand::location).map(|at| (at, false)));
-        for (location, is_written) in touched.clone() {
-            let outcome = self.room.allows(location, is_written);
-            outcome.map_err(|(rule, cause)| (rule, format!("`{}` {cause}", self.at(location))))?;
-        }
-        let mut in_frame = touched.map(|(location, _)| location).filter(|at| at.is_frame());
+        self.inserted_reads(&inst.inputs)?;
+        let touched = results.chain(inst.clobbers.iter().copied());
+        let touched = touched.chain(inst.inputs.iter().filter_map(Operand::location));
+        let mut in_frame = touched.filter(|at| at.is_frame());
         if let Some(first) = in_frame.next().filter(|_| !self.target.frame_to_frame())
             && let Some(second) = in_frame.find(|&other| other != first)
+            && !self.is_pair(as_written)
         {
             let (first, second) = (self.at(first), self.at(second));
+            let nor = if self.target.pairs().len() > 0 {
+                ", and is none of the target's `pairs`"
+            } else {
+                ""
+            };
             broken!(
                 "frame-to-frame",
-                "inserted code touches both `{first}` and `{second}` in the frame"
+                "inserted code touches both `{first}` and `{second}` in the frame{nor}"
             );
+        }
+        self.rematerialises(inst, None)
+    }
+
+    /// The frame register and how many bytes the inserted `inst` adds to it, if that is allowed.
+    #[inline]
+    pub(super) fn stack_step(&self, inst: &Inst) -> Option<(PReg, i32)> {
+        let sp = self.function.pushed_register(self.target)?;
+        let by = inst.inputs.strip_prefix(&[sp.into()]).filter(|_| inst.results == [sp.into()])?;
+        let bytes = i32::try_from(by.first()?.as_constant()?.as_int()?.to_i64()?).ok()?;
+        let most = (MAX_CLOBBER_WIDTH / 8).min(1 << (sp.width() - 1).min(31)) as i32;
+        match inst.opcode.known().filter(|_| -most < bytes && bytes < most)? {
+            Known::Add => sp.register().zip(Some(bytes)),
+            Known::Sub => sp.register().zip(Some(-bytes)),
+            _ => None,
+        }
+    }
+
+    pub(super) fn inserted_reads(&self, inputs: &[Operand]) -> Result<(), Broken> {
+        for at in inputs.iter().filter_map(Operand::location) {
+            if self.reserved.is_volatile(at) {
+                broken!(
+                    "reserved",
+                    "inserted code reads `{}`, which is reserved and not stable",
+                    self.at(at)
+                );
+            }
+            self.room.allows(at, false).map_err(|broken| self.about(at, broken))?;
         }
         Ok(())
     }
 
-    fn writes_nothing_reserved(&self, inst: &Inst, what: &str) -> Result<(), Broken> {
-        let results = inst.results.iter().filter_map(|result| result.held_in(self.target));
-        match results
-            .chain(inst.clobbers.iter().copied())
-            .find(|&at| self.reserved.is_written_by(at))
-        {
-            Some(at) => {
-                broken!("reserved", "{what} writes something reserved, at `{}`", self.at(at))
-            }
-            None => Ok(()),
+    #[inline]
+    fn not_reserved(&self, written: Location, what: &str) -> Result<(), Broken> {
+        if self.reserved.is_written_by(written) {
+            broken!("reserved", "{what} writes something reserved, at `{}`", self.at(written));
         }
+        Ok(())
+    }
+
+    #[cold]
+    fn about(&self, location: Location, (rule, cause): Broken) -> Broken {
+        (rule, format!("`{}` {cause}", self.at(location)))
+    }
+
+    /// Whether `inst` stores or loads two registers as one instruction of the target does.
+    fn is_pair(&self, inst: &Inst) -> bool {
+        let two = |operands: &[Operand]| match *operands {
+            [Operand::Location(first), Operand::Location(second)] => Some([first, second]),
+            _ => None,
+        };
+        let Some((to, from)) = two(&inst.results).zip(two(&inst.inputs)) else { return false };
+        inst.opcode.known() == Some(Known::Copy)
+            && !inst.clobbers.iter().any(|at| at.is_frame())
+            && (self.target.can_pair(to, from) || self.target.can_pair(from, to))
     }
 
     /// A `copy` or `swap` moves each input to one result. Other inserted code could be a copy in
@@ -99,6 +142,7 @@ impl Rules<'_> {
         let Some(frame_base) = self.target.frame_base() else {
             return Ok(());
         };
+        let mut has_bases = false;
         for location in inst.operands().filter_map(Operand::location).filter(|at| at.is_frame()) {
             let access = self.at(location);
             let Some((base, displacement)) = location.address() else {
@@ -110,7 +154,8 @@ impl Rules<'_> {
                 }
                 continue;
             };
-            if !frame_base.displacements.contains(&displacement) {
+            has_bases = true;
+            if !frame_base.displacements.contains(&displacement) && !self.is_pair(inst) {
                 let (low, high) =
                     (frame_base.displacements.start(), frame_base.displacements.end());
                 broken!(
@@ -128,6 +173,6 @@ impl Rules<'_> {
                 .allows(whole, false)
                 .map_err(|(rule, cause)| (rule, format!("the base of `{access}` {cause}")))?;
         }
-        self.bases_apart(inst)
+        if has_bases { self.bases_apart(inst) } else { Ok(()) }
     }
 }

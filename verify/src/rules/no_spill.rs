@@ -1,187 +1,202 @@
 //! Finds where a vreg that may not be spilled gets its value back from the frame.
 //!
-//! Inserted code names no vregs, so this takes dataflow. For one vreg at a time it marks the bits
-//! that were loaded from the frame while the vreg had a value, and follows them through inserted
-//! code. Reading the vreg from marked bits shows that it lived in the frame.
+//! Inserted code names no vregs, so each read of such a vreg is traced backwards: its bits through
+//! the machine's moves, and its name through the original's copies and block arguments. A load
+//! that is met under a name which may not be spilled, and which has a value there, is a reload.
+//!
+//! A trace ends where its register is given something new, so the work is that of the live ranges.
 
 use super::Broken;
-use crate::graph::{Graph, Worklist};
+use crate::graph::Graph;
 use crate::target::span::{self, Span, SpanSet};
-use crate::{Function, Inst, Known, Location, Operand, Site, Status, Target, VReg};
-use std::collections::BTreeSet;
+use crate::{Edge, Function, Inst, Known, Location, Operand, Site, Status, Target, VReg};
+use rustc_hash::FxHashSet;
 use std::ops::Range;
 
-/// For each vreg that may not be spilled, its first reload.
-pub(super) fn reloads(
+/// The reload on the lowest line.
+pub(super) fn first_reload(
     target: &Target,
     function: &Function,
     graph: &Graph,
-) -> impl Iterator<Item = (Site, Broken)> {
-    let vregs = (0..function.vregs.len()).map(VReg::new);
-    vregs.filter(|&vreg| function[vreg].stays_in_registers()).filter_map(move |vreg| {
-        let mut search = Search { target, function, vreg, reloads: BTreeSet::new() };
-        search.run(graph);
-        let site = search.reloads.into_iter().min_by_key(|&site| function[site].pos)?;
-        let message = format!("this reloads %{}, which may not be spilled", function[vreg].name);
-        Some((site, ("no-spill", message)))
-    })
-}
-
-#[derive(Clone, Default)]
-struct State {
-    has_value: bool,
-    /// Marked bits, each with the load that they came from.
-    loaded: BTreeSet<(Span, Site)>,
-}
-
-impl State {
-    fn rewritten(has_value: bool) -> Self {
-        Self { has_value, loaded: BTreeSet::new() }
+) -> Option<(Site, Broken)> {
+    function.vregs.iter().find(|vreg| vreg.stays_in_registers())?;
+    let (seen, pending, loads) = Default::default();
+    let mut tracer = Tracer { target, function, graph, seen, pending, loads, found_value: false };
+    for (site, inst) in function.insts() {
+        for read in inst.inputs.iter().filter_map(Operand::as_virtual) {
+            let at = read.location().filter(|_| function[read.vreg].stays_in_registers());
+            for span in
+                at.filter(|at| !at.is_frame()).into_iter().flat_map(|at| target.occupied(at))
+            {
+                tracer.follow(site, read.vreg, Some(span));
+            }
+        }
     }
-
-    /// Adds what `other` has, and says whether that was anything new.
-    fn join(&mut self, other: Self) -> bool {
-        let grows = (other.has_value && !self.has_value) || !other.loaded.is_subset(&self.loaded);
-        self.has_value |= other.has_value;
-        self.loaded.extend(other.loaded);
-        grows
-    }
+    tracer.run();
+    let mut loads = std::mem::take(&mut tracer.loads);
+    loads.sort_unstable_by_key(|&(site, vreg)| (function[site].pos, site, vreg));
+    let (site, vreg) = loads.into_iter().find(|&(site, vreg)| {
+        tracer.follow(site, vreg, None);
+        tracer.run();
+        tracer.found_value
+    })?;
+    let message = format!("this reloads %{}, which may not be spilled", function[vreg].name);
+    Some((site, ("no-spill", message)))
 }
 
-struct Search<'a> {
+/// Just before a site, a vreg is in these bits of a register. Without bits, the question is only
+/// whether it has a value there.
+type Trace = (Site, VReg, Option<Span>);
+
+struct Tracer<'a> {
     target: &'a Target,
     function: &'a Function,
-    vreg: VReg,
-    reloads: BTreeSet<Site>,
+    graph: &'a Graph,
+    seen: FxHashSet<Trace>,
+    pending: Vec<Trace>,
+    loads: Vec<(Site, VReg)>,
+    found_value: bool,
 }
 
-impl Search<'_> {
-    fn run(&mut self, graph: &Graph) {
-        let (function, info) = (self.function, &self.function[self.vreg]);
-        let mut states: Vec<Option<State>> = vec![None; function.blocks.len()];
-        let vreg = self.vreg;
-        let arrives = |edge| function.arrivals(edge).any(|param| param.vreg == vreg);
-        states[Function::ENTRY.index()] = Some(State::rewritten(info.counter || arrives(None)));
-        let mut worklist = Worklist::forward(graph);
-        while let Some(id) = worklist.pop() {
-            let block = &function[id];
-            let mut state = match block.params.contains(&self.vreg) {
-                _ if block.procedure && info.scratch => State::rewritten(false),
-                true => State::rewritten(true),
-                false => states[id.index()].clone().unwrap_or_default(),
+impl Tracer<'_> {
+    fn follow(&mut self, site: Site, vreg: VReg, bits: Option<Span>) {
+        if self.seen.insert((site, vreg, bits)) {
+            self.pending.push((site, vreg, bits));
+        }
+    }
+
+    fn run(&mut self) {
+        let Self { target, function, .. } = *self;
+        while let Some((site, vreg, bits)) = self.pending.pop() {
+            let block = &function[site.block];
+            let edge = site.edge.map(|number| &block.edges[number]);
+            let concerns = |inst: &Inst| {
+                inst.operands()
+                    .any(|operand| operand.as_virtual().is_some_and(|it| it.vreg == vreg))
+                    || bits.is_some_and(|bits| {
+                        writes(target, inst)
+                            .any(|at| target.units_written(at).iter().any(|it| it.overlaps(bits)))
+                    })
             };
-            let last = block.insts.len() - 1;
-            (0..last).for_each(|index| self.step(&mut state, Site::new(id, None, index), true));
-            let before_terminator = state.clone();
-            let results_exist = block.edges.iter().all(|edge| edge.without.is_empty());
-            self.step(&mut state, Site::new(id, None, last), results_exist);
-            for (number, edge) in block.edges.iter().enumerate() {
-                let mut state = if edge.unwind { &before_terminator } else { &state }.clone();
-                state.has_value |= arrives(Some((id, number)));
-                (0..edge.code.len()).for_each(|index| {
-                    self.step(&mut state, Site::new(id, Some(number), index), true)
-                });
-                let known = &mut states[edge.to.index()];
-                if known.is_none() | known.get_or_insert_default().join(state) {
-                    worklist.push(edge.to);
-                }
+            let earlier = &edge.map_or(&block.insts, |edge| &edge.code)[..site.index];
+            if let Some(index) = earlier.iter().rposition(concerns) {
+                self.step(Site { index, ..site }, vreg, bits, None);
+            } else if let Some(number) = site.edge {
+                self.found_value |= bits.is_none()
+                    && function.arrivals(Some((site.block, number))).any(|it| it.vreg == vreg);
+                self.step(Site::new(site.block, None, block.insts.len() - 1), vreg, bits, edge);
+            } else if !(block.procedure && function[vreg].scratch) {
+                self.leave_block(site, vreg, bits);
             }
         }
     }
 
-    /// The marked bits of the value in `location`, each run with its load.
-    fn loads_in(&self, state: &State, location: Location) -> Vec<(Range<u32>, Site)> {
-        let (mut runs, mut below) = (Vec::new(), 0);
-        for span in self.target.spans(location) {
-            runs.extend(state.loaded.iter().filter_map(|&(marked, load)| {
-                let common = marked.intersection(span)?;
-                let lo = below + (common.start() - span.start()) as u32;
-                Some((lo..lo + common.len(), load))
-            }));
-            below += span.len();
-        }
-        runs
-    }
-
-    fn step(&mut self, state: &mut State, site: Site, surely_written: bool) {
-        let (inst, vreg) = (&self.function[site], self.vreg);
-        let of_vreg =
-            |operand: &&Operand| operand.as_virtual().is_some_and(|operand| operand.vreg == vreg);
-        for read in inst.inputs.iter().filter(of_vreg).filter_map(Operand::location) {
-            self.reloads.extend(self.loads_in(state, read).into_iter().map(|(_, load)| load));
-        }
-        if inst.status != Status::Removed && state.has_value {
-            self.move_marks(state, site, inst);
-        }
-        for result in
-            inst.results.iter().filter_map(Operand::as_virtual).filter(|result| result.vreg == vreg)
-        {
-            let defines = inst.opcode.known() != Some(Known::Undef);
-            match result.bits.is_none() && surely_written {
-                true => *state = State::rewritten(defines),
-                false => state.has_value |= defines,
+    /// Goes on from the top of a block into the edges that lead to it.
+    fn leave_block(&mut self, Site { block, .. }: Site, vreg: VReg, bits: Option<Span>) {
+        let function = self.function;
+        let param = function[block].params.iter().position(|&param| param == vreg);
+        let arrives =
+            || function[vreg].counter || function.arrivals(None).any(|it| it.vreg == vreg);
+        self.found_value |=
+            bits.is_none() && (param.is_some() || block == Function::ENTRY && arrives());
+        for &(from, number) in self.graph.predecessors(block) {
+            let edge = &function[from].edges[number];
+            if let Some(vreg) =
+                param.map_or(Some(vreg), |at| Some(edge.args[at].as_virtual()?.vreg))
+            {
+                self.follow(Site::new(from, Some(number), edge.code.len()), vreg, bits);
             }
         }
     }
 
-    /// The marks on the results of an inserted instruction.
-    fn new_marks(&self, state: &State, site: Site, inst: &Inst) -> Vec<(Span, Site)> {
-        let mut marks = Vec::new();
-        for (index, result) in inst.results.iter().enumerate() {
-            // What is read from the frame is marked by that read, so marks there would tell nothing.
-            let Some(result) = result.location().filter(|at| !at.is_frame()) else { continue };
-            let (spans, stored) = (self.target.spans(result), self.target.occupied(result));
-            for input in inst.partner(index).map_or(0..inst.inputs.len(), |it| it..it + 1) {
-                let runs = match inst.inputs.get(input).and_then(Operand::location) {
-                    Some(source) if source.is_frame() => vec![(0..source.width(), site)],
-                    Some(source) => self.loads_in(state, source),
-                    None => continue,
-                };
-                for (run, load) in runs {
-                    let parts = carried(inst, input, run, result.width()).into_iter();
-                    let parts = parts.flat_map(|it| span::slice(&spans, it.start, it.len() as u32));
-                    for part in parts {
-                        marks.extend(
-                            stored.iter().filter_map(|it| Some((it.intersection(part)?, load))),
-                        );
-                    }
-                }
-            }
-        }
-        marks
-    }
-
-    fn move_marks(&self, state: &mut State, site: Site, inst: &Inst) {
-        let target = self.target;
-        let mut marks = match inst.status {
-            Status::Inserted => self.new_marks(state, site, inst),
-            _ => Vec::new(),
-        };
-        let writes = inst
+    /// Goes back over one instruction; over a terminator, from `edge`.
+    fn step(&mut self, site: Site, mut vreg: VReg, bits: Option<Span>, edge: Option<&Edge>) {
+        let (target, inst) = (self.target, &self.function[site]);
+        let results = inst
             .results
             .iter()
-            .filter_map(|result| result.held_in(target))
-            .chain(inst.clobbers.iter().copied());
-        let written: SpanSet = writes.flat_map(|at| target.written(at)).collect();
-        for (span, load) in state.loaded.extract_if(.., |&(span, _)| written.overlaps(&[span])) {
-            marks.extend(written.removed_from(&[span]).into_iter().map(|rest| (rest, load)));
+            .enumerate()
+            .filter(|&(index, _)| edge.is_none_or(|it| it.has_result(index)));
+        let carries = inst.opcode.known().is_some_and(Known::carries_undefined);
+        let written_name = vreg;
+        let renames = carries && inst.opcode.known() != Some(Known::Insert);
+        let mut own = results.clone().filter_map(|(index, it)| Some((index, it.as_virtual()?)));
+        if let Some((index, result)) = own.find(|(_, result)| result.vreg == vreg) {
+            self.found_value |= bits.is_none() && inst.opcode.known() != Some(Known::Undef);
+            if result.bits.is_none() {
+                let source = inst.inputs.get(inst.partner(index).unwrap_or(0)).filter(|_| renames);
+                let Some(source) = source.and_then(Operand::as_virtual) else { return };
+                vreg = source.vreg;
+            }
         }
-        state.loaded.extend(marks);
+        let Some(bits) = bits.filter(|_| inst.status != Status::Removed) else {
+            return self.follow(site, vreg, bits);
+        };
+        let written: SpanSet = match edge.is_some_and(|edge| edge.unwind) {
+            true => inst.clobbers.iter().flat_map(|&at| target.written(at)).collect(),
+            false => writes(target, inst).flat_map(|at| target.written(at)).collect(),
+        };
+        written
+            .removed_from(&[bits])
+            .into_iter()
+            .for_each(|rest| self.follow(site, vreg, Some(rest)));
+        // What the original writes to a part of the vreg is new there.
+        let is_part = |result: &Operand| {
+            result.as_virtual().is_some_and(|it| it.vreg == written_name && it.bits.is_some())
+        };
+        let moved = results
+            .filter(|(_, result)| carries && !is_part(result) || inst.status == Status::Inserted);
+        for (index, result) in moved {
+            let mut below = 0;
+            for span in result.held_in(target).into_iter().flat_map(|at| target.spans(at)) {
+                if let Some(common) = span.intersection(bits) {
+                    let lo = below + (common.start() - span.start()) as u32;
+                    self.enter_inputs(site, vreg, index, lo..lo + common.len());
+                }
+                below += span.len();
+            }
+        }
+    }
+
+    /// Goes on from the bits `run` of result `index` to those that they are made of.
+    fn enter_inputs(&mut self, site: Site, vreg: VReg, index: usize, run: Range<u32>) {
+        let (target, inst) = (self.target, &self.function[site]);
+        for input in inst.partner(index).map_or(0..inst.inputs.len(), |it| it..it + 1) {
+            let Some(source) = inst.inputs.get(input).and_then(|it| it.held_in(target)) else {
+                continue;
+            };
+            for part in sources(inst, input, run.clone(), source.width()) {
+                let (lo, len) =
+                    (part.start, part.end.min(source.width()).saturating_sub(part.start));
+                if len > 0 && !source.is_frame() {
+                    let spans = span::slice(&target.spans(source), lo, len);
+                    spans.into_iter().for_each(|span| self.follow(site, vreg, Some(span)));
+                } else if len > 0 && self.function[vreg].stays_in_registers() {
+                    self.loads.push((site, vreg));
+                }
+            }
+        }
     }
 }
 
-/// The bits of a result, `width` wide, that come from the bits `run` of the input at `index`.
-fn carried(inst: &Inst, index: usize, run: Range<u32>, width: u32) -> [Range<u32>; 2] {
+fn writes(target: &Target, inst: &Inst) -> impl Iterator<Item = Location> {
+    inst.results.iter().filter_map(|it| it.held_in(target)).chain(inst.clobbers.iter().copied())
+}
+
+/// The bits of the input at `index`, `width` wide, that the bits `run` of the result come from.
+fn sources(inst: &Inst, index: usize, run: Range<u32>, width: u32) -> [Range<u32>; 2] {
     let position = inst.inputs.last().and_then(|last| last.as_constant()?.as_int());
     let at = position.map_or(0, |position| position.to_position());
-    let width_of = |index: usize| inst.inputs[index].location().map_or(0, Location::width);
+    let inserted = inst.inputs.get(1).and_then(Operand::location).map_or(0, Location::width);
     let (Range { start, end }, none) = (run, 0..0);
     match inst.opcode.known() {
-        Some(Known::Sext) if end == width_of(0) => [start..width, none],
-        Some(Known::Copy | Known::Swap | Known::Zext | Known::Sext) => [start..end, none],
-        Some(Known::Extract) => [start.saturating_sub(at)..end.saturating_sub(at), none],
-        Some(Known::Insert) if index == 1 => [start + at..end + at, none],
-        Some(Known::Insert) => [start..end.min(at), start.max(at + width_of(1))..end],
+        Some(Known::Copy | Known::Swap | Known::Zext) => [start..end, none],
+        Some(Known::Sext) => [start.min(width - 1)..end, none],
+        Some(Known::Extract) => [start + at..end + at, none],
+        Some(Known::Insert) if index == 1 => {
+            [start.saturating_sub(at)..end.saturating_sub(at), none]
+        }
+        Some(Known::Insert) => [start..end.min(at), start.max(at + inserted)..end],
         _ => [0..width, none],
     }
 }

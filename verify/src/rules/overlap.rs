@@ -1,125 +1,182 @@
 //! Which operands of one instruction must be apart.
 //!
-//! A write counts with every bit that it changes. Each check sorts once, so an instruction with
-//! tens of thousands of operands costs no more for each than a small one.
+//! A write counts with every bit that it changes. A few operands are compared pair by pair, and
+//! many are sorted once, so tens of thousands cost no more for each than two do.
 
 use super::{Broken, Rules, broken};
 use crate::target::span::{Span, SpanSet};
-use crate::{Constraints, Inst, Location, Operand};
+use crate::{Inst, Location, Operand, Target};
 use smallvec::SmallVec;
+use std::cell::OnceCell;
 
-/// The bits that more than one of `spans` has.
-pub(super) fn shared_bits(spans: impl Iterator<Item = Span>) -> SpanSet {
-    let mut spans: SmallVec<[Span; 8]> = spans.collect();
-    spans.sort_unstable();
-    let mut covered = Span::new(0, 0);
-    let shared = spans.into_iter().filter_map(|span| {
-        let common = covered.intersection(span);
-        covered.end = covered.end.max(span.end);
-        common
-    });
-    shared.collect()
+const FEW: usize = 32;
+
+/// The bits of some locations.
+#[derive(Default)]
+pub(super) struct RegisterUnits {
+    spans: SmallVec<[Span; FEW]>,
+    sorted: OnceCell<SpanSet>,
 }
 
-fn constraints(operand: &Operand) -> Constraints {
-    operand.as_virtual().map_or(Constraints::default(), |operand| operand.constraints)
+impl RegisterUnits {
+    #[inline]
+    pub(super) fn held(target: &Target, locations: impl Iterator<Item = Location>) -> Self {
+        let mut units = Self::default();
+        locations.for_each(|at| units.spans.extend(target.units_held(at).iter().copied()));
+        units
+    }
+
+    #[inline]
+    fn written(target: &Target, locations: impl Iterator<Item = Location>) -> Self {
+        let mut units = Self::default();
+        locations.for_each(|at| units.spans.extend(target.units_written(at).iter().copied()));
+        units
+    }
+
+    #[inline]
+    fn overlaps(&self, spans: &[Span]) -> bool {
+        match self.spans.len() {
+            ..=FEW => spans.iter().any(|span| self.spans.iter().any(|own| own.overlaps(*span))),
+            _ => self.sorted.get_or_init(|| self.spans.iter().copied().collect()).overlaps(spans),
+        }
+    }
+
+    /// The bits that more than one of the locations has.
+    pub(super) fn shared(&self) -> SpanSet {
+        let repeats = |at: usize| self.spans[..at].iter().any(|it| it.overlaps(self.spans[at]));
+        if self.spans.len() <= FEW && !(1..self.spans.len()).any(repeats) {
+            return SpanSet::default();
+        }
+        let mut spans = self.spans.clone();
+        spans.sort_unstable();
+        let mut covered = Span::new(0, 0);
+        let shared = spans.into_iter().filter_map(|span| {
+            let common = covered.intersection(span);
+            covered.end = covered.end.max(span.end);
+            common
+        });
+        shared.collect()
+    }
 }
 
 impl Rules<'_> {
-    fn located_operands<'a>(
+    fn places<'a>(
         &self,
-        operands: &'a [Operand],
-    ) -> impl Iterator<Item = (&'a Operand, Location)> + Clone {
-        operands.iter().filter_map(|operand| Some((operand, operand.held_in(self.target)?)))
+        operands: impl IntoIterator<Item = &'a Operand>,
+    ) -> impl Iterator<Item = Location> {
+        operands.into_iter().filter_map(|operand| operand.held_in(self.target))
     }
 
+    #[inline]
     pub(super) fn results_apart(&self, inst: &Inst) -> Result<(), Broken> {
-        if inst.results.len() < 2 {
+        let (target, places) = (self.target, || self.places(&inst.results));
+        if inst.results.len() < 2
+            || RegisterUnits::written(target, places()).shared().spans().is_empty()
+        {
             return Ok(());
         }
-        let target = self.target;
-        let set_by =
-            |at: Location| target.occupied(at).into_iter().chain(target.zeroed(at).iter().copied());
-        let results = self.located_operands(&inst.results);
-        let twice = shared_bits(results.clone().flat_map(|(_, at)| set_by(at)));
+        let set_by = |at| target.occupied(at).into_iter().chain(target.zeroed(at).iter().copied());
+        let twice =
+            RegisterUnits { spans: places().flat_map(set_by).collect(), ..Default::default() }
+                .shared();
         // Two lanes of one register may both spoil it, so spoiled bits only count against set ones.
-        let spoiled: SpanSet = results.clone().flat_map(|(_, at)| target.spoiled(at)).collect();
-        for (result, at) in results {
-            if set_by(at).any(|span| twice.overlaps(&[span]) || spoiled.overlaps(&[span])) {
+        let spoiled: SpanSet = places().flat_map(|at| target.spoiled(at)).collect();
+        for result in &inst.results {
+            let mut set = self.places([result]).flat_map(set_by);
+            if set.any(|span| twice.overlaps(&[span]) || spoiled.overlaps(&[span])) {
                 broken!("results-overlap", "the result `{}` overlaps another", self.show(result));
             }
         }
         Ok(())
     }
 
-    /// The base of a frame access is read like an input, and late if that access is.
+    /// The base of a frame access is read like an input, and late if that access is. That of a
+    /// result must last until the result is stored.
     pub(super) fn bases_apart(&self, inst: &Inst) -> Result<(), Broken> {
         let target = self.target;
-        let bases = inst.results.iter().chain(&inst.inputs).filter_map(|operand| {
-            let (base, _) = operand.location()?.address()?;
-            Some((operand, target[base].occupied()))
-        });
-        if bases.clone().next().is_none() {
-            return Ok(());
-        }
-        let results = self.located_operands(&inst.results);
-        let early = results.filter(|(result, _)| constraints(result).early);
-        let written_early: SpanSet = early.flat_map(|(_, at)| target.written(at)).collect();
-        let written = self.written_by(inst);
-        for (operand, base) in bases {
-            if written_early.overlaps(base) {
-                broken!("early", "an early result overlaps the base of `{}`", self.show(operand));
+        let early = self.places(inst.results.iter().filter(|it| it.constraints().early));
+        let early = RegisterUnits::written(target, early);
+        let results = RegisterUnits::written(target, self.places(&inst.results));
+        let clobbers = RegisterUnits::written(target, inst.clobbers.iter().copied());
+        for (index, operand) in inst.operands().enumerate() {
+            let Some((base, _)) = operand.location().and_then(Location::address) else { continue };
+            let (bits, asked, shown) =
+                (target[base].occupied(), operand.constraints(), self.show(operand));
+            if early.overlaps(bits) {
+                broken!("early", "an early result overlaps the base of `{shown}`");
             }
-            if constraints(operand).late && written.overlaps(base) {
+            if asked.late && (results.overlaps(bits) || clobbers.overlaps(bits)) {
                 broken!(
                     "late",
-                    "the base of the late input `{}` overlaps a result or a clobber",
-                    self.show(operand)
+                    "the base of the late input `{shown}` overlaps a result or a clobber"
+                );
+            }
+            // An exchange, an update in place and a push have their address before they write.
+            let is_one_step =
+                inst.opcode.known().is_some() || asked.tied.is_some() || target[base].is_stable();
+            if index < inst.results.len()
+                && (clobbers.overlaps(bits) || !is_one_step && results.overlaps(bits))
+            {
+                broken!(
+                    "base-register",
+                    "the base of the result `{shown}` is lost before that is stored"
                 );
             }
         }
         Ok(())
     }
 
-    fn written_by(&self, inst: &Inst) -> SpanSet {
-        let results = self.located_operands(&inst.results).map(|(_, at)| at);
-        let writes = results.chain(inst.clobbers.iter().copied());
-        writes.flat_map(|at| self.target.written(at)).collect()
-    }
-
-    pub(super) fn early_and_late(&self, inst: &Inst) -> Result<(), Broken> {
+    /// An early result is written while the instruction runs: it is apart from what that still
+    /// reads, from what it destroys, and from what the collector and the caller will look at.
+    pub(super) fn early_results(&self, inst: &Inst) -> Result<(), Broken> {
         let target = self.target;
-        let (results, inputs) =
-            (self.located_operands(&inst.results), self.located_operands(&inst.inputs));
-
-        let mut early = results.filter(|(result, _)| constraints(result).early).peekable();
-        if early.peek().is_some() {
-            let read = inputs.clone().flat_map(|(_, at)| target.occupied(at));
-            let (read_twice, read): (_, SpanSet) = (shared_bits(read.clone()), read.collect());
-            for (result, at) in early {
-                let tied = constraints(result)
-                    .tied
-                    .and_then(|index| inst.inputs[usize::from(index)].held_in(target));
-                let exempt: SpanSet =
-                    tied.into_iter().flat_map(|input| target.occupied(input)).collect();
-                let written = target.written(at);
-                if read_twice.overlaps(&written) || read.overlaps(&exempt.removed_from(&written)) {
-                    broken!("early", "the early result `{}` overlaps an input", self.show(result));
+        let folded = inst.inputs.iter().filter_map(Operand::folded_load).flat_map(|it| &it.inputs);
+        let read = RegisterUnits::held(target, self.places(inst.inputs.iter().chain(folded)));
+        let clobbers = RegisterUnits::written(target, inst.clobbers.iter().copied());
+        let preserved = self.function.preserves.iter().filter(|_| inst.opcode.returns());
+        let needed = inst.stack_map().chain(preserved.map(|&reg| target.whole(reg)));
+        let (needed, read_twice) = (RegisterUnits::held(target, needed), OnceCell::new());
+        for result in inst.results.iter().filter(|result| result.constraints().early) {
+            let Some(at) = result.held_in(target) else { continue };
+            let (written, shown) = (target.units_written(at), self.show(result));
+            let tied = result.constraints().tied.map(|index| &inst.inputs[usize::from(index)]);
+            let hits_input = match tied.and_then(|input| input.held_in(target)) {
+                None => read.overlaps(&written),
+                Some(own) => {
+                    let own: SpanSet = target.occupied(own).into_iter().collect();
+                    read_twice.get_or_init(|| read.shared()).overlaps(&written)
+                        || read.overlaps(&own.removed_from(&written))
                 }
+            };
+            if hits_input {
+                broken!("early", "the early result `{shown}` overlaps an input");
             }
-        }
-
-        let mut late = inputs.filter(|(input, _)| constraints(input).late).peekable();
-        if late.peek().is_some() {
-            let written = self.written_by(inst);
-            if let Some((input, _)) = late.find(|&(_, at)| written.overlaps(&target.occupied(at))) {
+            // Where the original names the place, it says of itself that the two get along.
+            let is_named =
+                || self.is_prescribed(result) || tied.is_some_and(|it| self.is_prescribed(it));
+            if clobbers.overlaps(&target.units_held(at)) && !is_named() {
+                broken!("early", "the early result `{shown}` overlaps a clobber");
+            }
+            if needed.overlaps(&written) {
                 broken!(
-                    "late",
-                    "the late input `{}` overlaps a result or a clobber",
-                    self.show(input)
+                    "early",
+                    "the early result `{shown}` overlaps a root or a preserved register"
                 );
             }
         }
         Ok(())
+    }
+
+    pub(super) fn late_inputs(&self, inst: &Inst) -> Result<(), Broken> {
+        let target = self.target;
+        let late = || inst.inputs.iter().filter(|input| input.constraints().late);
+        let writes = || self.places(&inst.results).chain(inst.clobbers.iter().copied());
+        let held = RegisterUnits::held(target, self.places(late()));
+        let Some(write) = writes().find(|&at| held.overlaps(&target.units_written(at))) else {
+            return Ok(());
+        };
+        let lost = late().filter(|&it| self.places([it]).any(|at| target.overwrites(write, at)));
+        let lost: String = lost.take(1).map(|input| self.show(input).to_string()).collect();
+        broken!("late", "the late input `{lost}` overlaps a result or a clobber")
     }
 }

@@ -17,11 +17,16 @@ use rustc_hash::FxHashMap;
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 
-/// `listing` with a plain offset for each frame access through a register. None if it is not valid,
-/// or an address is not known.
+/// `listing` with a plain offset for each frame access through a register, and with the clobbers
+/// that its inserted code leaves unsaid. None if it is not valid, or an address is not known.
 pub fn with_frame_offsets<'a>(target: &Target, listing: &'a Function) -> Option<Cow<'a, Function>> {
     crate::validate(target, listing).ok()?;
-    resolve(target, listing, &Graph::new(listing)).ok()
+    let (graph, whole) = (Graph::new(listing), crate::rules::complete(target, listing));
+    let plain = match resolve(target, &whole, &graph).ok()? {
+        Cow::Owned(plain) => Some(plain),
+        Cow::Borrowed(_) => None,
+    };
+    Some(plain.map_or(whole, Cow::Owned))
 }
 
 /// `listing` with plain offsets, or an instruction whose address is not known.
@@ -30,10 +35,9 @@ pub(crate) fn resolve<'a>(
     listing: &'a Function,
     graph: &Graph,
 ) -> Result<Cow<'a, Function>, Site> {
-    let is_based = |operand: &Operand| operand.location().is_some_and(|at| at.address().is_some());
-    let frame_base = target
-        .frame_base()
-        .filter(|_| listing.insts().any(|(_, inst)| inst.operands().any(is_based)));
+    let is_based = |inst: &Inst| inst.accesses().any(|at| at.address().is_some());
+    let frame_base =
+        target.frame_base().filter(|_| listing.insts().any(|(_, inst)| is_based(inst)));
     let Some(frame_base) = frame_base else {
         return Ok(Cow::Borrowed(listing));
     };
@@ -48,7 +52,8 @@ pub(crate) fn resolve<'a>(
 
     let mut plain = listing.clone();
     for ((site, _), inst) in listing.insts().zip(plain.insts_mut()) {
-        for location in inst.operands_mut().filter_map(Operand::location_mut) {
+        let operands = inst.results.iter_mut().chain(&mut inst.inputs);
+        for location in operands.filter_map(Operand::location_mut).chain(&mut inst.clobbers) {
             if location.address().is_some() {
                 *location = *analysis.resolved.get(&(site, *location)).ok_or(site)?;
             }
@@ -138,7 +143,7 @@ impl Analysis<'_> {
         if inst.status == Status::Removed {
             return Ok(Vec::new());
         }
-        for location in inst.operands().filter_map(Operand::location) {
+        for location in inst.accesses() {
             if let Some((base, displacement)) = location.address() {
                 let base = self.read(state, self.target.whole(base)).filter(|base| base.from_frame);
                 let plain = base
@@ -155,7 +160,9 @@ impl Analysis<'_> {
             ))
         });
         let results = results.collect();
-        inst.clobbers.iter().chain(&inst.roots).for_each(|&lost| self.write(state, lost, None));
+        for lost in inst.clobbers.iter().copied().chain(inst.stack_map()) {
+            self.write(state, self.resolved.get(&(site, lost)).copied().unwrap_or(lost), None);
+        }
         Ok(results)
     }
 

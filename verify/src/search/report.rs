@@ -44,6 +44,7 @@ pub struct ResultBits {
 pub fn known_bits(target: &Target, function: &Function) -> Result<BitsReport, Error> {
     const WIDENING_DELAY: usize = 160;
     let is_allocated = crate::validate::validate_either(target, function)?;
+    let function = &*rules::complete(target, function);
     let graph = Graph::new(function);
     let resolved = address::resolve(target, function, &graph).map_err(|site| {
         Error::new(function[site].pos, "the address of this frame access is not known")

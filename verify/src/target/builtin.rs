@@ -4,13 +4,15 @@ use super::Target;
 use crate::text;
 use std::sync::{Arc, OnceLock};
 
-const DESCRIPTIONS: [(&str, &str); 6] = [
+const DESCRIPTIONS: [(&str, &str); 8] = [
     ("x86_64", include_str!("builtin/x86_64.rp")),
     ("aarch64", include_str!("builtin/aarch64.rp")),
     ("riscv64", include_str!("builtin/riscv64.rp")),
     ("hexagon", include_str!("builtin/hexagon.rp")),
     ("amdgpu", include_str!("builtin/amdgpu.rp")),
     ("intel-gen", include_str!("builtin/intel-gen.rp")),
+    ("x86_64-avx", include_str!("builtin/x86_64-avx.rp")),
+    ("aarch64-linux", include_str!("builtin/aarch64-linux.rp")),
 ];
 
 impl Target {

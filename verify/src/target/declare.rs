@@ -17,6 +17,14 @@ use std::sync::Arc;
 /// that a short description can ask for.
 const MAX_MENTIONS: usize = 1 << 21;
 
+/// What a write of a whole view does to the rest of its parent.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Rest {
+    Kept,
+    Zeroed,
+    Clobbered,
+}
+
 /// A target whose description is still being read.
 #[derive(Default)]
 pub(crate) struct Builder {
@@ -53,7 +61,7 @@ impl Builder {
         Ok(())
     }
 
-    fn mention(&mut self, count: usize, pos: SourcePos) -> Result<(), Error> {
+    pub(super) fn mention(&mut self, count: usize, pos: SourcePos) -> Result<(), Error> {
         self.mentions += count;
         if self.mentions > MAX_MENTIONS {
             fail!(pos, "the target is past the limit of {MAX_MENTIONS} mentions of registers");
@@ -117,8 +125,8 @@ impl Builder {
         }
         let parts_pos = cursor.pos();
         let mut parts: Vec<Location> = Vec::new();
-        let mut zeroing = false;
-        while parts.is_empty() || !(cursor.at_end() || zeroing) {
+        let mut rest = Rest::Kept;
+        while parts.is_empty() || !cursor.at_end() && rest == Rest::Kept {
             let mut regs = Vec::new();
             register_list(&self.target, cursor, &mut regs)?;
             self.mention(regs.len(), parts_pos)?;
@@ -128,10 +136,15 @@ impl Builder {
                 parts.push(self.target.bits_of(reg, bits, pos)?);
             }
             cursor.eat(",");
-            zeroing = cursor.eat("zeroing");
+            if cursor.eat("zeroing") {
+                rest = Rest::Zeroed;
+            } else if self.target.register_named("clobbering").is_none() && cursor.eat("clobbering")
+            {
+                (rest, self.target.has_clobbering_views) = (Rest::Clobbered, true);
+            }
         }
         match &names[..] {
-            [(pos, name)] => self.add_composite(*pos, name, &parts, zeroing).map(drop),
+            [(pos, name)] => self.add_composite(*pos, name, &parts, rest).map(drop),
             _ if names.len() != parts.len() => {
                 fail!(
                     parts_pos,
@@ -141,7 +154,7 @@ impl Builder {
                 )
             }
             _ => names.iter().zip(parts).try_for_each(|((pos, name), part)| {
-                self.add_composite(*pos, name, &[part], zeroing).map(drop)
+                self.add_composite(*pos, name, &[part], rest).map(drop)
             }),
         }
     }
@@ -243,7 +256,7 @@ impl Builder {
                 let bits = BitRange::new(index * width, (index + 1) * width);
                 let name = format!("{}.{class}{index}", self.target[reg].name());
                 let part = self.target.bits_of(reg, bits, pos)?;
-                views.push(self.add_composite(pos, &name, &[part], false)?);
+                views.push(self.add_composite(pos, &name, &[part], Rest::Kept)?);
             }
         }
         Ok(views)
@@ -266,7 +279,7 @@ impl Builder {
             let same = |&made: &PReg| target[made].spans == self.joined(&parts);
             tuples.push(match target.register_named(&name).filter(same) {
                 Some(made) => made,
-                None => self.add_composite(pos, &name, &parts, false)?,
+                None => self.add_composite(pos, &name, &parts, Rest::Kept)?,
             });
             self.mention(count, pos)?;
         }
@@ -286,7 +299,7 @@ impl Builder {
             self.target.roots.last().map_or(0, |last| (last.span.end + 1).next_multiple_of(64));
         let span = Span::new(start, width);
         self.target.roots.push(Root { span, spoils: None, users: Vec::new() });
-        self.add(pos, name, Spans::from_slice(&[span]), Spans::new())
+        self.add(pos, name, Spans::from_slice(&[span]), Default::default())
     }
 
     fn add_composite(
@@ -294,7 +307,7 @@ impl Builder {
         pos: SourcePos,
         name: &str,
         parts: &[Location],
-        zeroing: bool,
+        rest: Rest,
     ) -> Result<PReg, Error> {
         let width: u64 = parts.iter().map(|part| u64::from(part.width())).sum();
         if width > MAX_WIDTH.into() {
@@ -307,17 +320,24 @@ impl Builder {
             fail!(pos, "the parts of `{name}` overlap");
         }
         // A view has bits of its own and nothing else; a tuple writes its parts as they write.
-        let is_tuple = parts.len() > 1;
-        let inherited = parts.iter().filter(|_| is_tuple).flat_map(|&part| target.zeroed(part));
-        let harmed = inherited.clone().copied().chain(target.spoiled_by(&spans));
-        if own.overlaps(&harmed.collect::<Spans>()) {
+        let whole = parts.iter().filter(|_| parts.len() > 1).filter_map(|&it| target.as_whole(it));
+        let mut zeroed: Vec<Span> =
+            whole.clone().flat_map(|reg| &target[reg].zeroed).copied().collect();
+        let mut clobbered: Vec<Span> =
+            whole.flat_map(|reg| &target[reg].clobbered).copied().collect();
+        if [&zeroed[..], &clobbered, &target.spoiled_by(&spans)].iter().any(|it| own.overlaps(it)) {
             fail!(pos, "a write of one part of `{name}` destroys another");
         }
-        let parents = parts.iter().filter(|_| zeroing).filter_map(|part| part.register());
-        let cleared: SpanSet =
-            parents.flat_map(|reg| &target[reg].spans).chain(inherited).copied().collect();
-        let zeroed = own.removed_from(cleared.spans());
-        self.add(pos, name, spans, zeroed)
+        // A view that does not keep the rest writes all of its parent, and so all that that writes.
+        let parents = parts.iter().filter(|_| rest != Rest::Kept).filter_map(|it| it.register());
+        for parent in parents.map(|reg| &target[reg]) {
+            zeroed.extend(&parent.zeroed);
+            clobbered.extend(&parent.clobbered);
+            if rest == Rest::Zeroed { &mut zeroed } else { &mut clobbered }.extend(&parent.spans);
+        }
+        let [zeroed, clobbered] = [zeroed, clobbered].map(SpanSet::from_iter);
+        let zeroed = clobbered.removed_from(zeroed.spans());
+        self.add(pos, name, spans, [&zeroed, clobbered.spans()].map(|it| own.removed_from(it)))
     }
 
     fn add(
@@ -325,9 +345,9 @@ impl Builder {
         pos: SourcePos,
         name: &str,
         spans: Spans,
-        zeroed: Spans,
+        [zeroed, clobbered]: [Spans; 2],
     ) -> Result<PReg, Error> {
-        self.mention(spans.len() + zeroed.len(), pos)?;
+        self.mention(spans.len() + zeroed.len() + clobbered.len(), pos)?;
         let id = PReg::new(self.target.registers.len());
         let bits = BitRange::new(0, spans.iter().map(|span| span.len()).sum());
         let location = bits.and_then(|bits| Location::in_register(id, bits));
@@ -348,6 +368,7 @@ impl Builder {
             spans,
             zeroed,
             spoiled: Spans::new(),
+            clobbered,
             occupied: SpanSet::default(),
             written: SpanSet::default(),
             has_constant_bits: false,
@@ -355,6 +376,8 @@ impl Builder {
             reserved: false,
             volatile: false,
             unallocatable: false,
+            writes_reserved: false,
+            writes_unallocatable: false,
             hardware_index: None,
             lanes: None,
             classes: Default::default(),

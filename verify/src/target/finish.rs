@@ -75,10 +75,17 @@ impl Builder {
             reg.has_constant_bits = constant_bits.overlaps(&reg.spans);
             reg.occupied = constant_bits.removed_from(&reg.spans).into_iter().collect();
             reg.zeroed = constant_bits.removed_from(&reg.zeroed);
+            reg.clobbered = constant_bits.removed_from(&reg.clobbered);
             reg.spoiled = spoiled;
             let spoiled: Spans = constant_bits.removed_from(&reg.spoiled);
-            reg.written =
-                reg.occupied().iter().chain(&reg.zeroed).chain(&spoiled).copied().collect();
+            reg.written = reg
+                .occupied()
+                .iter()
+                .chain(&reg.zeroed)
+                .chain(&reg.clobbered)
+                .chain(&spoiled)
+                .copied()
+                .collect();
             if reg.occupied().is_empty() {
                 target.registers[id.index()].constant = Some(constant_value(target, id));
             }
@@ -95,6 +102,8 @@ impl Builder {
             reg.volatile = volatile.overlaps(reg.occupied());
             reg.reserved = reserved.overlaps(reg.occupied());
             reg.unallocatable = unallocatable.overlaps(reg.occupied());
+            reg.writes_reserved = reserved.overlaps(reg.written());
+            reg.writes_unallocatable = unallocatable.overlaps(reg.written());
         }
         // A constant overlaps nothing, not even itself, but it can still be named.
         for reg in self.reserved.iter().chain(&self.stable) {

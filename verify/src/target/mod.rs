@@ -7,6 +7,7 @@ mod banks;
 mod builtin;
 mod declare;
 mod finish;
+mod instructions;
 mod names;
 mod properties;
 mod register;
@@ -21,10 +22,10 @@ pub(crate) use declare::Builder;
 pub(crate) use names::register_list;
 pub(crate) use storage::Piece;
 
-use crate::{BankId, Bits, ClassId, Limit, Location, PReg, VRegInfo};
+use crate::{BankId, Bits, ClassId, Known, Limit, Location, PReg, VRegInfo};
 use rustc_hash::FxHashMap;
 use span::SpanSet;
-use std::ops::{Index, RangeInclusive};
+use std::ops::{Index, Range, RangeInclusive};
 use std::sync::Arc;
 
 /// A machine description. Indexing it with an id of another target may panic.
@@ -56,6 +57,11 @@ pub struct Target {
     frame_to_frame: bool,
     max_slot_align: Option<u32>,
     frame_base: Option<FrameBase>,
+    /// The classes of which one access moves two members, each with its reach in members.
+    pairs: Vec<(ClassId, Range<i32>)>,
+    /// What an inserted opcode clobbers unasked, and whether only with an operand in the frame.
+    implicit_clobbers: Vec<(Known, bool, Vec<PReg>)>,
+    has_clobbering_views: bool,
 }
 
 /// How a target's instructions reach the frame.

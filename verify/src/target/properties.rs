@@ -3,7 +3,7 @@
 use super::banks::FRAME;
 use super::{Bank, Builder, FrameBase};
 use crate::error::fail;
-use crate::limits::{MAX_BANKS, MAX_FRAME_OFFSET};
+use crate::limits::MAX_BANKS;
 use crate::text::Cursor;
 use crate::{Error, SourcePos};
 
@@ -28,6 +28,8 @@ impl Builder {
             "frame_to_frame" => self.target.frame_to_frame = true,
             "slot_align" => self.slot_align(cursor)?,
             "frame_base" => self.frame_base(cursor)?,
+            "pairs" => self.pairs(cursor)?,
+            "clobbers" => self.implicit_clobbers(cursor)?,
             "bank" => self.bank(cursor)?,
             "no_copy" => self.no_copy(cursor)?,
             "index" => self.hardware_indices(cursor)?,
@@ -72,18 +74,14 @@ impl Builder {
     fn frame_base(&mut self, cursor: &mut Cursor) -> Result<(), Error> {
         let pos = cursor.pos();
         let register = cursor.register(&self.target)?;
-        cursor.expect("reach")?;
-        cursor.expect("[")?;
-        let low = cursor.number("the lowest displacement", -MAX_FRAME_OFFSET..=0)?;
-        cursor.expect(":")?;
-        let end = cursor.number("the end of the displacements", 1..=MAX_FRAME_OFFSET)?;
-        cursor.expect("]")?;
+        let reach = Self::reach(cursor)?;
         cursor.expect("via")?;
         let address_class = cursor.class(&self.target)?;
         if self.target[address_class].width() != self.target[register].width() {
             fail!(pos, "the frame register and the class of addresses differ in width");
         }
-        let base = FrameBase { register, displacements: low..=end - 1, address_class };
+        let base =
+            FrameBase { register, displacements: reach.start..=reach.end - 1, address_class };
         if self.target.frame_base.replace(base).is_some() {
             fail!(pos, "`frame_base` is given twice");
         }

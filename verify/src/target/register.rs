@@ -16,6 +16,8 @@ pub struct Register {
     pub(super) zeroed: Spans,
     /// Other bits that a write of any of it leaves undefined.
     pub(super) spoiled: Spans,
+    /// Other bits that a write of all of it leaves undefined.
+    pub(super) clobbered: Spans,
     pub(super) occupied: SpanSet,
     pub(super) written: SpanSet,
     pub(super) has_constant_bits: bool,
@@ -23,6 +25,9 @@ pub struct Register {
     pub(super) reserved: bool,
     pub(super) volatile: bool,
     pub(super) unallocatable: bool,
+    /// Whether a write of it changes anything reserved, and anything unallocatable.
+    pub(crate) writes_reserved: bool,
+    pub(crate) writes_unallocatable: bool,
     pub(super) hardware_index: Option<u32>,
     pub(super) lanes: Option<PReg>,
     /// Sorted.
@@ -52,8 +57,8 @@ impl Register {
         self.occupied.spans()
     }
 
-    /// The bits that a write of it changes, by address: its own, those that it zeroes, and the
-    /// other side of a `lanes` declaration.
+    /// The bits that a write of it changes, by address: its own, those that it zeroes or clobbers,
+    /// and the other side of a `lanes` declaration.
     pub fn written(&self) -> &[Span] {
         self.written.spans()
     }

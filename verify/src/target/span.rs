@@ -18,6 +18,26 @@ pub struct Span {
 /// The spans of one location.
 pub(crate) type Spans = SmallVec<[Span; 2]>;
 
+/// The spans of one location, at no cost if it is a whole register or a slot.
+pub(crate) enum Units<'a> {
+    Borrowed(&'a [Span]),
+    One(Span),
+    Owned(Spans),
+}
+
+impl std::ops::Deref for Units<'_> {
+    type Target = [Span];
+
+    #[inline]
+    fn deref(&self) -> &[Span] {
+        match self {
+            Self::Borrowed(spans) => spans,
+            Self::One(span) => std::slice::from_ref(span),
+            Self::Owned(spans) => spans,
+        }
+    }
+}
+
 impl Span {
     pub(crate) fn new(start: u64, len: u32) -> Self {
         let end = start + u64::from(len);
@@ -113,6 +133,15 @@ impl SpanSet {
 
     pub(crate) fn overlaps(&self, spans: &[Span]) -> bool {
         spans.iter().any(|&span| self.meeting(span).next().is_some())
+    }
+
+    pub(crate) fn contains(&self, spans: &[Span]) -> bool {
+        self.removed_from(spans).is_empty()
+    }
+
+    pub(crate) fn intersection(&self, other: &Self) -> Self {
+        let common = |&span: &Span| other.meeting(span).filter_map(move |it| it.intersection(span));
+        Self(self.0.iter().flat_map(common).collect())
     }
 
     /// The bits of `spans` that are not in the set.

@@ -4,7 +4,7 @@
 //! register has no bits until its address is known.
 
 use super::Target;
-use super::span::{self, Span, SpanSet, Spans};
+use super::span::{self, Span, SpanSet, Spans, Units};
 use crate::{BitRange, Bits, ClassId, Location, PReg};
 use smallvec::SmallVec;
 
@@ -90,10 +90,12 @@ impl Target {
 
     /// The other bits that a write of `location` leaves undefined.
     pub(crate) fn spoiled(&self, location: Location) -> Spans {
-        match location.register() {
+        let mut spoiled = match location.register() {
             Some(reg) if !self[reg].spoiled.is_empty() => self.spoiled_by(&self.spans(location)),
             _ => Spans::new(),
-        }
+        };
+        spoiled.extend_from_slice(self.as_whole(location).map_or(&[], |reg| &self[reg].clobbered));
+        spoiled
     }
 
     pub(super) fn spoiled_by(&self, spans: &[Span]) -> Spans {
@@ -109,10 +111,30 @@ impl Target {
         }
     }
 
+    /// As [`occupied`](Self::occupied), but borrowed where it can be.
+    #[inline]
+    pub(crate) fn units_held(&self, location: Location) -> Units<'_> {
+        match (self.as_whole(location), location.frame_offset()) {
+            (Some(reg), _) => Units::Borrowed(self[reg].occupied()),
+            (_, Some(offset)) => Units::One(Span::frame(offset, location.width())),
+            _ => Units::Owned(self.occupied(location)),
+        }
+    }
+
+    /// As [`written`](Self::written), but borrowed where it can be.
+    #[inline]
+    pub(crate) fn units_written(&self, location: Location) -> Units<'_> {
+        match (self.as_whole(location), location.frame_offset()) {
+            (Some(reg), _) => Units::Borrowed(self[reg].written()),
+            (_, Some(offset)) => Units::One(Span::frame(offset, location.width())),
+            _ => Units::Owned(self.written(location)),
+        }
+    }
+
     /// Whether a write of `written` changes a bit of `other`.
     pub fn overwrites(&self, written: Location, other: Location) -> bool {
-        let other = self.occupied(other);
-        let changed = self.written(written);
+        let other = self.units_held(other);
+        let changed = self.units_written(written);
         changed.iter().any(|&a| other.iter().any(|&b| a.overlaps(b)))
     }
 

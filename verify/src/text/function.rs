@@ -3,7 +3,9 @@
 //! A label or a vreg's class may be used before the line that gives it, so those, and the frame
 //! widths that depend on them, are settled at the closing brace.
 
-use super::operand::{OperandReader, fill_in_widths};
+use super::clauses;
+use super::operand::OperandReader;
+use super::widths::fill_in_widths;
 use super::{Cursor, continuation_label};
 use crate::error::{fail, suggestion};
 use crate::limits::{MAX_FRAME_OFFSET, MAX_OPERANDS};
@@ -75,6 +77,8 @@ impl<'a, 't> FunctionReader<'a, 't> {
             cursor.place_list(|cursor| register_list(target, cursor, &mut function.preserves))
         } else if cursor.eat("reserved") {
             operands.locations(cursor, &mut function.reserved)
+        } else if cursor.eat("stable") {
+            cursor.place_list(|cursor| register_list(target, cursor, &mut function.stable))
         } else if cursor.eat("limit") {
             cursor.parenthesised(|cursor| {
                 let class = cursor.class(target)?;
@@ -92,8 +96,13 @@ impl<'a, 't> FunctionReader<'a, 't> {
         } else if cursor.eat("lowered") {
             function.lowered = true;
             Ok(())
+        } else if cursor.eat("pushes") {
+            function.pushes = true;
+            Ok(())
         } else {
-            Err(cursor.expected("`preserves`, `reserved`, `limit`, `frame`, `lowered` or `{`"))
+            let attributes =
+                "`preserves`, `reserved`, `stable`, `limit`, `frame`, `lowered`, `pushes`";
+            Err(cursor.expected(&format!("{attributes} or `{{`")))
         }
     }
 
@@ -157,6 +166,7 @@ impl<'a, 't> FunctionReader<'a, 't> {
             // A compiler may print where the two sides of a coalesced copy are. It binds nothing.
             let vregs = inst.operands_mut().filter_map(Operand::as_virtual_mut);
             vregs.for_each(|operand| operand.at = None);
+            inst.clauses.iter_mut().for_each(|clauses| clauses.exchanged = false);
         }
         let mut edges = Vec::new();
         if cursor.eat("->") {
@@ -199,7 +209,8 @@ impl<'a, 't> FunctionReader<'a, 't> {
         Ok(())
     }
 
-    /// `clobbers(…)`, `safepoint`, `roots(…)` and `unwinds(…)`, in any order. Returns the last.
+    /// `clobbers(…)`, `safepoint`, `roots(…)`, the rarer ones and `unwinds(…)`, in any order.
+    /// Returns the last.
     fn clauses(
         &mut self,
         cursor: &mut Cursor<'a>,
@@ -219,7 +230,7 @@ impl<'a, 't> FunctionReader<'a, 't> {
                 let (label, args) = self.successor(cursor)?;
                 handler = Some((label, Edge::unwinding(Function::ENTRY, args)));
                 cursor.expect(")")?;
-            } else {
+            } else if !clauses::read(&self.operands, cursor, inst)? {
                 return Ok(handler);
             }
         }
@@ -240,9 +251,8 @@ impl<'a, 't> FunctionReader<'a, 't> {
         let safepoint = status == Status::Kept && cursor.sees(0, "safepoint");
         let opcode = self.opcode(cursor)?;
         // Only inserted code has operands that are bare words.
-        let at_clause = ["clobbers", "roots", "unwinds"].iter().any(|word| cursor.sees(0, word))
-            && cursor.sees(1, "(")
-            || status != Status::Inserted && cursor.sees(0, "safepoint");
+        let at_clause =
+            clauses::is_next(cursor) || status != Status::Inserted && cursor.sees(0, "safepoint");
         let inputs = match cursor.at_end() || cursor.sees(0, "->") || at_clause {
             true => Vec::new(),
             false => self.operand_list(cursor)?,

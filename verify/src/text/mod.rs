@@ -2,11 +2,13 @@
 //!
 //! Whatever the parser returns has passed [`validate`](crate::validate).
 
+mod clauses;
 mod cursor;
 mod file;
 mod function;
 mod operand;
 mod print;
+mod widths;
 
 pub(crate) use cursor::{Cursor, is_name};
 pub use file::{File, parse, parse_each, parse_target};

@@ -1,17 +1,16 @@
 //! Reads operands, constraints and locations, and keeps the table of a function's vregs.
 
-use super::Cursor;
+use super::widths::{WIDTH_LEFT_OUT, with_width};
+use super::{Cursor, clauses};
 use crate::error::{fail, suggestion};
 use crate::limits::{MAX_FRAME_OFFSET, MAX_OPERANDS};
 use crate::target::register_list;
 use crate::{
-    ClassId, Constant, Constraints, Error, Function, Inst, Location, Operand, Place, SourcePos,
-    Target, VReg, VRegInfo, VirtualOperand,
+    ClassId, Constant, Constraints, Error, FoldedLoad, Location, Operand, Place, SourcePos, Target,
+    VReg, VRegInfo, VirtualOperand,
 };
 use rustc_hash::FxHashMap;
 
-/// The width of a frame location whose text left it out, until [`fill_in_widths`] has run.
-const WIDTH_LEFT_OUT: u32 = u32::MAX;
 /// The class of a vreg until the text gives it.
 const CLASS_NOT_GIVEN: ClassId = ClassId::new(usize::MAX);
 
@@ -20,12 +19,18 @@ const CONSTRAINTS: [&str; 6] = ["any", "stack", "const", "early", "late", "tied"
 pub(super) struct OperandReader<'a, 't> {
     target: &'t Target,
     names: FxHashMap<&'a str, VReg>,
+    literals: FxHashMap<(Constant, ClassId), VReg>,
     vregs: Vec<VRegInfo>,
 }
 
 impl<'a, 't> OperandReader<'a, 't> {
     pub(super) fn new(target: &'t Target) -> Self {
-        Self { target, names: FxHashMap::default(), vregs: Vec::new() }
+        Self {
+            target,
+            names: FxHashMap::default(),
+            literals: FxHashMap::default(),
+            vregs: Vec::new(),
+        }
     }
 
     pub(super) fn into_vregs(self) -> Result<Vec<VRegInfo>, Error> {
@@ -63,9 +68,8 @@ impl<'a, 't> OperandReader<'a, 't> {
     /// What follows `vreg`: `%NAME[:CLASS] FLAGS`.
     pub(super) fn declaration(&mut self, cursor: &mut Cursor<'a>) -> Result<(), Error> {
         let vreg = self.vreg(cursor)?;
-        let info = &mut self.vregs[vreg.index()];
         while !cursor.at_end() {
-            let pos = cursor.pos();
+            let (pos, info) = (cursor.pos(), &mut self.vregs[vreg.index()]);
             match cursor.word("a flag, such as `counter`")? {
                 "ref" => info.reference = true,
                 "counter" => info.counter = true,
@@ -77,6 +81,12 @@ impl<'a, 't> OperandReader<'a, 't> {
                 "pinned" => {
                     cursor.expect("(")?;
                     set_once(&mut info.pinned, cursor.register(self.target)?, pos)?;
+                    cursor.expect(")")?;
+                }
+                "derived" => {
+                    cursor.expect("(")?;
+                    let base = self.vreg(cursor)?;
+                    set_once(&mut self.vregs[vreg.index()].derived_from, base, pos)?;
                     cursor.expect(")")?;
                 }
                 other => fail!(pos, "`{other}` is not a flag of a vreg"),
@@ -94,34 +104,85 @@ impl<'a, 't> OperandReader<'a, 't> {
             }
             return Ok(Operand::Physical(reg));
         }
-        if !cursor.sees(0, "%") {
-            return Ok(match self.place(cursor, "an operand")? {
-                Place::Location(location) => location.into(),
-                Place::Constant(constant) => constant.into(),
-            });
-        }
-        let mut operand = VirtualOperand::new(self.vreg(cursor)?);
+        let pos = cursor.pos();
+        let vreg = match cursor.sees(0, "%") {
+            true => self.vreg(cursor)?,
+            false => match self.location_or_constant(cursor, "an operand")? {
+                Operand::Constant(constant) if cursor.eat(":") => {
+                    self.literal(constant, cursor.class(self.target)?, pos)
+                }
+                Operand::Constant(constant) if cursor.sees(0, "@") => {
+                    fail!(
+                        pos,
+                        "a constant needs a class to have a location, as in `{constant}:CLASS@…`"
+                    )
+                }
+                bare => return Ok(bare),
+            },
+        };
+        let mut operand = VirtualOperand::new(vreg);
         operand.bits = cursor.bit_range()?;
         if cursor.sees(0, "(") {
             cursor.parenthesised(|cursor| self.constraint(cursor, &mut operand.constraints))?;
         }
         if cursor.eat("@") {
-            operand.at = Some(self.place(cursor, "a location")?);
+            operand.at = Some(self.place(cursor)?);
         }
         Ok(operand.into())
     }
 
-    fn place(&self, cursor: &mut Cursor<'a>, what: &str) -> Result<Place, Error> {
+    fn literal(&mut self, constant: Constant, class: ClassId, pos: SourcePos) -> VReg {
+        *self.literals.entry((constant, class)).or_insert_with_key(|(constant, _)| {
+            let (index, literal) = (self.vregs.len(), Some(constant.clone().into()));
+            self.vregs.push(VRegInfo {
+                pos,
+                literal,
+                ..VRegInfo::new(format!("literal.{index}"), class)
+            });
+            VReg::new(index)
+        })
+    }
+
+    /// What follows `@`.
+    fn place(&self, cursor: &mut Cursor<'a>) -> Result<Place, Error> {
+        if cursor.eat("{") {
+            return self.folded_load(cursor).map(Place::from);
+        }
+        self.location_or_constant(cursor, "a location")
+    }
+
+    /// `[pure] OPCODE [INPUTS] reads(REGIONS) }`.
+    fn folded_load(&self, cursor: &mut Cursor<'a>) -> Result<FoldedLoad, Error> {
+        cursor.eat("pure");
+        let opcode = match cursor.quoted()? {
+            Some(name) => name.into(),
+            None => cursor.word("the opcode of a load")?.into(),
+        };
+        let mut load = FoldedLoad::new(opcode, Vec::new(), Vec::new());
+        let has_inputs = !clauses::is_next(cursor) && !cursor.sees(0, "}");
+        while has_inputs && (load.inputs.is_empty() || cursor.eat(",")) {
+            load.inputs.push(self.location_or_constant(cursor, "a register or a constant")?);
+        }
+        cursor.expect("reads")?;
+        clauses::regions(cursor, &mut load.reads)?;
+        cursor.expect("}").map(|()| load)
+    }
+
+    fn location_or_constant<T: From<Location> + From<Constant>>(
+        &self,
+        cursor: &mut Cursor<'a>,
+        what: &str,
+    ) -> Result<T, Error> {
         if let Some(symbol) = cursor.quoted()? {
-            return Ok(Place::Constant(Constant::Symbol(symbol.into())));
+            return Ok(Constant::Symbol(symbol.into()).into());
         }
         let is_location = cursor.peek_word().map_or(cursor.sees(0, "["), |word| {
             !word.starts_with(|c: char| c.is_ascii_digit())
                 || self.target.register_named(word).is_some()
         });
         match is_location {
-            true => self.location(cursor).map(Place::Location),
-            false => cursor.integer(what).map(|value| Place::Constant(Constant::Int(value))),
+            true => self.location(cursor).map(T::from),
+            false => cursor.integer(what).map(|value| Constant::Int(value).into()),
         }
     }
 
@@ -150,6 +211,7 @@ impl<'a, 't> OperandReader<'a, 't> {
             ("early", _) => constraints.early = true,
             ("late", _) => constraints.late = true,
             ("also", _) => constraints.also = true,
+            ("memory", _) => constraints.memory = true,
             ("tied", _) => set_once(
                 &mut constraints.tied,
                 cursor.number("an input's number", 0..=u16::MAX)?,
@@ -203,7 +265,7 @@ impl<'a, 't> OperandReader<'a, 't> {
         self.list(cursor, list, |location, pos| with_width(location, None, pos))
     }
 
-    /// As [`locations`](Self::locations), but a width may wait for [`fill_in_widths`].
+    /// As [`locations`](Self::locations), but a width may wait for the end of the function.
     pub(super) fn roots(
         &self,
         cursor: &mut Cursor<'a>,
@@ -241,71 +303,5 @@ fn set_once<T: PartialEq>(slot: &mut Option<T>, value: T, pos: SourcePos) -> Res
         fail!(pos, "this conflicts with an earlier one of the same kind");
     }
     *slot = Some(value);
-    Ok(())
-}
-
-/// `location`, with `implied` as its width if its text left that out.
-fn with_width(location: Location, implied: Option<u32>, pos: SourcePos) -> Result<Location, Error> {
-    if location.width() != WIDTH_LEFT_OUT {
-        return Ok(location);
-    }
-    let bits = implied
-        .filter(|&width| width != WIDTH_LEFT_OUT)
-        .and_then(|width| crate::BitRange::new(0, width));
-    bits.and_then(|bits| location.slice(bits)).ok_or_else(|| {
-        Error::new(pos, "nothing gives this frame location's width: write it, as in `[16]:64`")
-    })
-}
-
-/// Gives each frame location without a width that of its vreg, or of the other side of its copy.
-pub(super) fn fill_in_widths(target: &Target, function: &mut Function) -> Result<(), Error> {
-    let widths: Vec<u32> = function.vregs.iter().map(|vreg| target[vreg.class].width()).collect();
-    for param in &mut function.params {
-        param.location =
-            with_width(param.location, Some(widths[param.vreg.index()]), function.pos)?;
-    }
-    let root_width = root_width(target, function);
-    for inst in function.insts_mut() {
-        let pos = inst.pos;
-        for root in &mut inst.roots {
-            *root = with_width(*root, root_width, pos)?;
-        }
-        for operand in inst.operands_mut().filter_map(Operand::as_virtual_mut) {
-            let width = operand.bits.map_or(widths[operand.vreg.index()], |bits| bits.width());
-            if let Some(fixed) = &mut operand.constraints.fixed {
-                *fixed = with_width(*fixed, Some(width), pos)?;
-            }
-            if let Some(Place::Location(location)) = &mut operand.at {
-                *location = with_width(*location, Some(width), pos)?;
-            }
-        }
-        fill_in_bare_widths(inst)?;
-    }
-    Ok(())
-}
-
-/// The one width that the references have or, if there are none, that of the first class.
-fn root_width(target: &Target, function: &Function) -> Option<u32> {
-    let references = function.vregs.iter().filter(|vreg| vreg.reference);
-    let mut widths = references.map(|vreg| target[vreg.class].width());
-    let first = widths.next().or_else(|| Some(target[target.classes().next()?].width()))?;
-    widths.all(|width| width == first).then_some(first)
-}
-
-fn fill_in_bare_widths(inst: &mut Inst) -> Result<(), Error> {
-    let pos = inst.pos;
-    for index in 0..inst.results.len().max(inst.inputs.len()) {
-        let partner = inst.partner(index);
-        let Inst { results, inputs, .. } = inst;
-        let fill = |side: &mut [Operand], other: &[Operand]| {
-            if let Some(Operand::Location(location)) = side.get_mut(index) {
-                let implied = partner.and_then(|partner| other.get(partner)?.location());
-                *location = with_width(*location, implied.map(Location::width), pos)?;
-            }
-            Ok::<(), Error>(())
-        };
-        fill(results, inputs)?;
-        fill(inputs, results)?;
-    }
     Ok(())
 }

@@ -2,7 +2,7 @@
 //!
 //! Invariant: for a valid function, reading the text and writing it again gives the same text.
 
-use super::{continuation_label, is_name};
+use super::{clauses, continuation_label, is_name};
 use crate::{
     BlockId, Constraints, Edge, Function, Inst, Location, Opcode, Operand, Place, Site, Status,
     Target, VReg, VirtualOperand,
@@ -49,7 +49,7 @@ impl Location {
 }
 
 /// The items, with commas between.
-fn commas<I: IntoIterator<Item: Display> + Clone>(items: I) -> impl Display {
+pub(super) fn commas<I: IntoIterator<Item: Display> + Clone>(items: I) -> impl Display {
     from_fn(move |f| {
         let separators = std::iter::once("").chain(std::iter::repeat(", "));
         separators
@@ -59,7 +59,7 @@ fn commas<I: IntoIterator<Item: Display> + Clone>(items: I) -> impl Display {
 }
 
 /// `LEAD(ITEMS)`, or nothing if there are none.
-fn group<I: Iterator<Item: Display> + Clone>(
+pub(super) fn group<I: Iterator<Item: Display> + Clone>(
     f: &mut Formatter,
     lead: &str,
     items: I,
@@ -134,6 +134,7 @@ impl<'a> Printer<'a> {
         write!(f, "fn {}({})", name_or_quoted(&function.name, true), commas(self.params(0)))?;
         self.locations(f, " preserves", function.preserves.iter().map(|&reg| target.whole(reg)))?;
         self.locations(f, " reserved", function.reserved.iter().copied())?;
+        self.locations(f, " stable", function.stable.iter().map(|&reg| target.whole(reg)))?;
         let limits = function.limits.iter();
         group(
             f,
@@ -143,11 +144,15 @@ impl<'a> Printer<'a> {
         if let Some(frame) = &function.frame {
             write!(f, " frame[{}:{}]", frame.start, frame.end)?;
         }
-        writeln!(f, "{} {{", if function.lowered { " lowered" } else { "" })
+        f.write_str(if function.lowered { " lowered" } else { "" })?;
+        writeln!(f, "{} {{", if function.pushes { " pushes" } else { "" })
     }
 
     fn declarations(self, f: &mut Formatter) -> fmt::Result {
         let mut written = crate::validate::written_vregs(self.function);
+        let vregs = (0..written.len()).map(VReg::new).filter(|vreg| written[vreg.index()]);
+        let mut derived: Vec<_> =
+            vregs.filter_map(|vreg| Some((vreg, self.function[vreg].derived_from?))).collect();
         // The order in which the parser numbers them, so that a second printing gives the same text.
         let arriving = self.function.params.iter().filter(|param| param.entry == 0);
         for index in arriving.map(|param| param.vreg.index()).chain(0..written.len()) {
@@ -162,7 +167,11 @@ impl<'a> Printer<'a> {
                 writeln!(f, "  vreg {}{flags}", self.with_class(VReg::new(index)))?;
             }
         }
-        Ok(())
+        // These name two vregs each, and so come last and in an order that no numbering changes.
+        derived.sort_by_key(|&(vreg, _)| &self.function[vreg].name);
+        derived.into_iter().try_for_each(|(vreg, base)| {
+            writeln!(f, "  vreg {} derived(%{})", self.with_class(vreg), self.function[base].name)
+        })
     }
 
     fn label(self, f: &mut Formatter, id: BlockId) -> fmt::Result {
@@ -220,10 +229,12 @@ impl<'a> Printer<'a> {
         if !inst.inputs.is_empty() {
             write!(f, " {}", commas(inst.inputs.iter().map(|input| self.operand(input))))?;
         }
+        clauses::print(f, inst.clauses())?;
         self.locations(f, " clobbers", inst.clobbers.iter().copied())?;
         let is_implied = !inst.roots.is_empty() || inst.opcode.name() == "safepoint";
         f.write_str(if inst.safepoint && !is_implied { " safepoint" } else { "" })?;
-        self.locations(f, " roots", inst.roots.iter().copied())
+        self.locations(f, " roots", inst.roots.iter().copied())?;
+        clauses::print_derived(f, self.target, &inst.clauses().derived)
     }
 
     fn successor(self, edge: &'a Edge) -> impl Display {
@@ -288,9 +299,11 @@ impl<'a> Printer<'a> {
         operand: &VirtualOperand,
         with_class: bool,
     ) -> fmt::Result {
-        match with_class {
-            true => self.with_class(operand.vreg).fmt(f)?,
-            false => write!(f, "%{}", self.function[operand.vreg].name)?,
+        let info = &self.function[operand.vreg];
+        match &info.literal {
+            Some(constant) => write!(f, "{constant}:{}", self.target[info.class].name())?,
+            None if with_class => self.with_class(operand.vreg).fmt(f)?,
+            None => write!(f, "%{}", info.name)?,
         }
         if let Some(bits) = operand.bits {
             write!(f, "[{}:{}]", bits.lo(), bits.hi())?;
@@ -301,17 +314,25 @@ impl<'a> Printer<'a> {
         match &operand.at {
             Some(Place::Location(location)) => write!(f, "@{}", location.display(self.target)),
             Some(Place::Constant(constant)) => write!(f, "@{constant}"),
+            Some(Place::Load(load)) => {
+                write!(f, "@{{{}", name_or_quoted(&load.opcode, &*load.opcode != "pure"))?;
+                for (index, input) in load.inputs.iter().enumerate() {
+                    write!(f, "{} {}", if index == 0 { "" } else { "," }, self.operand(input))?;
+                }
+                write!(f, " reads({})}}", commas(&load.reads))
+            }
             None => Ok(()),
         }
     }
 
     fn constraints(self, constraints: Constraints) -> Vec<String> {
-        let Constraints { fixed, class, any, stack, constant, tied, early, late, also } =
+        let Constraints { fixed, class, any, stack, constant, tied, early, late, also, memory } =
             constraints;
         let flags = [
             ("any", any),
             ("stack", stack),
             ("const", constant),
+            ("memory", memory),
             ("early", early),
             ("late", late),
             ("also", also),

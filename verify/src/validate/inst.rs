@@ -4,7 +4,8 @@ use super::{Validator, check_shape};
 use crate::error::fail;
 use crate::limits::{MAX_CLOBBER_WIDTH, MAX_OPERANDS, MAX_SECOND_PLACES, MAX_WIDTH};
 use crate::{
-    Constraints, Error, Inst, Known, Location, Opcode, Operand, SourcePos, Status, VirtualOperand,
+    Constraints, Error, Inst, Known, Location, Opcode, Operand, Place, SourcePos, Status,
+    VirtualOperand,
 };
 use smallvec::SmallVec;
 
@@ -27,11 +28,13 @@ impl Validator<'_> {
             None => at.address().is_none() && at.width() <= MAX_WIDTH,
         };
         let is_whole = |it: &VirtualOperand| {
-            let Constraints { fixed, class, also, .. } = it.constraints;
-            it.vreg.index() < self.function.vregs.len()
+            let Constraints { fixed, class, also, memory, .. } = it.constraints;
+            self.function.vregs.get(it.vreg.index()).is_some_and(|vreg| vreg.literal.is_none())
                 && it.bits.is_none()
                 && class.is_none_or(|class| class.index() < self.target.classes().len())
                 && !also
+                && !memory
+                && !matches!(it.at, Some(Place::Load(_)))
                 && fixed.is_none_or(is_place)
                 && it.location().is_none_or(is_place)
         };
@@ -69,6 +72,7 @@ impl Validator<'_> {
             _ => false,
         };
         has_plain_operands
+            && inst.clauses.is_none()
             && !inst.safepoint
             && inst.roots.is_empty()
             && inst.clobbers.len() <= MAX_OPERANDS
@@ -77,8 +81,12 @@ impl Validator<'_> {
 
     fn any_inst(self, inst: &Inst) -> Result<(), Error> {
         let pos = inst.pos;
-        let lengths =
-            [inst.results.len(), inst.inputs.len(), inst.clobbers.len(), inst.roots.len()];
+        let lengths = [
+            inst.results.len(),
+            inst.inputs.len(),
+            inst.clobbers.len(),
+            inst.roots.len() + inst.clauses().derived.len(),
+        ];
         if lengths.into_iter().any(|length| length > MAX_OPERANDS) {
             fail!(pos, "the instruction is past the limit of {MAX_OPERANDS} operands");
         }
@@ -100,6 +108,8 @@ impl Validator<'_> {
                 );
             }
         }
+        inst.inputs.iter().try_for_each(|input| self.memory_operand(input, pos))?;
+        self.clauses(inst)?;
         self.second_places(inst)?;
         self.distinct_results(inst)?;
         self.safepoint(inst)?;
@@ -160,7 +170,11 @@ impl Validator<'_> {
         Ok(())
     }
 
-    fn allocated_location(self, location: Location, pos: SourcePos) -> Result<(), Error> {
+    pub(super) fn allocated_location(
+        self,
+        location: Location,
+        pos: SourcePos,
+    ) -> Result<(), Error> {
         if location.width() > MAX_WIDTH {
             fail!(pos, "an operand is past the limit of {MAX_WIDTH} bits");
         }
@@ -181,6 +195,12 @@ impl Validator<'_> {
             _ => return Ok(()),
         };
         let name = &self.function[result.vreg].name;
+        if let Some(constant) = &self.function[result.vreg].literal {
+            fail!(pos, "{constant} cannot be a result");
+        }
+        if result.constraints.memory || matches!(result.at, Some(Place::Load(_))) {
+            fail!(pos, "`memory` and folded loads are for inputs, and %{name} is a result");
+        }
         if result.constraints.late || result.constraints.constant {
             fail!(pos, "`late` and `const` are for inputs, and %{name} is a result");
         }
@@ -202,10 +222,12 @@ impl Validator<'_> {
         if inst.safepoint && !matches!(inst.opcode, Opcode::Effect(_)) {
             fail!(inst.pos, "only an opaque instruction with effects can be a safepoint");
         }
-        if !inst.safepoint && !inst.roots.is_empty() {
+        let derived = inst.clauses().derived.iter().flat_map(|root| [root.pointer, root.base]);
+        let mut roots = inst.roots.iter().copied().chain(derived).peekable();
+        if !inst.safepoint && roots.peek().is_some() {
             fail!(inst.pos, "only a safepoint has roots");
         }
-        inst.roots.iter().try_for_each(|&root| match root.address() {
+        roots.try_for_each(|root| match root.address() {
             Some(_) => fail!(inst.pos, "a root in the frame is a plain offset, as in `[16]`"),
             None => self.allocated_location(root, inst.pos),
         })

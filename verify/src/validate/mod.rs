@@ -4,6 +4,7 @@
 //! that their place takes, and the graph is well formed. Anything that an allocator can get wrong
 //! in a well-formed listing is left to the rules.
 
+mod clauses;
 mod entries;
 mod inst;
 mod shape;
@@ -33,6 +34,7 @@ fn validate_with<'a>(
     mut visit: impl FnMut(&'a Block),
 ) -> Result<(), Error> {
     let validator = Validator { target, function };
+    let mut has_clauses = false;
     validator.vregs()?;
     validator.header()?;
     validator.labels()?;
@@ -40,7 +42,11 @@ fn validate_with<'a>(
     for block in &function.blocks {
         validator.block(block)?;
         note_writes(block, &mut written);
+        has_clauses |= block.insts.iter().any(|inst| inst.clauses.is_some());
         visit(block);
+    }
+    if has_clauses {
+        validator.operations_agree()?;
     }
     validator.entries()?;
     validator.reachability()?;
@@ -61,8 +67,9 @@ pub(crate) fn validate_listing(target: &Target, listing: &Function) -> Result<()
         });
     })?;
     if let Some((pos, vreg)) = unplaced {
-        let name = &listing[vreg].name;
-        fail!(pos, "%{name} has no `@location`, so this function is not allocated");
+        let operand = vreg.into();
+        let name = listing.display_operand(target, &operand);
+        fail!(pos, "{name} has no `@location`, so this function is not allocated");
     }
     Ok(())
 }
@@ -85,7 +92,8 @@ pub(crate) fn written_vregs(function: &Function) -> Vec<bool> {
 }
 
 fn written_on_entry(function: &Function) -> Vec<bool> {
-    let mut written: Vec<bool> = function.vregs.iter().map(|vreg| vreg.counter).collect();
+    let mut written: Vec<bool> =
+        function.vregs.iter().map(|vreg| vreg.counter || vreg.literal.is_some()).collect();
     function.params.iter().for_each(|param| written[param.vreg.index()] = true);
     written
 }
@@ -141,7 +149,7 @@ impl Validator<'_> {
         let mut names =
             FxHashSet::with_capacity_and_hasher(self.function.vregs.len(), Default::default());
         for vreg in &self.function.vregs {
-            if !is_name(&vreg.name) || !names.insert(&*vreg.name) {
+            if !is_name(&vreg.name) || vreg.literal.is_none() && !names.insert(&*vreg.name) {
                 fail!(vreg.pos, "the vreg name {:?} is malformed, or is used twice", vreg.name);
             }
             self.class(vreg.class, vreg.pos)?;
@@ -151,6 +159,26 @@ impl Validator<'_> {
                     fail!(vreg.pos, "%{} is pinned to a register of another width", vreg.name);
                 }
             }
+            let has_flags = || {
+                vreg.is_relocated() || vreg.pinned.is_some() || vreg.flags().iter().any(|it| it.1)
+            };
+            if vreg.literal.is_some() && has_flags() {
+                fail!(vreg.pos, "%{} is a literal, and so has no flags", vreg.name);
+            }
+        }
+        let mut vregs = self.function.vregs.iter();
+        vregs.try_for_each(|vreg| vreg.derived_from.map_or(Ok(()), |base| self.derived(vreg, base)))
+    }
+
+    fn derived(self, vreg: &VRegInfo, base: VReg) -> Result<(), Error> {
+        let (pos, name) = (vreg.pos, &vreg.name);
+        self.vreg(base, pos)?;
+        let base = &self.function[base];
+        if vreg.reference {
+            fail!(pos, "%{name} cannot be both `ref` and `derived`");
+        }
+        if !base.reference || self.target[base.class].width() != self.target[vreg.class].width() {
+            fail!(pos, "%{name} is derived from %{}, which is not a `ref` of its width", base.name);
         }
         Ok(())
     }
@@ -179,6 +207,13 @@ impl Validator<'_> {
                 fail!(pos, "`{}` is reserved, so it cannot be in `preserves`", target[reg].name());
             }
         }
+        for &reg in &function.stable {
+            self.register(reg, pos)?;
+            let is_volatile = target[reg].is_reserved() && !target[reg].is_stable();
+            if is_volatile || reserved.overlaps(target[reg].occupied()) {
+                fail!(pos, "`{}` is reserved, so it cannot be in `stable`", target[reg].name());
+            }
+        }
         function.limits.iter().try_for_each(|limit| self.class(limit.class, pos))?;
         if let Some(frame) = &function.frame
             && ![-MAX_FRAME_OFFSET, frame.start, frame.end, MAX_FRAME_OFFSET].is_sorted()
@@ -187,6 +222,9 @@ impl Validator<'_> {
         }
         if function.lowered && target.frame_base().is_none() {
             fail!(pos, "a `lowered` function needs a target with a `frame_base`");
+        }
+        if function.pushes && target.frame_base().is_none() {
+            fail!(pos, "a function that `pushes` needs a target with a `frame_base`");
         }
         Ok(())
     }
@@ -200,6 +238,9 @@ impl Validator<'_> {
         let mut seen = FxHashSet::default();
         for (vreg, list) in vregs {
             self.vreg(vreg, pos)?;
+            if let Some(constant) = &self.function[vreg].literal {
+                fail!(pos, "{constant} cannot be a parameter");
+            }
             if !seen.insert((vreg, list)) {
                 fail!(pos, "%{} is a parameter twice", self.function[vreg].name);
             }

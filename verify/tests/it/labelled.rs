@@ -42,8 +42,8 @@ fn has_the_right_objectors(name: &str, all: &CrossCheck) -> bool {
         Verdict::Wrong(failure) if failure.judge == Judge::Rules || failure.rule == "address" => {
             all.objectors == [failure.judge]
         }
-        // The provers of values have no view on what a root holds.
-        Verdict::Wrong(failure) if failure.rule == "root" => {
+        // The provers of values have no view on what a root holds, nor on undefined bits.
+        Verdict::Wrong(failure) if matches!(failure.rule, "root" | "same") => {
             all.objectors.contains(&Judge::Interpreter)
         }
         Verdict::Wrong(_) => all.objectors == [Judge::Checker, Judge::Tracker, Judge::Interpreter],

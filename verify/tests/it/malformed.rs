@@ -229,6 +229,81 @@ fn operands() {
 }
 
 #[test]
+fn clauses_literals_and_loads() {
+    let too_many = format!("^op %a@r0 ignores({})", ["0"; 257].join(", "));
+    let cases = [
+        ("^op %a@r0, 1 commutes(0, 1)", "is a constant"),
+        ("^op %a@r0 commutes(0, 1)", "no such input"),
+        ("^op %a@r0 commutes(0, 0)", "two inputs of one width"),
+        ("^op %a@r0, %a[0:32]@w0 same(0, 1)", "two inputs of one width"),
+        ("^op %a@r0, $r2 commutes(0, 1)", "two vregs of one class"),
+        ("^%a@r0 = sub %a@r0, %a@r0 commutes(0, 1)", "`sub` do not commute"),
+        ("^op %a@r0, %a@r0 commutes(0, 1) safepoint", "not of a safepoint"),
+        ("^op %a@r0, %a@r0 commutes(0, 1) ignores(1)", "not in `same` or `ignores`"),
+        ("op %a@r0, %a@r0 commutes(0, 1) ^commutes(0, 1)", "one `commutes` at most"),
+        ("op %a@r0 commutes(0^)", "expected `,`"),
+        ("^op %a@r0, %a@r0 exchanged", "that `commutes` can be `exchanged`"),
+        ("^%a@r0 = not %a@r0 ignores(0)", "only an opaque instruction `ignores`"),
+        ("%a@r0 = pure f %a@r0 ignores(0)\n^%a@r0 = pure f %a@r0", "as on line 11"),
+        (&too_many, "past the limit of 256"),
+        ("^%a@r0 = load reads(heap)", "after `pure`"),
+        ("^%a@r0 = pure load writes(heap)", "with effects `writes`"),
+        ("store writes(^\"heap\")", "a region's name"),
+        ("store ^7@r0", "needs a class"),
+        ("^store 7:gpr", "7:gpr has no `@location`"),
+        ("^7:gpr@r0 = op", "7 cannot be a result"),
+        ("^%a(memory)@r0 = op", "are for inputs"),
+        ("^op %a(memory, late)@r0", "both `memory` and `late`"),
+        ("op %a(memory)@{load r0^}", "expected `reads`"),
+        ("^op %a(memory)@{load r0 reads()}", "at least one region"),
+        ("^op %a(memory)@{load [0]:64 reads(heap)}", "bare registers and constants"),
+        ("^call derived(r2 from r0)", "only a safepoint"),
+        ("call roots(r0) derived(r2 ^r0)", "expected `from`"),
+    ];
+    assert_refused(&format!("{TARGET}fn f(%a:gpr(r0)) {{\nentry:\nPART\nret\n}}"), &cases);
+    let cases = [
+        ("^fn f() stable(r0) reserved(w0) {", "cannot be in `stable`"),
+        ("^fn f() pushes {", "needs a target with a `frame_base`"),
+        ("fn f(%p:gpr(r0)) {\nvreg ^%d:gpr counter derived(%p)", "not a `ref` of its width"),
+        ("fn f(%p:gpr ref(r0)) {\nvreg ^%d:half counter derived(%p)", "not a `ref` of its width"),
+        ("fn f(^%p:gpr ref(r0)) {\nvreg %p derived(%p)", "both `ref` and `derived`"),
+    ];
+    assert_refused(&format!("{TARGET}PART\nentry:\nret\n}}"), &cases);
+    let cases = [
+        ("class c = r0\npairs c reach [0:8]\npairs ^c reach [0:8]", "given twice"),
+        ("reg b : 1\nclass c = b\npairs ^c reach [0:8]", "not whole bytes"),
+        ("clobbers r0 on ^cmp", "not a known opcode"),
+        ("clobbers r0 on add in ^r1", "expected `frame`"),
+    ];
+    assert_refused("target t {\nreg r0 r1 : 64\nPART\n}", &cases);
+}
+
+#[test]
+fn no_word_of_a_clause_takes_a_name_from_an_opcode_a_register_or_a_class() {
+    let words = "commutes exchanged same ignores reads writes derived from memory pushes stable pairs clobbering";
+    for word in words.split(' ') {
+        let as_register = format!(
+            "target t {{\nreg a {word} : 8\nreg both = a {word}\nclass c = a {word}\n}}
+            fn {word}(%{word}:c({word})) {{\n{word}:\n+ a = copy {word}\n+ {word} = pure {word} a\n{word} %{word}(a)@a
+            %r:c({word})@{word} = {word}\nret %r({word})@{word}\n}}"
+        );
+        let as_class = format!(
+            "target t {{\nreg a b : 8\nclass c = a b\nclass {word} = b\n}}
+            fn f(%v:c(a)) {{\nentry:\nret %v({word})@a\n}}"
+        );
+        for (text, rule) in [(as_register, None), (as_class, Some("class"))] {
+            let file = parse(&text).unwrap_or_else(|error| panic!("{error}\n{text}"));
+            let verdict = check(&file.target, &file.functions[0]).unwrap();
+            assert_eq!(
+                (verdict.is_proved(), verdict.failure().map(|it| it.rule)),
+                (rule.is_none(), rule),
+                "{text}"
+            );
+        }
+    }
+}
+
+#[test]
 fn a_bad_shape_is_an_error_in_the_original_and_wrong_in_inserted_code() {
     let shapes = "copy | $r0 = copy | $r0 = copy $w0 | $r0 = copy $r1, $r2 | $r0 = swap $r1
         | $r1, $w0 = swap $r1, $w0 | $r0 = imm $r1 | imm 1 | $r0, $r1 = imm 1 | $r0 = undef 1

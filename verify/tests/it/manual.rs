@@ -16,7 +16,7 @@ fn each_example_is_proved_unless_a_line_is_marked_wrong() {
     let manual = manual() + &page("recipes");
     let examples: Vec<&str> =
         manual.split("```").filter_map(|block| block.strip_prefix("rp")).collect();
-    assert_eq!(examples.len(), 11);
+    assert_eq!(examples.len(), 20);
     for example in examples {
         let file = parse(example).unwrap();
         let verdict = check(&file.target, &file.functions[0]).unwrap();
@@ -51,6 +51,7 @@ fn it_has_each_limit() {
         limits::MAX_BANKS,
         limits::MAX_OPERANDS,
         limits::MAX_SECOND_PLACES,
+        limits::MAX_CLAUSE_ENTRIES,
         limits::MAX_CLOBBER_WIDTH as usize,
         limits::MAX_FRAME_OFFSET as usize,
     ];
