@@ -38,11 +38,8 @@ impl Terms {
 
     /// The value with these bits, and those of `otherwise` where they are unknown.
     pub(crate) fn spelt(&mut self, bits: &[Bit], otherwise: Value) -> Value {
-        let bits: Vec<Bit> = bits
-            .iter()
-            .zip(self.spell(otherwise))
-            .map(|(&bit, own)| if bit == Bit::UNKNOWN { own } else { bit })
-            .collect();
+        let known = |(&bit, own)| if bit == Bit::UNKNOWN { own } else { bit };
+        let bits: Vec<Bit> = bits.iter().zip(self.spell(otherwise)).map(known).collect();
         let mut parts = Values::new();
         for run in bits.chunk_by(|&low, &high| low.is_followed_by(high)) {
             let len = run.len() as u32;
@@ -54,14 +51,8 @@ impl Terms {
         self.concat(&parts)
     }
 
-    /// The result of a known opcode, whose own term would have `head`.
-    pub(super) fn known(
-        &mut self,
-        known: Known,
-        head: Head,
-        width: u32,
-        inputs: &[Value],
-    ) -> Value {
+    /// The result of a known opcode, whose term would have the head `own`.
+    pub(super) fn known(&mut self, known: Known, own: Head, width: u32, inputs: &[Value]) -> Value {
         let (one, ones) = (Bits::from_u64(width, 1), Bits::ones(width));
         match (known, inputs) {
             (Known::Add, &[a, b]) => self.sum(width, &[(a, one.clone()), (b, one)]),
@@ -80,12 +71,9 @@ impl Terms {
                     inputs.sort_unstable();
                 }
                 let spelt: Vec<Vec<Bit>> = inputs.iter().map(|&input| self.spell(input)).collect();
-                let bits = transfer(
-                    known,
-                    &spelt.iter().map(Vec::as_slice).collect::<Vec<_>>(),
-                    width as usize,
-                );
-                let own = self.operation(head, width, &inputs);
+                let spelt: Vec<&[Bit]> = spelt.iter().map(Vec::as_slice).collect();
+                let bits = transfer(known, &spelt, width as usize);
+                let own = self.operation(own, width, &inputs);
                 self.spelt(&bits, own)
             }
         }
@@ -125,28 +113,26 @@ impl Terms {
     }
 
     fn sum_term(&mut self, Linear { constant, rows }: &Linear) -> Value {
-        let mut inputs = vec![self.constant(constant.clone())];
-        inputs.extend(
-            rows.iter().flat_map(|(value, factor)| [self.constant(factor.clone()), *value]),
-        );
-        if rows.is_empty() {
-            inputs[0]
-        } else {
-            self.operation(Head::Sum, constant.width(), &inputs)
-        }
+        let (mut inputs, width) = (vec![self.constant(constant.clone())], constant.width());
+        rows.iter().for_each(|(it, factor)| inputs.extend([self.constant(factor.clone()), *it]));
+        if rows.is_empty() { inputs[0] } else { self.operation(Head::Sum, width, &inputs) }
     }
 
     fn linear(&mut self, width: u32, rows: &[(Value, Bits)]) -> Linear {
         let mut sum = Linear { constant: Bits::zero(width), rows: Vec::new() };
         rows.iter().for_each(|(value, factor)| self.add_row(&mut sum, *value, factor, true));
-        // Joining rows can give a factor more zeros, and so make two more rows alike.
-        for _ in 0..2 {
-            let mut rows = std::mem::take(&mut sum.rows);
-            rows.sort_unstable_by_key(|row| row.0);
-            for alike in rows.chunk_by(|a, b| a.0 == b.0) {
-                let factor = alike.iter().fold(Bits::zero(width), |all, row| all.add(&row.1));
-                self.add_row(&mut sum, alike[0].0, &factor, false);
+        let mut rows = std::mem::take(&mut sum.rows);
+        rows.sort_unstable_by_key(|row| row.0);
+        while let Some((value, mut factor)) = rows.pop() {
+            // The low bits of a value count as all of it where the rest are multiplied out.
+            let is_alike = |(other, factor): &mut (Value, Bits)| {
+                let is_prefix = (other.term(), other.lo()) == (value.term(), value.lo());
+                *other == value || is_prefix && other.len() + factor.trailing_zeros() == width
+            };
+            while let Some((_, more)) = rows.pop_if(is_alike) {
+                factor = factor.add(&more);
             }
+            self.add_row(&mut sum, value, &factor, false);
         }
         sum
     }

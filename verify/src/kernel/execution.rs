@@ -161,11 +161,10 @@ impl<'p> Execution<'p> {
         }
         self.terms.table[1..].iter_mut().for_each(|term| term.is_weak = false);
         let mut pending = vec![Value::undefined(1).term()];
-        if users.iter().any(|&(input, _)| input == pending[0]) {
-            users.sort_unstable();
-        } else {
-            users.clear();
+        if !users.iter().any(|&(input, _)| input == pending[0]) {
+            return;
         }
+        users.sort_unstable();
         while let Some(weak) = pending.pop() {
             let first = users.partition_point(|&(input, _)| input < weak);
             for &(_, user) in users[first..].iter().take_while(|&&(input, _)| input == weak) {

@@ -41,6 +41,8 @@ mod goals;
 mod rewrite;
 mod state;
 mod terms;
+#[cfg(test)]
+mod tests;
 mod walk;
 
 pub(crate) use certificate::{Argument, Certificate, Layout, Node, NodeId, Slot};

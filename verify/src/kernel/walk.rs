@@ -120,8 +120,8 @@ impl Walk<'_> {
         }
     }
 
-    fn demand(&mut self, goal: Goal, point: Point) {
-        self.out.obligations.push(Obligation { goal, node: self.state.node, side: After, point });
+    fn demand(&mut self, goal: Goal, side: Side, point: Point) {
+        self.out.obligations.push(Obligation { goal, node: self.state.node, side, point });
     }
 
     /// What the instruction at `point` takes `value` to be.
@@ -163,7 +163,7 @@ impl Walk<'_> {
         let (start, at) = (self.operands.len(), self.state.node);
         for &input in inst.inputs {
             let value = self.read(side, input);
-            let computes = matches!(inst.kind, Kind::Apply(_));
+            let computes = matches!(inst.kind, Kind::Apply(_) | Kind::Assert);
             let value = if computes { self.chosen(value, point) } else { value };
             self.operands.push(value);
         }
@@ -175,9 +175,9 @@ impl Walk<'_> {
             }
             (Kind::Reference, &[epoch, value]) => self.out.references.push((epoch, value, at)),
             (Kind::Root, &[epoch, value]) => {
-                self.demand(Goal::Reference { epoch, value, at }, point)
+                self.demand(Goal::Reference { epoch, value, at }, side, point)
             }
-            (Kind::Assert, &[left, right]) => self.demand(Goal::Refines(left, right), point),
+            (Kind::Assert, &[left, right]) => self.demand(Goal::Refines(left, right), side, point),
             (Kind::Undefine, _) => {
                 return inst.results.iter().for_each(|&it| self.write_pieces(side, it, Err(point)));
             }
@@ -199,7 +199,7 @@ impl Walk<'_> {
         for (index, &input) in (start as usize..).zip(inst.inputs) {
             let (expected, found) = (self.read(Before, input), self.operands[index]);
             if expected != found && !expected.is_undefined() {
-                self.demand(Goal::Refines(expected, found), point);
+                self.demand(Goal::Refines(expected, found), After, point);
             }
         }
         self.write_results(Before, inst.results, start as usize + inst.inputs.len());

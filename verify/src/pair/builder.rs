@@ -353,10 +353,13 @@ impl Builder {
         self.push(Kind::Root, &[], &[epoch, value]);
     }
 
-    /// Demands, in the program after, that two places hold the same bits.
+    /// Demands that two places hold the same bits. In the program before, that must be so on the run
+    /// that repeats the events of the program after.
     pub fn assert(&mut self, expected: Place, found: Place) {
-        let fits = self.side == Side::After && self.width(expected) == self.width(found);
-        self.require(fits, "an assertion is of two places of one width, in the program after");
+        self.require(
+            self.width(expected) == self.width(found),
+            "an assertion's sides differ in width",
+        );
         self.push(Kind::Assert, &[], &[expected, found]);
     }
 

@@ -17,7 +17,8 @@ pub(crate) mod tracker;
 pub(crate) use suspect::Suspect;
 
 use crate::kernel::{
-    self, Certificate, Execution, Goal, Layout, Obligation, Proof, Refusal, Rewriter, Solver,
+    self, Certificate, Execution, Goal, Layout, NodeId, Obligation, Proof, Refusal, Rewriter,
+    Solver,
 };
 use crate::pair::{Kind, Pair};
 use induction::{Induction, Trail};
@@ -79,16 +80,20 @@ fn execute(pair: &Pair, trusts_origins: bool) -> Result<(Layout, Execution<'_>),
 
 impl<'p> Search<'p> {
     pub(crate) fn new(pair: &'p Pair) -> Result<Self, Unaligned> {
-        const WORK_PER_STEP: usize = 24;
         let (layout, execution) = execute(pair, true).or_else(|_| execute(pair, false))?;
+        Ok(Self::of(layout, execution))
+    }
+
+    pub(crate) fn of(layout: Layout, execution: Execution<'p>) -> Self {
+        const WORK_PER_STEP: usize = 24;
         let mut certificate = Certificate::default();
         certificate.argued_by = vec![UNARGUED; execution.obligations(&certificate.choices).count()];
-        let phi_arguments =
-            layout.successors.iter().map(|to| 1 + layout.nodes[to.index()].phis.len());
-        let size =
-            execution.terms().count() + certificate.argued_by.len() + phi_arguments.sum::<usize>();
-        let budget = (1 << 17) + WORK_PER_STEP * size;
-        Ok(Self {
+        let nodes = (0..layout.nodes.len()).map(NodeId::new);
+        let arguments: usize =
+            nodes.map(|it| execution.ways(it).len() * (1 + layout.phis_of(it).len())).sum();
+        let budget = (1 << 17)
+            + WORK_PER_STEP * (execution.terms().count() + certificate.argued_by.len() + arguments);
+        Self {
             layout,
             execution,
             certificate,
@@ -96,7 +101,7 @@ impl<'p> Search<'p> {
             restarts: 0,
             budget,
             trails: Vec::new(),
-        })
+        }
     }
 
     /// The obligations that are left, each with its index.

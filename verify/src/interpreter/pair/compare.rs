@@ -31,8 +31,10 @@ struct Comparison<'a> {
     observed: Vec<Observed>,
     /// All before this position have their partners, or are silent branches that were passed.
     next: usize,
-    /// Where each pure branch last went on these inputs.
-    decisions: FxHashMap<(Operation, Vec<Bits>), usize>,
+    /// Where each pure branch has gone on these inputs, or None if it has gone several ways.
+    decisions: FxHashMap<(Operation, Vec<Bits>), Option<usize>>,
+    /// The latest event that was taken out of turn, though an earlier one would have agreed too.
+    guessed: Option<usize>,
     /// Each root with its moment, epoch and bits.
     roots: Vec<(usize, Bits, Bits)>,
     /// A branch at which the programs read different bits, if no event has agreed since.
@@ -59,6 +61,7 @@ pub(super) fn compare(
         decisions,
         roots,
         divergence: None,
+        guessed: None,
     };
     let assertion = run.run_after(branches[1], onward);
     let outcome = run.run_before(branches[0]);
@@ -67,6 +70,12 @@ pub(super) fn compare(
         run.check_roots()?;
     }
     assertion
+}
+
+fn could_agree(values: &[Value], inputs: &[Bits]) -> bool {
+    let agree =
+        |(ours, theirs): (&Value, &Bits)| ours.width() == theirs.width() && !differs(ours, theirs);
+    values.len() == inputs.len() && values.iter().zip(inputs).all(agree)
 }
 
 impl Comparison<'_> {
@@ -105,12 +114,12 @@ impl Comparison<'_> {
                         .unwrap_or(self.draw(moment, ways));
                     if self.is_silent(inst.kind) {
                         let decided =
-                            self.decisions.entry((operation, inputs())).or_insert(successor);
+                            self.decisions.entry((operation, inputs())).or_insert(Some(successor));
                         let is_telling =
                             values.iter().map(Value::width).sum::<u32>() >= TELLING_WIDTH;
                         successor =
-                            if is_telling && *decided < ways { *decided } else { successor };
-                        *decided = successor;
+                            decided.filter(|&it| is_telling && it < ways).unwrap_or(successor);
+                        *decided = decided.filter(|&it| it == successor);
                     }
                     (branches, since_branch) = (branches + 1, 0);
                 }
@@ -161,9 +170,14 @@ impl Comparison<'_> {
             let ((inst, mut values), progress) = (self.before.fetch(point), self.next);
             let successor = match inst.kind {
                 Kind::Branch(operation) if self.is_silent(inst.kind) => {
-                    self.branch(point, operation, &mut values, path.get(branches))
+                    let successor = self.branch(point, operation, &mut values, path.get(branches));
+                    let Some(successor) = successor else { return Ok(false) };
+                    successor
                 }
-                Kind::Event(_) | Kind::Branch(_) => self.event(point, inst, &mut values)?,
+                Kind::Event(_) | Kind::Branch(_) => match self.event(point, inst, &mut values) {
+                    Err(_) if self.guessed >= Some(self.next) => return Ok(false),
+                    outcome => outcome?,
+                },
                 _ => {
                     self.before.run_silently(inst, &values);
                     0
@@ -194,13 +208,6 @@ impl Comparison<'_> {
         };
         self.pair.are_alike(before.at(point), self.after_at(position))
             && (!before.kind(point).is_terminator() || ways())
-    }
-
-    fn could_agree(&self, values: &[Value], position: usize) -> bool {
-        values
-            .iter()
-            .zip(&self.observed[position].inputs)
-            .all(|(ours, theirs)| !differs(ours, theirs))
     }
 
     /// Makes the choices that `values` still have, so as to agree with the inputs at `position`.
@@ -240,26 +247,48 @@ impl Comparison<'_> {
         ))
     }
 
-    /// The successor that a silent branch of the program before takes.
+    /// The successor that a silent branch of the program before takes. None if it has a choice, of
+    /// which the better way is not known.
     fn branch(
         &mut self,
         point: Point,
         operation: Operation,
         values: &mut [Value],
         hint: Option<&usize>,
-    ) -> usize {
-        let ways = self.pair.program(Side::Before).successors(point).len();
+    ) -> Option<usize> {
+        let (before, after) = (self.pair.program(Side::Before), self.pair.program(Side::After));
+        let ways = before.successors(point).len();
         let ahead = (self.next..self.observed.len())
             .take_while(|&it| self.is_silent(self.after_at(it).kind));
         let alike: Vec<usize> = ahead.filter(|&it| self.is_alike(point, it)).take(16).collect();
-        let agreeing = alike.iter().copied().find(|&it| self.could_agree(values, it));
-        if let Some(position) = agreeing.filter(|&it| self.agree(point, values, it).is_ok()) {
+        let agreeing = alike.iter().filter(|&&it| could_agree(values, &self.observed[it].inputs));
+        let agreeing: Vec<usize> = agreeing.copied().collect();
+        let same = agreeing
+            .iter()
+            .find(|&&it| after.origin(self.observed[it].point) == before.origin(point));
+        if let Some(&position) = same.or(agreeing.first()) {
+            // Among several, it must not matter which is this one's partner.
+            let Observed { ref inputs, successor, .. } = self.observed[position];
+            let is_decided = || {
+                self.decisions[&(operation, inputs.clone())].is_some()
+                    && values.iter().all(|it| it.open.is_zero())
+            };
+            let is_clear = same.is_some() || agreeing.len() == 1 || is_decided();
             self.next = position + 1;
-            return self.observed[position].successor;
+            return (is_clear && self.agree(point, values, position).is_ok()).then_some(successor);
         }
         let inputs = (operation, values.iter().map(|value| value.bits.clone()).collect::<Vec<_>>());
-        if let Some(&decided) = self.decisions.get(&inputs).filter(|&&decided| decided < ways) {
-            return decided;
+        if values.iter().any(|value| !value.open.is_zero()) {
+            let could_repeat = |(other, inputs): &(Operation, Vec<Bits>)| {
+                *other == operation && could_agree(values, inputs)
+            };
+            if values.iter().all(|it| it.open.not().is_zero())
+                || self.decisions.keys().any(could_repeat)
+            {
+                return None;
+            }
+        } else if let Some(&decided) = self.decisions.get(&inputs) {
+            return decided.filter(|&decided| decided < ways);
         }
         // On bits that the program after never tested, the branch may go any way.
         let successor = match alike.first() {
@@ -273,8 +302,8 @@ impl Comparison<'_> {
                 .filter(|&it| it < ways)
                 .unwrap_or(self.draw(self.before.trace.len(), ways)),
         };
-        self.decisions.insert(inputs, successor);
-        successor
+        self.decisions.insert(inputs, Some(successor));
+        Some(successor)
     }
 
     /// Repeats an event of the program after, and returns the successor that it took.
@@ -312,13 +341,14 @@ impl Comparison<'_> {
             window().filter(|&it| self.observed[it].partner.is_none() && self.is_alike(point, it))
         };
         let is_same = |&it: &usize| after.origin(self.observed[it].point) == origin;
-        let agreeing = || candidates().filter(|&it| self.could_agree(values, it));
+        let agreeing = || candidates().filter(|&it| could_agree(values, &self.observed[it].inputs));
         // An event that the program before has elsewhere is not this one gone wrong.
         let is_new = |&it: &usize| {
             !(0..before.len())
                 .any(|other| before.origin(other) == after.origin(self.observed[it].point))
         };
         let position = agreeing().find(is_same).or_else(|| agreeing().next());
+        let guessed = position.filter(|_| position != agreeing().next());
         let position = position
             .or_else(|| candidates().find(is_same))
             .or_else(|| candidates().next().filter(is_new));
@@ -336,6 +366,7 @@ impl Comparison<'_> {
                 Default::default(),
             ));
         }
+        self.guessed = self.guessed.max(guessed);
         self.agree(point, values, position).map(|()| position)
     }
 

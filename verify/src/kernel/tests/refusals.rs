@@ -1,0 +1,193 @@
+//! Certificates that would prove a wrong pair if one check of the kernel's were missing, and that
+//! random damage seldom comes upon.
+
+use super::finished;
+use crate::kernel::{Argument, Certificate, Execution, Goal, Head, Refusal, Solver, TermId, Value};
+use crate::pair::{Builder, Label, Outcome, Pair, Place, Side};
+use crate::search::Search;
+use crate::{Bits, Known};
+
+/// Both programs from one description, with an argument and two variables of eight bits.
+fn pair(program: impl Fn(&mut Builder, bool, [Place; 3], [Label; 2])) -> Pair {
+    let mut pair = Builder::new();
+    let (places, labels) =
+        ([pair.argument(8), pair.variable(8), pair.variable(8)], [pair.label(), pair.label()]);
+    for side in [Side::Before, Side::After] {
+        pair.switch_to(side);
+        program(&mut pair, side == Side::After, places, labels);
+    }
+    pair.finish().unwrap()
+}
+
+fn effect(pair: &mut Builder, results: &[Place], inputs: &[Place]) {
+    let operation = pair.effect("effect");
+    pair.event(operation, results, inputs);
+}
+
+fn branch(pair: &mut Builder, inputs: &[Place], successors: &[Label]) {
+    let operation = pair.effect("branch");
+    pair.branch(operation, inputs, successors);
+}
+
+/// The values with such a head, oldest first.
+fn values(execution: &Execution, is_wanted: impl Fn(Head) -> bool) -> Vec<Value> {
+    let all = (0..execution.terms().count()).map(|it| execution.terms().whole(TermId::new(it)));
+    all.filter(|&it| is_wanted(execution.terms().head(it))).collect()
+}
+
+fn first_goal(execution: &Execution) -> Goal {
+    execution.obligations(&Default::default()).next().unwrap().goal
+}
+
+fn refusal(execution: &mut Execution, choices: &[(TermId, Value)], argument: Argument) -> Refusal {
+    let (choices, argued_by) = (choices.iter().copied().collect(), vec![0; 8]);
+    execution
+        .check(&Certificate { choices, arguments: vec![argument], argued_by }, None)
+        .err()
+        .unwrap()
+}
+
+#[test]
+fn a_silent_loop_is_no_way_to_do_nothing() {
+    for spinner in [false, true] {
+        let pair = pair(|pair, is_after, _, [spin, _]| {
+            if is_after == spinner {
+                pair.start(spin);
+                pair.goto(spin);
+            } else {
+                branch(pair, &[], &[]);
+            }
+        });
+        assert!(!matches!(pair.check(), Outcome::Proved(_)));
+    }
+}
+
+#[test]
+fn a_choice_made_once_cannot_follow_a_value_round_a_loop() {
+    let pair = pair(|pair, is_after, [_, x, y], [again, done]| {
+        let f = pair.pure("f");
+        [x].into_iter().filter(|_| !is_after).for_each(|x| pair.apply(f, &[y], &[x]));
+        pair.start(again);
+        effect(pair, &[x], &[]);
+        [x].into_iter().filter(|_| is_after).for_each(|x| pair.apply(f, &[y], &[x]));
+        branch(pair, &[y], &[again, done]);
+        pair.start(done);
+        branch(pair, &[], &[]);
+    });
+    assert!(matches!(pair.check(), Outcome::Wrong(_)));
+    let execution = &mut Search::new(&pair).ok().unwrap().execution;
+    let choice = values(execution, |head| matches!(head, Head::Choice(_)))[0];
+    let outcome = values(execution, |head| matches!(head, Head::Outcome(_)))[0];
+    assert!(
+        refusal(execution, &[(choice.term(), outcome)], Argument::default()).contains("choice")
+    );
+}
+
+#[test]
+fn a_choice_is_defined_and_of_its_own_width_and_no_other_choice() {
+    let pair = pair(|pair, is_after, [a, x, y], _| {
+        let copy = pair.known(Known::Copy);
+        pair.apply(copy, &[y], &[if is_after { a } else { x }]);
+        effect(pair, &[], &[y]);
+        branch(pair, &[if is_after { x } else { y }], &[]);
+    });
+    assert!(matches!(pair.check(), Outcome::Wrong(_)));
+    let execution = &mut Search::new(&pair).ok().unwrap().execution;
+    let choice = values(execution, |head| matches!(head, Head::Choice(_)))[0];
+    let narrow = execution.terms_mut().constant(Bits::zero(4));
+    for value in [Value::undefined(8), choice, narrow] {
+        assert!(
+            refusal(execution, &[(choice.term(), value)], Argument::default()).contains("choice")
+        );
+    }
+}
+
+/// The program after reads, in each round, what the program before had in the last.
+fn one_round_late() -> Pair {
+    pair(|pair, is_after, [a, x, y], [again, done]| {
+        pair.copy(&[x], &[a]);
+        pair.start(again);
+        pair.copy(&[y], &[x]);
+        effect(pair, &[x], &[]);
+        branch(pair, &[if is_after { y } else { x }], &[again, done]);
+        pair.start(done);
+        branch(pair, &[], &[]);
+    })
+}
+
+#[test]
+fn a_fact_or_a_definition_cannot_name_what_its_join_has_yet_to_compute() {
+    let pair = one_round_late();
+    let execution = &mut Search::new(&pair).ok().unwrap().execution;
+    let goal @ Goal::Refines(outcome, phi) = first_goal(execution) else { panic!() };
+    assert!(
+        refusal(execution, &[], Argument { facts: vec![goal], ..Argument::default() })
+            .contains("fact")
+    );
+    for (term, value) in [(phi, outcome), (outcome, phi)] {
+        let definitions = [(term.term(), value)].into_iter().collect();
+        assert!(
+            refusal(execution, &[], Argument { definitions, ..Argument::default() })
+                .contains("definition")
+        );
+    }
+}
+
+#[test]
+fn a_value_that_may_be_undefined_is_equal_to_nothing() {
+    let pair = pair(|pair, _, [a, x, _], [set, join]| {
+        branch(pair, &[], &[set, join]);
+        pair.start(set);
+        pair.copy(&[x], &[a]);
+        pair.start(join);
+        branch(pair, &[x], &[]);
+    });
+    let mut search = finished(Search::new(&pair).ok().unwrap());
+    assert!(search.finish(None).is_ok());
+    let execution = &mut search.execution;
+    let goal @ Goal::Refines(weak, defined) = first_goal(execution) else { panic!() };
+    for (term, value) in [(weak, defined), (defined, weak)] {
+        let definitions = [(term.term(), value)].into_iter().collect();
+        assert!(
+            refusal(execution, &[], Argument { definitions, ..Argument::default() })
+                .contains("definition")
+        );
+    }
+    let narrow = execution.terms_mut().slice(defined, 0, 4);
+    for fact in [Goal::Refines(defined, weak), Goal::Refines(weak, narrow)] {
+        assert!(
+            refusal(execution, &[], Argument { facts: vec![goal, fact], ..Argument::default() })
+                .contains("fact")
+        );
+    }
+    let arguments = vec![Argument { lemmas: [goal].into_iter().collect(), ..Argument::default() }];
+    assert!(
+        execution
+            .check(
+                &Certificate { arguments, argued_by: vec![0], ..Certificate::default() },
+                Some(&mut Says(true))
+            )
+            .is_err()
+    );
+}
+
+struct Says(bool);
+
+impl Solver for Says {
+    fn are_equal(&mut self, _: &Execution, _: Value, _: Value) -> bool {
+        self.0
+    }
+}
+
+#[test]
+fn a_lemma_takes_a_solvers_word_and_the_proof_says_so() {
+    let pair = one_round_late();
+    let execution = &mut Search::new(&pair).ok().unwrap().execution;
+    let argument =
+        Argument { lemmas: [first_goal(execution)].into_iter().collect(), ..Argument::default() };
+    let certificate =
+        Certificate { arguments: vec![argument], argued_by: vec![0], ..Certificate::default() };
+    assert!(execution.check(&certificate, None).is_err());
+    assert!(execution.check(&certificate, Some(&mut Says(false))).is_err());
+    assert!(execution.check(&certificate, Some(&mut Says(true))).unwrap().trusts_solver());
+}
