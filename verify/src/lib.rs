@@ -48,6 +48,7 @@ mod verdict;
 pub use bits::Bits;
 pub use error::Error;
 pub use interpreter::{Ending, Event, Run, RunOptions, run};
+pub use judges::dumps::{Comparison, Dumps};
 pub use judges::listing::{CrossCheck, check, check_against, cross_check};
 pub use model::*;
 pub use search::address::with_frame_offsets;
@@ -55,6 +56,6 @@ pub use search::report::{BitsReport, ResultBits, known_bits};
 #[cfg(feature = "smt")]
 pub use smt::{Confirmation, confirm};
 pub use target::{Bank, Class, FrameBase, Register, Span, Target};
-pub use text::{File, parse, parse_each, parse_target};
+pub use text::{File, has_pairs, parse, parse_dumps, parse_each, parse_pairs, parse_target};
 pub use validate::validate;
 pub use verdict::{Failure, Judge, Reading, Verdict, Witness};

@@ -3,6 +3,7 @@
 //! `proved` comes only from a [`Proof`], which only the kernel makes. `wrong` comes only from a
 //! broken rule or from a run of an interpreter. Everything else is `unknown`.
 
+pub(crate) mod dumps;
 pub(crate) mod listing;
 mod pair;
 

@@ -5,8 +5,9 @@
 //! So a copy that is no root is left behind, and a root must be a reference of the epoch that ends.
 
 use super::inst::Places;
+use super::machine::Machine;
 use super::{BOTH, Lowering};
-use crate::pair::{Builder, Place, Side};
+use crate::pair::{Place, Side};
 use crate::references::{immovable, late_inputs, live_at_safepoints};
 use crate::{Function, Known, Site, VReg};
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -18,9 +19,11 @@ pub(super) struct Collector {
 
 impl Collector {
     /// None if `listing` has no safepoint.
-    pub(super) fn of(listing: &Function, pair: &mut Builder) -> Option<Self> {
+    pub(super) fn of(listing: &Function, machine: &mut Machine) -> Option<Self> {
         let live = live_at_safepoints(listing);
-        (!live.is_empty()).then(|| Self { epoch: pair.argument(32), live })
+        let Machine { epoch, pair, .. } = machine;
+        (!live.is_empty())
+            .then(|| Self { epoch: *epoch.get_or_insert_with(|| pair.argument(32)), live })
     }
 }
 
@@ -30,7 +33,7 @@ impl Lowering<'_> {
     }
 
     pub(super) fn name_immovable_constants(&mut self) {
-        if self.collector.is_some() {
+        if self.collector.is_some() && self.dump.is_none_or(|dump| dump.side == Side::Before) {
             for (constant, width) in immovable(self.target, self.listing) {
                 let place = self.constant(constant, width);
                 self.machine.pair.immovable(place);
@@ -50,8 +53,16 @@ impl Lowering<'_> {
     #[inline]
     pub(super) fn note_reference(&mut self, vreg: VReg) {
         if let Some(epoch) = self.epoch().filter(|_| self.listing[vreg].reference) {
-            let place = self.vregs[vreg.index()];
-            self.on(Side::Before).reference(epoch, place);
+            self.note_or_demand(epoch, self.vregs[vreg.index()], false);
+        }
+    }
+
+    /// What the program before calls a reference is one. The program after may only ask, of a root.
+    fn note_or_demand(&mut self, epoch: Place, place: Place, is_root: bool) {
+        match self.dump.map_or(is_root, |dump| dump.side == Side::After) {
+            false => self.on(Side::Before).reference(epoch, place),
+            true if is_root => self.on(Side::After).root(epoch, place),
+            true => {}
         }
     }
 
@@ -72,8 +83,11 @@ impl Lowering<'_> {
         // The collector stores to the saved bits alone, so a zeroing view clears nothing.
         let roots = inst.roots.iter().filter(|&&root| seen.insert(self.target.spans(root)));
         let roots: Places = roots.map(|&root| self.machine.place(root)).collect();
+        if self.dump.is_some() {
+            self.share_epoch();
+        }
         live.iter().for_each(|&vreg| self.note_reference(vreg));
-        roots.iter().for_each(|&root| self.on(Side::After).root(epoch, root));
+        roots.iter().for_each(|&root| self.note_or_demand(epoch, root, true));
         let mut derived = Vec::new();
         for &vreg in &live {
             let places = |base: VReg| [vreg, base].map(|it| self.vregs[it.index()]);
@@ -94,7 +108,8 @@ impl Lowering<'_> {
         self.offset_by_bases(Known::Add, &derived);
 
         self.assert_addresses(site, true);
-        for &side in BOTH {
+        // A dump of physical registers has no way to say that an input is late.
+        for &side in if self.dump.is_some() { &[] } else { BOTH } {
             let late: Places =
                 late_inputs(inst).filter_map(|(_, it)| self.operand(side, it)).collect();
             self.on(side).event(operation, &[], &late);

@@ -23,6 +23,7 @@ impl<'a> Lowering<'a> {
     /// The programs that have `inst`. A function without an allocation has its effects in both.
     fn sides(&self, inst: &Inst) -> &'static [Side] {
         match inst.status {
+            _ if self.dump.is_some() => &[Side::Before],
             Status::Inserted => &[Side::After],
             Status::Kept if self.is_allocated() || !inst.opcode.is_pure() => BOTH,
             _ => &[Side::Before],
@@ -84,8 +85,18 @@ impl<'a> Lowering<'a> {
         }
     }
 
+    /// Where `input` is, if each read of that may give another value.
+    #[inline]
+    fn volatile(&self, input: &Operand) -> Option<Location> {
+        let may_be = matches!(input, Operand::Physical(_)) || self.dump.is_some();
+        may_be
+            .then(|| input.held_in(self.target))
+            .flatten()
+            .filter(|&at| self.reserved.is_volatile(at))
+    }
+
     /// The inputs that have bits and are not ignored, then the memory that it reads, by [`Side`].
-    fn inputs(&mut self, inst: &Inst, sides: &[Side]) -> [Places; 2] {
+    pub(super) fn inputs(&mut self, inst: &Inst, sides: &[Side]) -> [Places; 2] {
         let Self { target, listing, .. } = *self;
         let mut inputs = [Places::new(), Places::new()];
         for (index, input) in inst.inputs.iter().enumerate() {
@@ -98,9 +109,12 @@ impl<'a> Lowering<'a> {
                 Operand::Constant(symbol) => {
                     constant_width(target, listing, inst, index).map(|it| self.constant(symbol, it))
                 }
-                &Operand::Physical(reg) if self.reserved.is_volatile(target.whole(reg)) => {
-                    let (read, operation) =
-                        (self.machine.pair.variable(target[reg].width()), self.bookkeeping);
+                _ if let Some(at) = self.volatile(input) => {
+                    let pair = &mut self.machine.pair;
+                    let (read, operation) = (
+                        pair.variable(at.width()),
+                        pair.effect(&format!("read {}", at.display(target))),
+                    );
                     self.on_both(|pair| pair.event(operation, &[read], &[]));
                     Some(read)
                 }
@@ -112,7 +126,12 @@ impl<'a> Lowering<'a> {
         }
         sides.iter().for_each(|&side| self.read_memory(inst, &mut inputs[side as usize]));
         // Each read of undefined bits may differ in a pair, but in the original these two cancel.
-        if inst.cancels_itself() {
+        let reads_one_place_twice = matches!(inst.opcode.known(), Some(Known::Xor | Known::Sub))
+            && sides == [Side::Before]
+            && inst.inputs[0].held_in(target).is_some_and(|at| {
+                Some(at) == inst.inputs[1].held_in(target) && !self.reserved.is_volatile(at)
+            });
+        if inst.cancels_itself() || reads_one_place_twice {
             match (&mut inputs, sides) {
                 ([_, after], [_, _]) => self.on(Side::After).assert(after[0], after[1]),
                 ([before, _], _) => {
@@ -128,6 +147,9 @@ impl<'a> Lowering<'a> {
     pub(super) fn inst(&mut self, site: Site, postponed: bool) -> Option<Waiting> {
         let (target, inst) = (self.target, &self.listing[site]);
         let (sides, firsts) = (self.sides(inst), inst.first_results());
+        if self.dump.is_some() && self.lower_as_of_a_dump(site) {
+            return None;
+        }
         self.assert_addresses(site, false);
         let mut inputs = self.inputs(inst, sides);
         if self.purpose != Purpose::Prove
@@ -136,14 +158,17 @@ impl<'a> Lowering<'a> {
         {
             self.show(sides[0], site, None, inputs[sides[0] as usize][0]);
         }
-        if inst.opcode.returns() {
-            inputs[Side::Before as usize].extend_from_slice(&self.preserved);
+        if inst.opcode.returns() && self.dump.is_none() {
+            inputs[Side::Before as usize]
+                .extend(self.preserved.iter().map(|&(_, on_entry)| on_entry));
             let now =
                 self.listing.preserves.iter().map(|&reg| self.machine.place(target.whole(reg)));
             inputs[Side::After as usize].extend(now);
         }
-        if let Some(pushed) =
-            self.listing.pushed_register(target).filter(|_| !inst.opcode.is_pure())
+        if let Some(pushed) = self
+            .listing
+            .pushed_register(target)
+            .filter(|_| !inst.opcode.is_pure() && self.dump.is_none())
         {
             inputs.iter_mut().for_each(|inputs| inputs.push(self.machine.place(pushed)));
         }
@@ -173,7 +198,11 @@ impl<'a> Lowering<'a> {
                 });
             Waiting(temporaries.collect())
         });
-        let operation = self.operation(inst);
+        let effect = self.dump.filter(|_| !inst.opcode.is_pure());
+        let operation = match effect {
+            Some(dump) => self.effect_of_a_dump(dump, inst, &mut inputs[0]),
+            None => self.operation(inst),
+        };
         for &side in sides {
             let results = match &waiting {
                 Some(Waiting(temporaries)) => temporaries.clone(),
@@ -187,7 +216,9 @@ impl<'a> Lowering<'a> {
                         self.rearranged(known, inst, inputs, self.machine.pair.width(results[0]));
                     self.on(side).copy(&results, &moved);
                 }
-                None if sides == BOTH => self.on(side).event(operation, &results, inputs),
+                None if sides == BOTH || effect.is_some() => {
+                    self.on(side).event(operation, &results, inputs)
+                }
                 None => self.on(side).apply(operation, &results, inputs),
             }
             if waiting.is_none() {
@@ -252,8 +283,9 @@ impl<'a> Lowering<'a> {
                 if let Some(place) = exists(index).then(|| self.operand(side, result)).flatten() {
                     self.on(side).copy(&[place], &[value]);
                     self.finish_write(side, result);
-                } else if let Some(location) =
-                    result.held_in(self.target).filter(|_| side == Side::After)
+                } else if let Some(location) = result
+                    .held_in(self.target)
+                    .filter(|_| side == Side::After || self.dump.is_some())
                 {
                     let lost = self.machine.clobbered(&[location]);
                     self.on(side).undefine(&[lost]);
@@ -265,6 +297,9 @@ impl<'a> Lowering<'a> {
     /// What follows from a write of `result`, beside its own bits.
     #[inline]
     fn finish_write(&mut self, side: Side, result: &Operand) {
+        if self.dump.is_some() {
+            self.show_reserved_write(result);
+        }
         match (self.location(side, result), result) {
             (Some(location), _) if location.register().is_some() => {
                 let written = self.machine.written(location);

@@ -21,8 +21,10 @@ pub(super) struct Written {
 }
 
 pub(crate) struct Machine<'a> {
-    target: &'a Target,
+    pub(super) target: &'a Target,
     pub(super) pair: Builder,
+    /// What tells the current epoch of the collector from others, once a safepoint needs it.
+    pub(super) epoch: Option<Place>,
     pub(crate) registers: FxHashMap<PReg, Place>,
     locations: FxHashMap<Location, Written>,
     clobbers: FxHashMap<Box<[Location]>, Place>,
@@ -31,7 +33,7 @@ pub(crate) struct Machine<'a> {
 impl<'a> Machine<'a> {
     pub(super) fn new(target: &'a Target) -> Self {
         let (registers, locations, clobbers) = Default::default();
-        Self { target, pair: Builder::new(), registers, locations, clobbers }
+        Self { target, pair: Builder::new(), epoch: None, registers, locations, clobbers }
     }
 
     fn stored(&mut self, span: Span) -> Place {

@@ -6,9 +6,12 @@
 //! An instruction's origin is its position among [`Function::insts`].
 
 mod collector;
+mod dumps;
 mod inst;
 mod machine;
 mod opaque;
+
+pub(crate) use dumps::{lower_dumps, written_stable_registers};
 
 use crate::pair::{Builder, Label, Operation, Pair, Place, Side, Variable};
 use crate::reserved::Reserved;
@@ -16,6 +19,7 @@ use crate::{
     Bits, BlockId, Constant, Error, Function, Opcode, Operand, PReg, Site, Span, Target, VReg,
 };
 use collector::Collector;
+use dumps::Dump;
 use inst::{Places, Waiting};
 use machine::Machine;
 use opaque::Regions;
@@ -70,36 +74,9 @@ pub(crate) fn lower(
     purpose: Purpose,
 ) -> Result<Lowered, Error> {
     let mut machine = Machine::new(target);
-    let pair = &mut machine.pair;
-    let vregs = (0..listing.vregs.len()).map(VReg::new);
-    let mut lowering = Lowering {
-        target,
-        as_written: listing,
-        listing: resolved,
-        purpose,
-        reserved: Reserved::new(target, listing),
-        vregs: vregs.clone().map(|vreg| pair.variable(listing.vreg_width(target, vreg))).collect(),
-        scratch: vregs.filter(|&vreg| listing[vreg].scratch).collect(),
-        labels: listing.blocks.iter().map(|_| pair.label()).collect(),
-        names_registers: listing
-            .blocks
-            .iter()
-            .flat_map(|it| &it.insts)
-            .flat_map(|it| &it.inputs)
-            .any(|it| matches!(it, Operand::Physical(_))),
-        bookkeeping: pair.effect("bookkeeping"),
-        collector: (purpose == Purpose::Prove).then(|| Collector::of(listing, pair)).flatten(),
-        regions: Regions::of(listing, pair),
-        machine,
-        preserved: Places::new(),
-        frame_address: None,
-        operations: FxHashMap::default(),
-        temporaries: FxHashMap::default(),
-        shown: Vec::new(),
-    };
-    lowering.prologue();
-    let mut origin = 0;
-    listing.block_ids().for_each(|block| lowering.block(block, &mut origin));
+    let regions = Regions::of(&[listing], &mut machine.pair);
+    let mut lowering = Lowering::new(machine, listing, resolved, purpose, regions);
+    lowering.function(listing.preserves.iter().copied(), &mut 0);
     let Lowering { machine: Machine { pair, registers, .. }, vregs, shown, .. } = lowering;
     let pair = pair.finish().map_err(|error| Error::new(listing.pos, error.message))?;
     Ok(Lowered { pair, vregs, registers, shown })
@@ -110,6 +87,8 @@ struct Lowering<'a> {
     as_written: &'a Function,
     listing: &'a Function,
     purpose: Purpose,
+    /// If the function is no listing, but one of two dumps.
+    dump: Option<Dump<'a>>,
     reserved: Reserved<'a>,
     machine: Machine<'a>,
     vregs: Vec<Place>,
@@ -122,7 +101,7 @@ struct Lowering<'a> {
     collector: Option<Collector>,
     regions: Option<Regions<'a>>,
     /// Where the original keeps what each preserved register held on entry.
-    preserved: Places,
+    preserved: Vec<(PReg, Place)>,
     /// Where the allocated program keeps what the frame register held on entry, if that is needed.
     frame_address: Option<Place>,
     operations: FxHashMap<&'a Opcode, Operation>,
@@ -131,14 +110,60 @@ struct Lowering<'a> {
     shown: Vec<(Site, Option<usize>)>,
 }
 
-impl Lowering<'_> {
+impl<'a> Lowering<'a> {
+    fn new(
+        mut machine: Machine<'a>,
+        as_written: &'a Function,
+        listing: &'a Function,
+        purpose: Purpose,
+        regions: Option<Regions<'a>>,
+    ) -> Self {
+        let collector =
+            (purpose == Purpose::Prove).then(|| Collector::of(listing, &mut machine)).flatten();
+        let (target, pair, vregs) =
+            (machine.target, &mut machine.pair, (0..listing.vregs.len()).map(VReg::new));
+        let mut inputs = listing.blocks.iter().flat_map(|it| &it.insts).flat_map(|it| &it.inputs);
+        Self {
+            target,
+            as_written,
+            listing,
+            purpose,
+            dump: None,
+            reserved: Reserved::new(target, listing),
+            vregs: vregs
+                .clone()
+                .map(|vreg| pair.variable(listing.vreg_width(target, vreg)))
+                .collect(),
+            scratch: vregs.filter(|&vreg| listing[vreg].scratch).collect(),
+            labels: listing.blocks.iter().map(|_| pair.label()).collect(),
+            names_registers: listing.pushes || inputs.any(|it| matches!(it, Operand::Physical(_))),
+            bookkeeping: pair.effect("bookkeeping"),
+            collector,
+            regions,
+            machine,
+            preserved: Vec::new(),
+            frame_address: None,
+            operations: FxHashMap::default(),
+            temporaries: FxHashMap::default(),
+            shown: Vec::new(),
+        }
+    }
+
+    /// `origin` is that of the first instruction, and becomes the one after the last.
+    fn function(&mut self, preserves: impl Iterator<Item = PReg>, origin: &mut u32) {
+        self.machine.pair.origin(*origin);
+        self.prologue(preserves);
+        self.listing.block_ids().for_each(|block| self.block(block, origin));
+    }
+
+    /// A dump is lowered as an original, and all of it goes to its own program.
     fn on(&mut self, side: Side) -> &mut Builder {
-        self.machine.pair.switch_to(side);
+        self.machine.pair.switch_to(self.dump.map_or(side, |dump| dump.side));
         &mut self.machine.pair
     }
 
     fn on_both(&mut self, add: impl Fn(&mut Builder)) {
-        BOTH.iter().for_each(|&side| add(self.on(side)));
+        BOTH[..if self.dump.is_some() { 1 } else { 2 }].iter().for_each(|&side| add(self.on(side)));
     }
 
     /// A new variable of the program on `side`, with what `place` holds now.
@@ -149,7 +174,7 @@ impl Lowering<'_> {
         kept
     }
 
-    fn prologue(&mut self) {
+    fn prologue(&mut self, preserves: impl Iterator<Item = PReg>) {
         let Self { target, listing, .. } = *self;
         self.name_immovable_constants();
         self.parameters(None);
@@ -158,10 +183,10 @@ impl Lowering<'_> {
             let zero = pair.constant(&Bits::zero(pair.width(place)));
             pair.copy(&[place], &[zero]);
         }
-        for &reg in &listing.preserves {
+        for reg in preserves {
             let place = self.machine.place(target.whole(reg));
             let kept = self.set_aside(Side::Before, place);
-            self.preserved.push(kept);
+            self.preserved.push((reg, kept));
         }
         if let Some(frame) = target.frame_base().filter(|_| !std::ptr::eq(listing, self.as_written))
         {
@@ -184,7 +209,9 @@ impl Lowering<'_> {
         let (block, label) = (&self.listing[id], self.labels[id.index()]);
         self.machine.pair.origin(*origin);
         self.on_both(|pair| pair.start(label));
-        self.share_epoch();
+        if self.dump.is_none() {
+            self.share_epoch();
+        }
         let params: Places = block.params.iter().map(|param| self.vregs[param.index()]).collect();
         if !params.is_empty() {
             let arguments = self.edge_variables(id);
@@ -220,7 +247,10 @@ impl Lowering<'_> {
         if goals.len() == 1 {
             self.edge(id, 0, waiting.as_ref(), terminator, origin);
         }
-        self.on_both(|pair| pair.branch(operation, &[], &goals));
+        match self.dump {
+            Some(_) => self.branch_of_a_dump(Site::new(id, None, last), &goals),
+            None => self.on_both(|pair| pair.branch(operation, &[], &goals)),
+        }
         for number in (0..goals.len()).filter(|&number| own[number]) {
             self.on_both(|pair| pair.start(goals[number]));
             self.edge(id, number, waiting.as_ref(), terminator, origin);

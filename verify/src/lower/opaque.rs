@@ -11,6 +11,7 @@ use crate::{FoldedLoad, Function, Inst, Operand};
 use rustc_hash::FxHashMap;
 use std::fmt::Write;
 
+#[derive(Clone)]
 pub(super) struct Regions<'a> {
     anywhere: Place,
     /// Those that the original reads. A load of any other gives nothing that the original has.
@@ -18,10 +19,12 @@ pub(super) struct Regions<'a> {
 }
 
 impl<'a> Regions<'a> {
-    /// None if nothing in `listing` reads memory.
-    pub(super) fn of(listing: &'a Function, pair: &mut Builder) -> Option<Self> {
+    /// None if nothing in `functions` reads memory.
+    pub(super) fn of(functions: &[&'a Function], pair: &mut Builder) -> Option<Self> {
         let mut named = FxHashMap::default();
-        for region in listing.insts().flat_map(|(_, inst)| &inst.clauses().reads) {
+        for region in
+            functions.iter().flat_map(|it| it.insts()).flat_map(|(_, inst)| &inst.clauses().reads)
+        {
             named.entry(&**region).or_insert_with(|| pair.argument(32));
         }
         (!named.is_empty()).then(|| Self { anywhere: pair.argument(32), named })
@@ -34,7 +37,7 @@ impl<'a> Regions<'a> {
 
 impl Lowering<'_> {
     /// The constants of `inst` have no bits, so they are part of its operation, as are its clauses.
-    pub(super) fn pure_operation(&mut self, inst: &Inst) -> Operation {
+    pub(super) fn name_of(&self, inst: &Inst) -> String {
         let (clauses, mut name) = (inst.clauses(), format!("{:?}", inst.opcode.name()));
         for (index, input) in inst.inputs.iter().enumerate() {
             let _ = match input {
@@ -46,6 +49,11 @@ impl Lowering<'_> {
             };
         }
         name.extend(clauses.reads.iter().flat_map(|region| [" reads ", region]));
+        name
+    }
+
+    pub(super) fn pure_operation(&mut self, inst: &Inst) -> Operation {
+        let (clauses, name) = (inst.clauses(), self.name_of(inst));
         let has_bits = |&index: &usize| {
             inst.inputs[index].as_constant().is_none() && !clauses.is_ignored(index)
         };

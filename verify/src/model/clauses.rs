@@ -17,6 +17,9 @@ pub struct Clauses {
     pub reads: Vec<Arc<str>>,
     /// The only regions that an instruction with effects writes. None if it does not say.
     pub writes: Option<Vec<Arc<str>>>,
+    /// In a [dump](crate::Dumps), the only regions that an instruction with effects reads or writes.
+    /// Two that have none in common may change their order. None if it does not say.
+    pub touches: Option<Vec<Arc<str>>>,
     /// The allocator's: each of the two inputs that commute is at the other's location.
     pub exchanged: bool,
     /// The allocator's: the derived pointers in a safepoint's stack map.
@@ -30,6 +33,7 @@ impl Clauses {
         ignores: Vec::new(),
         reads: Vec::new(),
         writes: None,
+        touches: None,
         exchanged: false,
         derived: Vec::new(),
     };

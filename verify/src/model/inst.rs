@@ -89,6 +89,7 @@ impl Inst {
     pub fn written_regions(&self) -> Option<&[Arc<str>]> {
         match &self.opcode {
             _ if self.clauses().writes.is_some() => self.clauses().writes.as_deref(),
+            _ if self.clauses().touches.is_some() => self.clauses().touches.as_deref(),
             Opcode::Effect(name) if !matches!(&**name, "jump" | "br" | "switch") => None,
             _ => Some(&[]),
         }

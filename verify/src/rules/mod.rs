@@ -6,6 +6,7 @@
 //!
 //! An instruction of whole registers and slots is judged without allocating or sorting.
 
+mod demands;
 mod edits;
 mod no_spill;
 mod overlap;
@@ -15,6 +16,8 @@ mod room;
 mod stack_map;
 
 pub(crate) use remat::complete;
+
+pub(crate) use demands::Demands;
 
 use crate::graph::Graph;
 use crate::reserved::Reserved;

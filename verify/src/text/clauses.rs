@@ -12,8 +12,9 @@ use std::sync::Arc;
 
 /// Whether any clause with a list starts here.
 pub(super) fn is_next(cursor: &Cursor) -> bool {
-    const WORDS: [&str; 9] = [
-        "clobbers", "roots", "unwinds", "commutes", "same", "ignores", "reads", "writes", "derived",
+    const WORDS: [&str; 10] = [
+        "clobbers", "roots", "unwinds", "commutes", "same", "ignores", "reads", "writes",
+        "touches", "derived",
     ];
     cursor.sees(1, "(") && WORDS.iter().any(|word| cursor.sees(0, word))
 }
@@ -41,6 +42,8 @@ pub(super) fn read<'a>(
         regions(cursor, &mut inst.clauses_mut().reads)?;
     } else if cursor.eat("writes") {
         regions(cursor, inst.clauses_mut().writes.get_or_insert_default())?;
+    } else if cursor.eat("touches") {
+        regions(cursor, inst.clauses_mut().touches.get_or_insert_default())?;
     } else if cursor.eat("derived") {
         cursor.parenthesised(|cursor| {
             let pointer = operands.location(cursor)?;
@@ -83,6 +86,7 @@ pub(super) fn print(f: &mut Formatter, clauses: &Clauses) -> fmt::Result {
     clauses.same.iter().try_for_each(|(a, b)| write!(f, " same({a}, {b})"))?;
     group(f, " ignores", clauses.ignores.iter())?;
     group(f, " reads", clauses.reads.iter())?;
+    clauses.touches.iter().try_for_each(|regions| write!(f, " touches({})", commas(regions)))?;
     clauses.writes.iter().try_for_each(|regions| write!(f, " writes({})", commas(regions)))
 }
 

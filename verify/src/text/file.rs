@@ -6,9 +6,11 @@ use super::Cursor;
 use super::function::FunctionReader;
 use crate::error::{fail, suggestion};
 use crate::limits::MAX_FILE_BYTES;
+use crate::pair::Side;
 use crate::target::Builder;
-use crate::{Error, Function, SourcePos, Target, validate};
-use rustc_hash::FxHashSet;
+use crate::validate::validate_dump;
+use crate::{Dumps, Error, Function, SourcePos, Target, validate};
+use rustc_hash::{FxHashMap, FxHashSet};
 use std::io::Read;
 use std::path::Path;
 use std::sync::Arc;
@@ -36,23 +38,86 @@ pub fn parse_each(
     text: &str,
     folder: Option<&Path>,
 ) -> Result<File<Result<Function, Error>>, Error> {
+    read_file(text, folder, |target, (side, function)| {
+        if side.is_some() {
+            fail!(
+                function.pos,
+                "this is one of a pair, which only `check`, `explain` and `reduce` take"
+            );
+        }
+        validate(target, &function).map(|()| function)
+    })
+}
+
+/// As [`parse_each`], for a file of [dumps](Dumps) that are all from before a pass, or all from after.
+pub fn parse_dumps(
+    text: &str,
+    folder: Option<&Path>,
+) -> Result<File<Result<Function, Error>>, Error> {
+    read_file(text, folder, |target, (_, dump)| validate_dump(target, &dump).map(|()| dump))
+}
+
+/// Whether the first function of `text` is marked `before` or `after`, so that [`parse_pairs`] reads it.
+pub fn has_pairs(text: &str) -> bool {
+    let Ok(mut lines) = Lines::new(text) else { return false };
+    lines.skip_to_function_after(0) != Ok(false) && lines.mark().is_some()
+}
+
+/// As [`parse_each`], for a file in which each function stands twice: marked `before`, and `after`.
+pub fn parse_pairs(text: &str, folder: Option<&Path>) -> Result<File<Result<Dumps, Error>>, Error> {
+    let File { target, functions } = read_file(text, folder, |target, (side, dump)| {
+        let Some(side) = side else {
+            fail!(dump.pos, "in a file of pairs, each function is marked `before` or `after`");
+        };
+        validate_dump(target, &dump).map(|()| (side, dump))
+    })?;
+    let is_sound = functions.iter().all(Result::is_ok);
+    let (mut pairs, mut single) = (Vec::new(), FxHashMap::<String, Function>::default());
+    for function in functions {
+        match function.map(|(side, dump)| (side, single.remove(&dump.name), dump)) {
+            Ok((Side::After, Some(before), after) | (Side::Before, Some(after), before)) => {
+                pairs.push(Ok(Dumps::new(before, after)))
+            }
+            Ok((_, None, dump)) => drop(single.insert(dump.name.clone(), dump)),
+            Err(error) => pairs.push(Err(error)),
+        }
+    }
+    // Beside a malformed dump, the one that is left over is no further fault.
+    let mut single: Vec<Function> = single.into_values().filter(|_| is_sound).collect();
+    single.sort_by_key(|dump| dump.pos);
+    let lonely = |dump: Function| {
+        Error::new(
+            dump.pos,
+            format!("`{}` needs both a `before` and an `after`", dump.name.escape_debug()),
+        )
+    };
+    pairs.extend(single.into_iter().map(lonely).map(Err));
+    Ok(File { target, functions: pairs })
+}
+
+/// Hands each function, with its mark, to `finish`.
+fn read_file<T>(
+    text: &str,
+    folder: Option<&Path>,
+    finish: impl Fn(&Target, (Option<Side>, Function)) -> Result<T, Error>,
+) -> Result<File<Result<T, Error>>, Error> {
     let mut lines = Lines::new(text)?;
     let target = read_target(&mut lines, folder)?;
     let mut functions = Vec::new();
     let mut names = FxHashSet::default();
     let mut next = lines.advance();
     while next != Ok(false) {
-        let start = lines.number;
+        let (start, side) = (lines.number, lines.mark());
         let function = next.and_then(|_| read_function(&mut lines, &target));
         next = match function {
             Ok(_) => lines.advance(),
             Err(_) => lines.skip_to_function_after(start),
         };
         functions.push(function.and_then(|function| {
-            if !names.insert(function.name.clone()) {
+            if !names.insert((side, function.name.clone())) {
                 fail!(function.pos, "function `{}` is defined twice", function.name.escape_debug());
             }
-            validate(&target, &function).map(|()| function)
+            finish(&target, (side, function))
         }));
     }
     Ok(File { target, functions })
@@ -94,8 +159,20 @@ impl<'a> Lines<'a> {
         Ok(false)
     }
 
+    /// Which of a pair the line says that its function is.
+    fn mark(&self) -> Option<Side> {
+        let sides = [("before", Side::Before), ("after", Side::After)];
+        let (_, side) = sides.into_iter().find(|(word, _)| self.cursor.sees(0, word))?;
+        self.cursor.sees(1, "fn").then_some(side)
+    }
+
+    fn starts_as_function(&self) -> bool {
+        let start = usize::from(self.mark().is_some());
+        self.cursor.sees(start, "fn") && self.cursor.sees_name(start + 1)
+    }
+
     fn at_function(&self) -> bool {
-        self.cursor.sees(0, "fn") && self.cursor.sees_name(1) && self.cursor.ends_with("{")
+        self.cursor.ends_with("{") && self.starts_as_function()
     }
 
     /// As [`advance`](Self::advance), but to the next function's first line, sound or not.
@@ -105,7 +182,7 @@ impl<'a> Lines<'a> {
         }
         loop {
             let next = self.advance();
-            if next == Ok(false) || (self.cursor.sees(0, "fn") && self.cursor.sees_name(1)) {
+            if next == Ok(false) || self.starts_as_function() {
                 return next;
             }
         }
@@ -171,6 +248,9 @@ fn read_function(lines: &mut Lines, target: &Target) -> Result<Function, Error> 
     let start = lines.cursor.pos();
     if lines.cursor.sees(0, "target") {
         fail!(start, "a file has one target, and this is a second");
+    }
+    if lines.mark().is_some() {
+        lines.cursor.word("a mark")?;
     }
     let mut reader = FunctionReader::open(target, &mut lines.cursor)?;
     while lines.advance_within("function", start)? {

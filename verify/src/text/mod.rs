@@ -4,6 +4,7 @@
 
 mod clauses;
 mod cursor;
+mod export;
 mod file;
 mod function;
 mod operand;
@@ -11,7 +12,7 @@ mod print;
 mod widths;
 
 pub(crate) use cursor::{Cursor, is_name};
-pub use file::{File, parse, parse_each, parse_target};
+pub use file::{File, has_pairs, parse, parse_dumps, parse_each, parse_pairs, parse_target};
 
 /// The label that the text need not give the block which goes on after an instruction of block
 /// `before` that may unwind: `b.after1`, then `b.after2`.

@@ -41,6 +41,11 @@ impl Validator<'_> {
         if writes.is_some() && !matches!(inst.opcode, Opcode::Effect(_)) {
             fail!(pos, "only an opaque instruction with effects `writes` memory");
         }
+        if clauses.touches.is_some() && !(self.is_dump && matches!(inst.opcode, Opcode::Effect(_)))
+        {
+            fail!(pos, "`touches` is for an opaque instruction with effects, in a dump");
+        }
+        regions(clauses.touches.as_deref().unwrap_or_default(), pos)?;
         regions(reads, pos)?;
         regions(writes.as_deref().unwrap_or_default(), pos)
     }
@@ -69,7 +74,8 @@ impl Validator<'_> {
             fail!(pos, "the inputs of `{}` do not commute", known.name());
         }
         let [first, second] = inputs.map(|it| Some(self.function[it.as_virtual()?.vreg].class));
-        if inst.status != Status::Inserted && (first.is_none() || first != second) {
+        if inst.status != Status::Inserted && !self.is_dump && (first.is_none() || first != second)
+        {
             fail!(pos, "`commutes({a}, {b})` must name two vregs of one class");
         }
         let is_special = |index: u16| {
@@ -109,7 +115,7 @@ impl Validator<'_> {
 
     /// What commutes and what is ignored belongs to a pure operation, not to one use of it.
     pub(super) fn operations_agree(self) -> Result<(), Error> {
-        let Self { target, function } = self;
+        let Self { target, function, .. } = self;
         let mut first_uses = FxHashMap::default();
         let insts = function.blocks.iter().flat_map(|block| &block.insts);
         for inst in insts.filter(|inst| inst.status != Status::Inserted) {

@@ -11,6 +11,9 @@ use smallvec::SmallVec;
 
 impl Validator<'_> {
     pub(super) fn inst(self, inst: &Inst) -> Result<(), Error> {
+        if self.is_dump {
+            return self.any_inst(inst).and_then(|()| self.inst_of_a_dump(inst));
+        }
         if self.is_plain(inst) {
             debug_assert!(self.any_inst(inst).is_ok());
             return Ok(());
@@ -125,7 +128,7 @@ impl Validator<'_> {
         let pos = inst.pos;
         match (operand, inst.status) {
             (Operand::Constant(_), _) => Ok(()),
-            (Operand::Location(location), Status::Inserted) => {
+            (Operand::Location(location), status) if status == Status::Inserted || self.is_dump => {
                 self.allocated_location(*location, pos)
             }
             (_, Status::Inserted) => {

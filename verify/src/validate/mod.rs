@@ -5,10 +5,12 @@
 //! in a well-formed listing is left to the rules.
 
 mod clauses;
+mod dump;
 mod entries;
 mod inst;
 mod shape;
 
+pub(crate) use dump::validate_dump;
 pub(crate) use shape::{check_shape, constant_width};
 
 use crate::error::{fail, suggestion};
@@ -24,16 +26,15 @@ use rustc_hash::FxHashSet;
 
 /// Checks that `function`, with or without an allocation, is well formed for `target`.
 pub fn validate(target: &Target, function: &Function) -> Result<(), Error> {
-    validate_with(target, function, |_| {})
+    validate_with(Validator { target, function, is_dump: false }, |_| {})
 }
 
 /// Shows each valid block to `visit` while it is in the cache, which a huge function is not.
 fn validate_with<'a>(
-    target: &Target,
-    function: &'a Function,
+    validator: Validator<'a>,
     mut visit: impl FnMut(&'a Block),
 ) -> Result<(), Error> {
-    let validator = Validator { target, function };
+    let function = validator.function;
     let mut has_clauses = false;
     validator.vregs()?;
     validator.header()?;
@@ -56,7 +57,7 @@ fn validate_with<'a>(
 /// Checks that `listing` is well formed, and that each kept vreg operand has a place.
 pub(crate) fn validate_listing(target: &Target, listing: &Function) -> Result<(), Error> {
     let mut unplaced = None;
-    validate_with(target, listing, |block| {
+    validate_with(Validator { target, function: listing, is_dump: false }, |block| {
         let mut kept = block.insts.iter().filter(|inst| inst.status == Status::Kept);
         unplaced = unplaced.or_else(|| {
             kept.find_map(|inst| {
@@ -109,6 +110,8 @@ fn note_writes(block: &Block, written: &mut [bool]) {
 struct Validator<'a> {
     target: &'a Target,
     function: &'a Function,
+    /// Whether it is one of a pair, in which any instruction may have bare locations.
+    is_dump: bool,
 }
 
 impl Validator<'_> {
@@ -184,7 +187,7 @@ impl Validator<'_> {
     }
 
     fn header(self) -> Result<(), Error> {
-        let Self { target, function } = self;
+        let Self { target, function, .. } = self;
         let pos = function.pos;
         self.parameters(function.params.iter().map(|param| (param.vreg, param.entry)), pos)?;
         for param in &function.params {
@@ -323,7 +326,7 @@ impl Validator<'_> {
     }
 
     fn arguments(self, edge: &Edge, pos: SourcePos) -> Result<(), Error> {
-        let Self { target, function } = self;
+        let Self { target, function, .. } = self;
         let Some(Block { label, params, .. }) = function.blocks.get(edge.to.index()) else {
             fail!(pos, "the function has no block number {}", edge.to.index());
         };

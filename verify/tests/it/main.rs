@@ -7,6 +7,7 @@ mod files;
 mod labelled;
 mod malformed;
 mod manual;
+mod pairs;
 mod reports;
 mod round_trip;
 

@@ -8,9 +8,9 @@ mod refusals;
 use super::{
     Argument, Certificate, Execution, Goal, Layout, NodeId, Rewriter, Slot, TermId, Value, execute,
 };
-use crate::Bits;
 use crate::pair::{Outcome, Pair};
 use crate::search::{Method, Search};
+use crate::{Bits, Verdict};
 use programs::{Dice, random_pair};
 
 fn seeds(usually: u64) -> std::ops::Range<u64> {
@@ -225,4 +225,25 @@ fn no_damaged_certificate_gets_a_wrong_pair_past_the_kernel() {
         }
     }
     assert!(refused > 5000 && accepted > 1000, "{refused} refused, {accepted} accepted");
+}
+
+#[test]
+fn a_pair_that_is_written_as_dumps_is_never_judged_the_other_way() {
+    let mut alike = 0;
+    for seed in seeds(500) {
+        let pair = random_pair(seed);
+        let Some(text) = pair.to_text("f", &|_, origin| Some(format!("{origin:?}"))) else {
+            continue;
+        };
+        let file = crate::parse_pairs(&text, None).unwrap();
+        let dumps = file.functions[0].as_ref().unwrap_or_else(|error| panic!("{error}\n{text}"));
+        match (pair.check(), dumps.check(&file.target).unwrap().verdict) {
+            (Outcome::Proved(_), Verdict::Proved(_)) | (Outcome::Wrong(_), Verdict::Wrong(_)) => {
+                alike += 1
+            }
+            (Outcome::Unknown { .. }, _) | (_, Verdict::Unknown(_)) => {}
+            (flat, written) => panic!("pair {seed}: {flat:?}, but {written:?}\n{text}"),
+        }
+    }
+    assert!(alike > 350, "only {alike} were judged alike");
 }
