@@ -87,7 +87,7 @@ impl<'a> Constraints<'a> {
             OperandConstraint::Reuse(input) => {
                 require(at == allocations[input], ("tied", "and the input that it reuses is not"))?;
                 return if matches!(operands[input].constraint(), OperandConstraint::FixedReg(_)) {
-                    Ok(())
+                    self.place(at, operand.class())
                 } else {
                     in_register()
                 };

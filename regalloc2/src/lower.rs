@@ -1,6 +1,6 @@
 //! Lowers a function to the program before, and its output to the program after.
 //!
-//! Invariant: every allocation and every edit of a reachable block is either in the pair or found
+//! Invariant: every allocation and every edit that runs in a reachable block is either in the pair or found
 //! wrong. Each instruction is an event of both programs, with its index as its origin. An edit's
 //! origin is its index, after those.
 //!

@@ -47,11 +47,11 @@ mod verdict;
 
 pub use bits::Bits;
 pub use error::Error;
-pub use interpreter::{Ending, Event, Run, RunOptions, run};
+pub use interpreter::{Ending, Event, Run, RunOptions};
 pub use judges::dumps::{Comparison, Dumps};
-pub use judges::listing::{CrossCheck, check, check_against, cross_check};
+pub use judges::listing::{CrossCheck, check, check_against, cross_check, run};
+pub use judges::offsets::with_frame_offsets;
 pub use model::*;
-pub use search::address::with_frame_offsets;
 pub use search::report::{BitsReport, ResultBits, known_bits};
 #[cfg(feature = "smt")]
 pub use smt::{Confirmation, confirm};

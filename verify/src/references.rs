@@ -58,6 +58,12 @@ pub(crate) fn live_at_safepoints(function: &Function) -> FxHashMap<Site, Vec<VRe
                     live.remove(&result.vreg);
                 }
             }
+            // The rest of a reference that is written in part is still a part of one.
+            let parts = inst
+                .results
+                .iter()
+                .filter(|it| it.as_virtual().is_some_and(|it| it.bits.is_some()));
+            live.extend(references_among(function, parts));
             if inst.safepoint {
                 live.extend(references_among(function, late_inputs(inst).map(|(_, it)| it)));
                 let bases: Vec<VReg> =

@@ -17,8 +17,8 @@ mod value;
 mod world;
 
 pub(crate) use pair::PairSearch;
-pub(crate) use run::Branch;
-pub use run::{Ending, Event, Run, RunOptions, run};
+pub(crate) use run::{Branch, run};
+pub use run::{Ending, Event, Run, RunOptions};
 pub(crate) use search::{Route, Search};
 #[cfg(test)]
 pub(crate) use world::mix;

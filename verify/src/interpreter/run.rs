@@ -4,11 +4,9 @@ use super::value::Value;
 use super::world::mix;
 use super::{Driver, Interpreter, Style, World};
 use crate::error::fail;
-use crate::graph::Graph;
-use crate::search::address;
 use crate::target::Piece;
 use crate::{
-    Bits, BlockId, Error, Failure, Function, Inst, Integer, Opcode, Operand, Site, Target, rules,
+    Bits, BlockId, Error, Failure, Function, Inst, Integer, Opcode, Operand, Site, Target,
 };
 
 /// How to run a function.
@@ -136,16 +134,13 @@ impl Driver for RealBranches<'_> {
     }
 }
 
-/// Runs `function`. If it has an allocation, that must pass the rules, and is run beside it.
-/// Opaque instructions give small numbers that depend on the seed.
-pub fn run(target: &Target, function: &Function, options: &RunOptions) -> Result<Run, Error> {
-    let allocated = crate::validate::validate_either(target, function)?;
-    let function = &*rules::complete(target, function);
-    if allocated {
-        let graph = Graph::new(function);
-        let resolved = address::resolve(target, function, &graph);
-        rules::require(target, function, resolved.as_deref().unwrap_or(function), &graph)?;
-    }
+/// `function` is valid, and if it is `allocated` it has passed the rules.
+pub(crate) fn run(
+    target: &Target,
+    function: &Function,
+    allocated: bool,
+    options: &RunOptions,
+) -> Result<Run, Error> {
     // The first choice of a function with several entries is the entry: the usual one unless given.
     let entry = function.has_several_entries().then(|| options.path.first().copied().unwrap_or(0));
     let params = || function.arrivals(entry.map(|number| (Function::ENTRY, number)));

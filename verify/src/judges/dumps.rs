@@ -1,12 +1,11 @@
 //! The verdict on two dumps of one function, in terms of their lines.
 
-use super::Trial;
+use super::{Trial, offsets};
 use crate::graph::Graph;
 use crate::interpreter::PairSearch;
 use crate::lower::{lower_dumps, written_stable_registers};
 use crate::pair::{Difference, Mismatch, Pair};
 use crate::rules::Demands;
-use crate::search::address;
 use crate::validate::validate_dump;
 use crate::{
     Bits, Error, Failure, Function, Judge, Operand, Reading, Site, Target, Verdict, Witness,
@@ -100,7 +99,7 @@ impl Dumps {
             sites: dumps.map(|it| it.insts().map(|(site, _)| site).collect()),
         };
         let [before, after] = match dumps
-            .map(|dump| address::resolve(target, dump, &Graph::new(dump)))
+            .map(|dump| offsets::resolve(target, dump, &Graph::new(dump)))
         {
             [Ok(before), Ok(after)] => [before, after],
             [before, after] => {

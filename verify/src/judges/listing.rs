@@ -3,13 +3,13 @@
 //! Witnesses come from the interpreter that reads the listing itself, so a mistake in the lowering
 //! shows as a contradiction, and not as a wrong verdict that both agree on.
 
-use super::{Trial, Witnesses};
+use super::{Trial, Witnesses, offsets};
 use crate::graph::Graph;
 use crate::interpreter::{self, Route};
 use crate::lower::{Lowered, Purpose, lower};
-use crate::search::{Suspect, address};
-use crate::validate::{validate, validate_listing};
-use crate::{Error, Failure, Function, Judge, Site, Target, Verdict, rules};
+use crate::search::Suspect;
+use crate::validate::{validate, validate_either, validate_listing};
+use crate::{Error, Failure, Function, Judge, Run, RunOptions, Site, Target, Verdict, rules};
 use std::cell::OnceCell;
 
 /// Judges a listing, and stops at the first judge that decides.
@@ -66,6 +66,19 @@ pub fn cross_check(
     Ok(CrossCheck { verdict, objectors, contradiction })
 }
 
+/// Runs `function`. If it has an allocation, that must pass the rules, and is run beside it.
+/// Opaque instructions give small numbers that depend on the seed.
+pub fn run(target: &Target, function: &Function, options: &RunOptions) -> Result<Run, Error> {
+    let allocated = validate_either(target, function)?;
+    let function = &*rules::complete(target, function);
+    if allocated {
+        let graph = Graph::new(function);
+        let resolved = offsets::resolve(target, function, &graph);
+        rules::require(target, function, resolved.as_deref().unwrap_or(function), &graph)?;
+    }
+    interpreter::run(target, function, allocated, options)
+}
+
 /// The verdict on `listing`. If it comes to a trial, `review` has the last word.
 pub(crate) fn judge(
     target: &Target,
@@ -92,7 +105,7 @@ pub(crate) fn judge(
     }
     let listing = &*rules::complete(target, listing);
     let graph = &Graph::new(listing);
-    let resolved = address::resolve(target, listing, graph);
+    let resolved = offsets::resolve(target, listing, graph);
     if let Some(failure) =
         rules::first_broken(target, listing, resolved.as_deref().unwrap_or(listing), graph)
     {

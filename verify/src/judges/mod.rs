@@ -5,6 +5,7 @@
 
 pub(crate) mod dumps;
 pub(crate) mod listing;
+pub(crate) mod offsets;
 mod pair;
 
 use crate::Judge;
@@ -29,19 +30,20 @@ pub(crate) trait Witnesses {
     }
 }
 
-/// A proof, and the strongest judge that it took.
-pub(crate) struct Proved {
-    proof: Proof,
-    needs_bits: bool,
-}
+/// The strongest judge that a proof took. It is made from nothing but the kernel's proof.
+pub(crate) struct Proved(Judge);
 
 impl Proved {
-    pub(crate) fn judge(&self) -> Judge {
-        match self.needs_bits {
-            _ if self.proof.trusts_solver() => Judge::Smt,
-            true => Judge::Tracker,
-            false => Judge::Checker,
+    fn of(pair: &Pair, checked: Result<Proof, Refusal>, needs_bits: bool) -> Result<Self, Doubt> {
+        match checked.map_err(Doubt::Refused)?.trusts_solver(pair) {
+            Some(true) => Ok(Self(Judge::Smt)),
+            Some(false) => Ok(Self(if needs_bits { Judge::Tracker } else { Judge::Checker })),
+            None => Err(Doubt::Refused("the proof is of another pair")),
         }
+    }
+
+    pub(crate) fn judge(&self) -> Judge {
+        self.0
     }
 }
 
@@ -55,6 +57,7 @@ pub(crate) enum Doubt {
         is_value: bool,
         solver: &'static str,
     },
+    TooLarge,
     Refused(Refusal),
 }
 
@@ -62,7 +65,7 @@ impl Doubt {
     pub(crate) fn origin(&self) -> Option<u32> {
         match *self {
             Self::Unaligned(origin) | Self::Unproved { origin, .. } => Some(origin),
-            Self::Refused(_) => None,
+            Self::TooLarge | Self::Refused(_) => None,
         }
     }
 
@@ -78,6 +81,9 @@ impl Doubt {
             Self::Unproved { solver, .. } => format!(
                 "cannot prove the {demand} of {at}, and found no run on which one is wrong; {solver}"
             ),
+            Self::TooLarge => {
+                "the function has too many values that change in too many blocks".into()
+            }
             Self::Refused(refusal) => {
                 format!("the kernel refuses the certificate, which is a bug in regproof: {refusal}")
             }
@@ -101,6 +107,7 @@ impl<'p> Trial<'p> {
     ) -> Result<Result<Proved, Doubt>, W::Wrong> {
         let search = match Search::new(pair) {
             Ok(search) => self.search.insert(search),
+            Err(Unaligned::TooLarge) => return Ok(Err(Doubt::TooLarge)),
             Err(Unaligned::Refused(refusal)) => return Ok(Err(Doubt::Refused(refusal))),
             Err(Unaligned::Parted(suspect)) => {
                 let suspects = [*suspect];
@@ -118,10 +125,7 @@ impl<'p> Trial<'p> {
         {
             search.advance(method, None);
             if search.is_done() {
-                return Ok(search
-                    .finish(None)
-                    .map(|proof| Proved { proof, needs_bits })
-                    .map_err(Doubt::Refused));
+                return Ok(Proved::of(pair, search.finish(None), needs_bits));
             }
             let seen = if method == Method::Defaults {
                 Ok(())
@@ -141,9 +145,7 @@ impl<'p> Trial<'p> {
         #[cfg(feature = "smt")]
         let solver = match crate::smt::prove(search) {
             Ok(checked) => {
-                return Ok(checked
-                    .map(|proof| Proved { proof, needs_bits })
-                    .map_err(Doubt::Refused));
+                return Ok(Proved::of(pair, checked, needs_bits));
             }
             Err(why_not) => witnesses.replay_models(search, &suspects).map(|()| why_not)?,
         };

@@ -37,7 +37,7 @@ impl Terms {
     }
 
     /// The value with these bits, and those of `otherwise` where they are unknown.
-    pub(crate) fn spelt(&mut self, bits: &[Bit], otherwise: Value) -> Value {
+    pub(super) fn spelt(&mut self, bits: &[Bit], otherwise: Value) -> Value {
         let known = |(&bit, own)| if bit == Bit::UNKNOWN { own } else { bit };
         let bits: Vec<Bit> = bits.iter().zip(self.spell(otherwise)).map(known).collect();
         let mut parts = Values::new();

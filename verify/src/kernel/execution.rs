@@ -3,7 +3,9 @@
 //! Invariant: only the kernel changes these, except that anyone may add terms.
 
 use super::{Goal, Head, Layout, NodeId, Refusal, TermId, Terms, Value, require};
+use crate::Bits;
 use crate::pair::{Pair, Point, Side};
+use crate::transfer::Bit;
 use rustc_hash::FxHashMap;
 use std::ops::Range;
 
@@ -26,7 +28,7 @@ pub(crate) struct Way {
 }
 
 pub(crate) struct Execution<'p> {
-    pub(crate) pair: &'p Pair,
+    pub(super) pair: &'p Pair,
     pub(super) terms: Terms,
     /// Whether the layout follows every successor.
     pub(super) is_whole: bool,
@@ -93,17 +95,26 @@ impl<'p> Execution<'p> {
         &self.terms
     }
 
-    /// Only what keeps the invariants of the terms is visible outside the kernel.
-    pub(crate) fn terms_mut(&mut self) -> &mut Terms {
-        &mut self.terms
+    pub(crate) fn pair(&self) -> &'p Pair {
+        self.pair
+    }
+
+    /// The constant with these bits.
+    pub(crate) fn constant(&mut self, bits: Bits) -> Value {
+        self.terms.constant(bits)
+    }
+
+    pub(crate) fn slice(&mut self, value: Value, lo: u32, len: u32) -> Value {
+        self.terms.slice(value, lo, len)
+    }
+
+    /// The value with these bits, and those of `otherwise` where they are unknown.
+    pub(crate) fn spelt(&mut self, bits: &[Bit], otherwise: Value) -> Value {
+        self.terms.spelt(bits, otherwise)
     }
 
     pub(crate) fn references(&self) -> &[(Value, Value, NodeId)] {
         &self.references
-    }
-
-    pub(crate) fn node_count(&self) -> usize {
-        self.first_ways.len() - 1
     }
 
     pub(crate) fn ways(&self, to: NodeId) -> Range<usize> {
@@ -129,7 +140,7 @@ impl<'p> Execution<'p> {
         let (terms, choice) = (&self.terms, self.terms.whole(choice));
         matches!(terms.head(choice), Head::Choice(_))
             && value.len() == choice.len()
-            && terms.encloses(terms.scope(value), terms.scope(choice))
+            && terms.encloses(terms.common_scope(&[value]), terms.scope(choice))
             && !terms.is_weak(value)
             && !terms.get(value.term()).has_choice
     }

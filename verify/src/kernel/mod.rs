@@ -52,6 +52,7 @@ pub(crate) use rewrite::Rewriter;
 pub(crate) use terms::{Head, Scope, TermId, Terms, Value};
 pub(crate) use walk::execute;
 
+use crate::pair::Pair;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 /// What is wrong with a layout or a certificate. It says nothing of the pair.
@@ -62,13 +63,15 @@ fn require(holds: bool, refusal: Refusal) -> Result<(), Refusal> {
 }
 
 /// Evidence that the program after refines the program before. Only this module can make one.
-pub(crate) struct Proof {
+pub(crate) struct Proof<'p> {
+    pair: &'p Pair,
     trusts_solver: bool,
 }
 
-impl Proof {
-    pub(crate) fn trusts_solver(&self) -> bool {
-        self.trusts_solver
+impl Proof<'_> {
+    /// Whether it takes a solver's word, if it is a proof of `pair` at all.
+    pub(crate) fn trusts_solver(&self, pair: &Pair) -> Option<bool> {
+        std::ptr::eq(self.pair, pair).then_some(self.trusts_solver)
     }
 }
 
@@ -78,13 +81,13 @@ pub(crate) trait Solver {
     fn are_equal(&mut self, execution: &Execution, left: Value, right: Value) -> bool;
 }
 
-impl Execution<'_> {
+impl<'p> Execution<'p> {
     /// Checks that `certificate` proves every obligation.
     pub(crate) fn check(
         &mut self,
         certificate: &Certificate,
         mut solver: Option<&mut dyn Solver>,
-    ) -> Result<Proof, Refusal> {
+    ) -> Result<Proof<'p>, Refusal> {
         let Certificate { choices, arguments, argued_by } = certificate;
         require(self.is_whole, "the layout leaves out a successor")?;
         let mut goals = vec![Vec::new(); arguments.len()];
@@ -104,7 +107,8 @@ impl Execution<'_> {
                 checker.prove(goal)?;
             }
         }
-        Ok(Proof { trusts_solver: arguments.iter().any(|argument| !argument.lemmas.is_empty()) })
+        let trusts_solver = arguments.iter().any(|argument| !argument.lemmas.is_empty());
+        Ok(Proof { pair: self.pair, trusts_solver })
     }
 }
 

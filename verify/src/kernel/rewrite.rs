@@ -37,7 +37,7 @@ impl<'a, 'p> Rewriter<'a, 'p> {
         let (terms, whole) = (self.terms(), self.terms().whole(phi));
         let is_sound = matches!(terms.head(whole), Head::Phi(_))
             && whole.len() == value.len()
-            && terms.encloses(terms.scope(value), terms.scope(whole))
+            && terms.encloses(terms.common_scope(&[value]), terms.scope(whole))
             && !terms.is_weak(whole)
             && !terms.is_weak(value);
         require(is_sound, "a definition is not of a defined phi, in terms that its join has")?;

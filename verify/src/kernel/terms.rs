@@ -214,11 +214,14 @@ impl Terms {
             && (outer == Scope::EVERYWHERE || self.dominates(outer.node(), inner.node()))
     }
 
-    /// Where all of `values` have a meaning.
+    /// Where all of `values` have a meaning. One that breaks the invariants has none anywhere.
     pub(crate) fn common_scope(&self, values: &[Value]) -> Scope {
         values.iter().fold(Scope::EVERYWHERE, |scope, &value| {
             let (outer, inner) = (scope.min(self.scope(value)), scope.max(self.scope(value)));
-            if self.encloses(outer, inner) { inner } else { Scope::NOWHERE }
+            let (whole, head) = (self.whole(value.term), self.head(value));
+            let is_part = !matches!(head, Head::Constant(_) | Head::Concat | Head::Repeat);
+            let is_sound = value == whole || is_part && value.lo() + value.len() <= whole.len();
+            if is_sound && self.encloses(outer, inner) { inner } else { Scope::NOWHERE }
         })
     }
 
@@ -248,7 +251,7 @@ impl Terms {
         value
     }
 
-    pub(crate) fn constant(&mut self, bits: Bits) -> Value {
+    pub(super) fn constant(&mut self, bits: Bits) -> Value {
         if let Some(&value) = self.constant_terms.get(&bits) {
             return value;
         }
@@ -275,7 +278,7 @@ impl Terms {
     }
 
     #[inline]
-    pub(crate) fn slice(&mut self, value: Value, lo: u32, len: u32) -> Value {
+    pub(super) fn slice(&mut self, value: Value, lo: u32, len: u32) -> Value {
         assert!(len > 0 && lo + len <= value.len(), "a slice lies within its value");
         match self.head(value) {
             _ if len == value.len() => value,
@@ -328,7 +331,7 @@ impl Terms {
         if let [only] = *parts { only } else { self.operation(Head::Concat, width, parts) }
     }
 
-    pub(crate) fn concat(&mut self, values: &[Value]) -> Value {
+    pub(super) fn concat(&mut self, values: &[Value]) -> Value {
         let mut parts = Values::new();
         values.iter().for_each(|&value| self.append_bits(&mut parts, value, 0, value.len()));
         self.joined(&parts)

@@ -421,7 +421,8 @@ impl Builder {
         if let Some(mistake) = self.mistake {
             return Err(Error::new(SourcePos::default(), mistake));
         }
-        self.memory.cut(&mut self.pair);
+        let too_many = || Error::new(SourcePos::default(), "too many ranges of memory overlap");
+        self.memory.cut(&mut self.pair).ok_or_else(too_many)?;
         // A huge pair would otherwise keep up to twice the room that it needs.
         for program in self.pair.programs.iter_mut().filter(|program| program.len() > 1 << 16) {
             program.records.shrink_to_fit();

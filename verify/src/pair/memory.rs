@@ -21,9 +21,11 @@ impl Memory {
         Some(start..start + i64::from(if piece.repeated { 1 } else { piece.len }))
     }
 
-    pub(super) fn cut(&self, pair: &mut Pair) {
+    /// None if the ranges overlap so much that their pieces would not fit in memory.
+    pub(super) fn cut(&self, pair: &mut Pair) -> Option<()> {
+        const MOST_PIECES: usize = 1 << 26;
         if self.ranges.is_empty() {
-            return;
+            return Some(());
         }
         // A range that is wider than any value can only be made undefined. It counts where a part
         // of it is read, and needs no variables elsewhere.
@@ -64,9 +66,10 @@ impl Memory {
                     Piece { source, lo, len, ..piece }
                 }));
             }
-            *run = start..pair.pieces.len() as u32;
+            *run = start..Some(pair.pieces.len()).filter(|&end| end <= MOST_PIECES)? as u32;
         }
         name_whole_variables(pair);
+        Some(())
     }
 }
 

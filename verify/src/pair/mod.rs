@@ -27,6 +27,9 @@
 //! inputs. The results of an effect, and the way that it branches, may depend on all the events so
 //! far. Those of a pure operation depend on its inputs, and on the widths of its operands.
 //!
+//! A proof holds whichever way each branch goes. So a difference may be shown on a path that goes two
+//! ways on one condition of a few bits.
+//!
 //! Copies pass undefined bits on, one by one. Any other instruction takes some value for each
 //! undefined bit that it reads, anew at each read, and gives defined results. In the program after,
 //! as on a machine, undefined bits are unknown but keep their value until they are written.
@@ -268,7 +271,7 @@ impl Pair {
                 Kind::Apply(_) | Kind::Relocate => 2 * (record.inputs - record.results) as usize,
                 Kind::Event(_) if side == Side::After => (record.inputs - record.results) as usize,
                 Kind::Undefine if side == Side::After => {
-                    program.at(point).results.iter().map(|&it| self.pieces(it).count()).sum()
+                    program.at(point).results.iter().map(|&it| self.pieces(it).size_hint().0).sum()
                 }
                 _ => 0,
             })

@@ -11,55 +11,31 @@ use crate::target::Piece;
 use crate::target::span::{Span, SpanSet, Spans};
 use crate::validate::check_shape;
 use crate::{
-    Bits, BlockId, Constant, Function, Inst, Known, Location, Operand, Place, Site, Status, Target,
+    Bits, BlockId, Constant, Function, Inst, Known, Location, Operand, PReg, Place, Site, Status,
+    Target,
 };
 use rustc_hash::FxHashMap;
-use std::borrow::Cow;
 use std::collections::BTreeMap;
 
-/// `listing` with a plain offset for each frame access through a register, and with the clobbers
-/// that its inserted code leaves unsaid. None if it is not valid, or an address is not known.
-pub fn with_frame_offsets<'a>(target: &Target, listing: &'a Function) -> Option<Cow<'a, Function>> {
-    crate::validate(target, listing).ok()?;
-    let (graph, whole) = (Graph::new(listing), crate::rules::complete(target, listing));
-    let plain = match resolve(target, &whole, &graph).ok()? {
-        Cow::Owned(plain) => Some(plain),
-        Cow::Borrowed(_) => None,
-    };
-    Some(plain.map_or(whole, Cow::Owned))
-}
-
-/// `listing` with plain offsets, or an instruction whose address is not known.
-pub(crate) fn resolve<'a>(
+/// The byte offset of each access through a register, or an instruction with one that is not known.
+pub(crate) fn guess(
     target: &Target,
-    listing: &'a Function,
+    listing: &Function,
     graph: &Graph,
-) -> Result<Cow<'a, Function>, Site> {
-    let is_based = |inst: &Inst| inst.accesses().any(|at| at.address().is_some());
-    let frame_base =
-        target.frame_base().filter(|_| listing.insts().any(|(_, inst)| is_based(inst)));
-    let Some(frame_base) = frame_base else {
-        return Ok(Cow::Borrowed(listing));
-    };
-    let width = target[frame_base.register].width();
-    let reserved = Reserved::new(target, listing);
+    frame_register: PReg,
+) -> Result<FxHashMap<(Site, Location), i32>, Site> {
+    let (width, reserved) = (target[frame_register].width(), Reserved::new(target, listing));
     let mut analysis =
         Analysis { target, listing, reserved, width, resolved: FxHashMap::default() };
-    let origin = Value { from_frame: true, number: Bits::zero(width) };
-    let mut entry = State::default();
-    analysis.write(&mut entry, target.whole(frame_base.register), Some(origin));
+    let (origin, mut entry) =
+        (Value { from_frame: true, number: Bits::zero(width) }, State::default());
+    analysis.write(&mut entry, target.whole(frame_register), Some(origin));
     analysis.run(graph, entry)?;
-
-    let mut plain = listing.clone();
-    for ((site, _), inst) in listing.insts().zip(plain.insts_mut()) {
-        let operands = inst.results.iter_mut().chain(&mut inst.inputs);
-        for location in operands.filter_map(Operand::location_mut).chain(&mut inst.clobbers) {
-            if location.address().is_some() {
-                *location = *analysis.resolved.get(&(site, *location)).ok_or(site)?;
-            }
-        }
-    }
-    Ok(Cow::Owned(plain))
+    Ok(analysis
+        .resolved
+        .into_iter()
+        .filter_map(|(access, it)| Some((access, it.frame_offset()?)))
+        .collect())
 }
 
 #[derive(Clone, PartialEq)]

@@ -6,6 +6,7 @@
 use super::induction::Induction;
 use crate::Bits;
 use crate::kernel::{Goal, Head, TermId, Value};
+use crate::transfer::Bit;
 
 /// What `choice` may be taken to give, if it is a choice with undefined bits to choose.
 pub(super) fn default_for(induction: &mut Induction, choice: TermId) -> Option<Value> {
@@ -17,7 +18,8 @@ pub(super) fn default_for(induction: &mut Induction, choice: TermId) -> Option<V
         induction.rewriter.terms().parts(of).into_iter().map(|part| stand_in(induction, part));
     let parts = parts.collect::<Option<Vec<Value>>>()?;
     let execution = &mut *induction.rewriter.execution;
-    Some(execution.terms_mut().concat(&parts)).filter(|&value| execution.may_choose(choice, value))
+    let bits: Vec<Bit> = parts.iter().flat_map(|&part| execution.terms().spell(part)).collect();
+    Some(execution.spelt(&bits, of)).filter(|&value| execution.may_choose(choice, value))
 }
 
 /// A defined value that has every bit that `part` defines.
@@ -27,7 +29,7 @@ pub(super) fn stand_in(induction: &mut Induction, part: Value) -> Option<Value> 
     if !execution.terms().is_weak(part) {
         return Some(part);
     }
-    let mut candidates = vec![execution.terms_mut().constant(Bits::zero(part.len()))];
+    let mut candidates = vec![execution.constant(Bits::zero(part.len()))];
     let mut sources = vec![part];
     for index in 0..MOST_CANDIDATES {
         let Some(&source) = sources.get(index) else { break };
@@ -44,7 +46,7 @@ pub(super) fn stand_in(induction: &mut Induction, part: Value) -> Option<Value> 
         let arguments = execution.ways(join).map(|way| execution.argument(way, phi));
         for whole in arguments.chain(phis.filter(|&it| !terms.is_weak(it))).collect::<Vec<_>>() {
             if source.lo() + source.len() <= whole.len() {
-                let value = execution.terms_mut().slice(whole, source.lo(), source.len());
+                let value = execution.slice(whole, source.lo(), source.len());
                 if execution.terms().is_weak(value) { &mut sources } else { &mut candidates }
                     .push(value);
             }

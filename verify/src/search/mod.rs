@@ -28,6 +28,8 @@ use tracker::Definitions;
 const MOST_SUSPECTS: usize = 24;
 /// How often the arguments may be made again for new choices.
 const MOST_RESTARTS: usize = 8;
+/// The most phis, and the most other values, which bounds the memory at a few gigabytes.
+const MOST_VALUES: usize = 50_000_000;
 const UNARGUED: u8 = u8::MAX;
 
 /// From the cheapest to the dearest.
@@ -54,6 +56,7 @@ impl Method {
 pub(crate) enum Unaligned {
     /// The programs part at the end of this path.
     Parted(Box<Suspect>),
+    TooLarge,
     Refused(Refusal),
 }
 
@@ -74,7 +77,11 @@ pub(crate) struct Search<'p> {
 fn execute(pair: &Pair, trusts_origins: bool) -> Result<(Layout, Execution<'_>), Unaligned> {
     let parted = |parting| Unaligned::Parted(Box::new(Suspect::of_parting(pair, &parting)));
     let mut layout = dominators::lay_out(align::align(pair, trusts_origins).map_err(parted)?);
-    phis::place(pair, &mut layout);
+    phis::place(pair, &mut layout, MOST_VALUES).ok_or(Unaligned::TooLarge)?;
+    let arguments: usize = layout.successors.iter().map(|&to| layout.phis_of(to).len()).sum();
+    if arguments > 2 * MOST_VALUES || pair.new_values() > MOST_VALUES {
+        return Err(Unaligned::TooLarge);
+    }
     kernel::execute(pair, &layout).map(|execution| (layout, execution)).map_err(Unaligned::Refused)
 }
 
@@ -122,12 +129,12 @@ impl<'p> Search<'p> {
     /// The origin of the first obligation that is left, and whether it is about a value.
     pub(crate) fn first_doubt(&self) -> (u32, bool) {
         self.open().next().map_or((0, true), |(_, it)| {
-            (self.execution.pair.program(it.side).origin(it.point), self.is_of_a_value(it))
+            (self.execution.pair().program(it.side).origin(it.point), self.is_of_a_value(it))
         })
     }
 
     fn is_of_a_value(&self, it: Obligation) -> bool {
-        !matches!(self.execution.pair.program(it.side).kind(it.point), Kind::Assert | Kind::Root)
+        !matches!(self.execution.pair().program(it.side).kind(it.point), Kind::Assert | Kind::Root)
     }
 
     pub(crate) fn suspects(&self) -> Vec<Suspect> {
@@ -228,7 +235,7 @@ impl<'p> Search<'p> {
     }
 
     /// Has the kernel check the certificate.
-    pub(crate) fn finish(&mut self, solver: Option<&mut dyn Solver>) -> Result<Proof, Refusal> {
+    pub(crate) fn finish(&mut self, solver: Option<&mut dyn Solver>) -> Result<Proof<'p>, Refusal> {
         self.execution.check(&self.certificate, solver)
     }
 }

@@ -124,10 +124,11 @@ fn frontiers(layout: &Layout, predecessors: &Lists<u32>, mut budget: usize) -> O
     Some(Lists::new(latest.len(), &pairs))
 }
 
-pub(super) fn place(pair: &Pair, layout: &mut Layout) {
+/// None if there would be more than `most`.
+pub(super) fn place(pair: &Pair, layout: &mut Layout, most: usize) -> Option<()> {
     let (writes, count) = (merged_writes(pair, layout), layout.nodes.len());
     if writes.is_empty() {
-        return;
+        return Some(());
     }
     let mut edges = Vec::with_capacity(layout.successors.len());
     for from in 0..count {
@@ -141,7 +142,8 @@ pub(super) fn place(pair: &Pair, layout: &mut Layout) {
         layout.phis = layout.merged.clone();
         let joins =
             layout.nodes.iter_mut().enumerate().filter(|(it, _)| predecessors[*it].len() > 1);
-        return joins.for_each(|(_, node)| node.phis = 0..layout.phis.len() as u32);
+        joins.for_each(|(_, node)| node.phis = 0..layout.phis.len() as u32);
+        return Some(());
     };
 
     let groups = layout.merged.len().div_ceil(64);
@@ -150,7 +152,7 @@ pub(super) fn place(pair: &Pair, layout: &mut Layout) {
     let writes = Lists::new(groups, &writes);
     // For each node, the slots that it has yet to pass on to its frontier, and those with phis.
     let (mut unsent, mut with_phis) = (vec![0u64; count], vec![0u64; count]);
-    let (mut pending, mut joins, mut found) = (Vec::new(), Vec::new(), Vec::new());
+    let (mut pending, mut joins, mut found, mut total) = (Vec::new(), Vec::new(), Vec::new(), 0);
     for group in 0..groups {
         for &(slot, node) in &writes[group] {
             pending.extend((unsent[node as usize] == 0).then_some(node as usize));
@@ -166,13 +168,13 @@ pub(super) fn place(pair: &Pair, layout: &mut Layout) {
                 unsent[join] |= new;
             }
         }
-        found.extend(
-            joins.drain(..).map(|it| (it as u32, (group, std::mem::take(&mut with_phis[it])))),
-        );
+        for join in joins.drain(..) {
+            let slots = std::mem::take(&mut with_phis[join]);
+            found.push((join as u32, (group, slots)));
+            total = Some(total + slots.count_ones() as usize).filter(|&total| total <= most)?;
+        }
     }
-    layout
-        .phis
-        .reserve_exact(found.iter().map(|(_, (_, slots))| slots.count_ones() as usize).sum());
+    layout.phis.reserve_exact(total);
     let found = Lists::new(count, &found);
     for (index, node) in layout.nodes.iter_mut().enumerate() {
         let start = layout.phis.len() as u32;
@@ -184,4 +186,5 @@ pub(super) fn place(pair: &Pair, layout: &mut Layout) {
         }
         node.phis = start..layout.phis.len() as u32;
     }
+    Some(())
 }

@@ -5,10 +5,11 @@
 mod names;
 
 use super::induction::Induction;
-use super::{Search, address, tracker};
+use super::{Search, tracker};
 use crate::error::fail;
 use crate::graph::Graph;
 use crate::interpreter::Branch;
+use crate::judges::offsets;
 use crate::kernel::{Goal, NodeId, Rewriter, Value};
 use crate::lower::{Purpose, lower};
 use crate::pair::{Kind, Side};
@@ -46,7 +47,7 @@ pub fn known_bits(target: &Target, function: &Function) -> Result<BitsReport, Er
     let is_allocated = crate::validate::validate_either(target, function)?;
     let function = &*rules::complete(target, function);
     let graph = Graph::new(function);
-    let resolved = address::resolve(target, function, &graph).map_err(|site| {
+    let resolved = offsets::resolve(target, function, &graph).map_err(|site| {
         Error::new(function[site].pos, "the address of this frame access is not known")
     })?;
     if is_allocated {
@@ -76,7 +77,7 @@ pub fn known_bits(target: &Target, function: &Function) -> Result<BitsReport, Er
         let way = rewriter.execution.way(way);
         let Some(site) = terminator(way.from) else { return true };
         let immediate = function[site].inputs.first().and_then(Branch::immediate);
-        let immediate = immediate.map(|bits| rewriter.execution.terms_mut().constant(bits));
+        let immediate = immediate.map(|bits| rewriter.execution.constant(bits));
         let condition =
             immediate.or(conditions.get(&site).map(|&value| rewriter.value(value, None)));
         let (bits, successors) =
@@ -89,8 +90,9 @@ pub fn known_bits(target: &Target, function: &Function) -> Result<BitsReport, Er
     };
     let atoms = tracker::atoms_behind(&execution, shown.iter().map(|it| Goal::Stays(it.2)));
     let choices = FxHashMap::default();
-    let mut track =
-        |delay| tracker::track(&mut execution, &choices, &atoms, delay, Some(&is_feasible));
+    let mut track = |delay| {
+        tracker::track(&mut execution, &choices, &atoms, delay, Some((&layout, &is_feasible)))
+    };
     let tracked = track(WIDENING_DELAY).or_else(|| track(1)).unwrap_or_default();
     let refused = |refusal| Error::new(function.pos, refusal);
     let mut rewriter = Rewriter::new(&mut execution, &choices, true).map_err(refused)?;

@@ -58,11 +58,11 @@ impl Suspect {
             troubled = if taken.is_some() { nodes.len() } else { troubled };
         }
         nodes.reverse();
-        let origin = execution.pair.program(obligation.side).origin(obligation.point);
+        let origin = execution.pair().program(obligation.side).origin(obligation.point);
         let mut suspect = Self { origin, ..Self::default() };
         for (index, &[from, to]) in nodes.array_windows().enumerate() {
             let successor = layout.successors_of(from).iter().position(|&it| it == to);
-            suspect.pass(execution.pair, &layout.nodes[from.index()].stretches, successor);
+            suspect.pass(execution.pair(), &layout.nodes[from.index()].stretches, successor);
             if index < nodes.len() - troubled {
                 suspect.lead_in = suspect.branches[1].len();
             }

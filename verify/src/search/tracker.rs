@@ -4,7 +4,7 @@
 //! each loop is what the last sweep took it to be. A phi's bits that have the same argument on
 //! every edge are that argument, and two bits with the same arguments are each other.
 
-use crate::kernel::{Execution, Goal, Head, NodeId, Rewriter, TermId, Terms, Value};
+use crate::kernel::{Execution, Goal, Head, Layout, NodeId, Rewriter, TermId, Terms, Value};
 use crate::transfer::Bit;
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -57,14 +57,15 @@ pub(crate) struct Tracked {
 
 /// Definitions for the defined phis among `atoms`, unless they take too long to settle. A counter
 /// loses one known bit in each sweep, so a phi that changes after `widening_delay` of them is widened.
-/// Only without `is_feasible` does every path count, as it must for a proof.
+/// Only without `conditions` does every path count, as it must for a proof.
 pub(crate) fn track(
     execution: &mut Execution,
     choices: &FxHashMap<TermId, Value>,
     atoms: &[TermId],
     widening_delay: usize,
-    is_feasible: Option<Feasible>,
+    conditions: Option<(&Layout, Feasible)>,
 ) -> Option<Tracked> {
+    let is_feasible = conditions.map(|(_, is_feasible)| is_feasible);
     let terms = execution.terms();
     let phis = atoms.iter().filter_map(|&term| match terms.get(term).head {
         Head::Phi(index) if !terms.is_weak(terms.whole(term)) => {
@@ -73,8 +74,8 @@ pub(crate) fn track(
         _ => None,
     });
     let mut phis: Vec<Phi> = phis.collect();
-    let mut joins: Vec<NodeId> = match is_feasible {
-        Some(_) => (1..execution.node_count()).map(NodeId::new).collect(),
+    let mut joins: Vec<NodeId> = match conditions {
+        Some((layout, _)) => (1..layout.nodes.len()).map(NodeId::new).collect(),
         None => phis.iter().map(|phi| phi.join).collect(),
     };
     joins.dedup();
@@ -117,7 +118,7 @@ pub(crate) fn track(
             let mut meet = Meet::default();
             for (index, phi) in phis[own].iter_mut().enumerate() {
                 let column: Vec<Value> = arguments.iter().map(|on_way| on_way[index]).collect();
-                let value = meet.of(rewriter.execution.terms_mut(), phi, &column);
+                let value = meet.of(rewriter.execution, phi, &column);
                 phi.is_widened |= tracked.definitions.insert(phi.term, value) != Some(value)
                     && sweep >= widening_delay;
                 rewriter.define(phi.term, value).ok()?;
@@ -146,8 +147,8 @@ struct Meet {
 }
 
 impl Meet {
-    fn of(&mut self, terms: &mut Terms, phi: &Phi, arguments: &[Value]) -> Value {
-        let own = terms.whole(phi.term);
+    fn of(&mut self, execution: &mut Execution, phi: &Phi, arguments: &[Value]) -> Value {
+        let (terms, own) = (execution.terms(), execution.terms().whole(phi.term));
         let is_known = |terms: &Terms, value| terms.encloses(terms.scope(value), terms.scope(own));
         let Some(&first) = arguments.first() else { return own };
         if arguments.iter().all(|&argument| argument == first) && is_known(terms, first) {
@@ -182,7 +183,7 @@ impl Meet {
             },
         );
         let bits: Vec<Bit> = bits.collect();
-        terms.spelt(&bits, own)
+        execution.spelt(&bits, own)
     }
 }
 

@@ -42,7 +42,7 @@ pub fn confirm(
         else {
             return verdict;
         };
-        let program = search.execution.pair.program(Side::After);
+        let program = search.execution.pair().program(Side::After);
         let blocks = search
             .layout
             .nodes
@@ -116,7 +116,7 @@ impl Induction {
             false => Operations::Functions,
         };
         // The code on an edge is a node of its own, which has no phis and goes with its block.
-        let program = execution.pair.program(Side::After);
+        let program = execution.pair().program(Side::After);
         let is_edge = |node: NodeId| {
             node != NodeId::ENTRY
                 && program.kind(layout.nodes[node.index()].stretches[1].end - 1) == Kind::Goto
@@ -216,8 +216,7 @@ mod tests {
                 search.certificate.arguments[0].facts.insert(index, fact);
                 // Beside the true fact, so that only its falsehood can be the reason.
                 let [left, _] = fact.values();
-                let junk =
-                    search.execution.terms_mut().constant(Bits::from_u64(left.len(), 0x5eed));
+                let junk = search.execution.constant(Bits::from_u64(left.len(), 0x5eed));
                 search.certificate.arguments[0].facts.push(Goal::Refines(left, junk));
                 assert!(is_refuted(search), "beside {fact:?}");
                 search.certificate.arguments[0].facts.pop();
@@ -246,7 +245,7 @@ mod tests {
             assert!(!is_refuted(search));
             let definitions = &mut search.certificate.arguments.last_mut().unwrap().definitions;
             for value in definitions.values_mut() {
-                *value = search.execution.terms_mut().constant(Bits::from_u64(value.len(), 4));
+                *value = search.execution.constant(Bits::from_u64(value.len(), 4));
                 tried += 1;
             }
             assert!(is_refuted(search));

@@ -211,7 +211,7 @@ impl<'a> Encoder<'a> {
         mut inputs: Vec<BV>,
         width: u32,
     ) -> BV {
-        let pair = self.execution.pair;
+        let pair = self.execution.pair();
         if let (&Meaning::Known(known), Operations::Interpreted) =
             (pair.meaning(operation), self.operations)
         {

@@ -30,7 +30,7 @@ pub(crate) fn replay_models(
     let suspects: Vec<&Suspect> = suspects.take(MOST_PATHS).collect();
     let mut time_outs = 0;
     for suspect in suspects {
-        let (pair, layout) = (search.execution.pair, path_layout(search, &suspect.nodes));
+        let (pair, layout) = (search.execution.pair(), path_layout(search, &suspect.nodes));
         let Ok(execution) = kernel::execute(pair, &layout) else { continue };
         let context = Context::of(runs, pair, &layout);
         let given = afresh(|| {
@@ -64,7 +64,7 @@ pub(crate) fn replay_models(
 
 /// The layout of one path through that of `search`.
 fn path_layout(search: &Search, path: &[NodeId]) -> Layout {
-    let slots = 2 * search.execution.pair.variables().len();
+    let slots = 2 * search.execution.pair().variables().len();
     let mut layout = Layout { merged: (0..slots).map(Slot::new).collect(), ..Layout::default() };
     for (index, &id) in path.iter().enumerate() {
         let (start, successors) = (layout.successors.len() as u32, search.layout.successors_of(id));
@@ -182,7 +182,9 @@ impl Context {
                     .on_entry
                     .extend(self.spans.get(&variable.index()).map(|&span| (span, bits(own)))),
                 (Head::Symbol(index), _) => drop(
-                    given.symbols.insert(execution.pair.symbols[index as usize].clone(), bits(own)),
+                    given
+                        .symbols
+                        .insert(execution.pair().symbols[index as usize].clone(), bits(own)),
                 ),
                 (Head::Apply(_), _) => {
                     let inputs =

@@ -27,7 +27,7 @@ fn is_worth_asking(execution: &Execution, sides: [Value; 2]) -> bool {
     while let Some(value) = pending.pop().filter(|_| met.len() <= MOST_TERMS) {
         computes |= match terms.head(value) {
             Head::Apply(operation) => {
-                matches!(execution.pair.meaning(operation), Meaning::Known(_))
+                matches!(execution.pair().meaning(operation), Meaning::Known(_))
             }
             head => matches!(head, Head::Sum | Head::Xor),
         };
@@ -55,7 +55,9 @@ impl kernel::Solver for Oracle {
 }
 
 /// What the kernel says of the certificate that Z3 completes, or else why it completes none.
-pub(crate) fn prove(search: &mut Search) -> Result<Result<Proof, Refusal>, &'static str> {
+pub(crate) fn prove<'p>(
+    search: &mut Search<'p>,
+) -> Result<Result<Proof<'p>, Refusal>, &'static str> {
     afresh(|| {
         let mut oracle =
             Oracle { solver: Solver::new(STEPS, MOST_TIME_OUTS), answers: FxHashMap::default() };

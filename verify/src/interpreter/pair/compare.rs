@@ -35,6 +35,10 @@ struct Comparison<'a> {
     decisions: FxHashMap<(Operation, Vec<Bits>), Option<usize>>,
     /// The latest event that was taken out of turn, though an earlier one would have agreed too.
     guessed: Option<usize>,
+    /// Whether the program before has used some freedom in a way that may not be its best.
+    is_unsure: bool,
+    /// One past the last event that has a partner.
+    matched: usize,
     /// Each root with its moment, epoch and bits.
     roots: Vec<(usize, Bits, Bits)>,
     /// A branch at which the programs read different bits, if no event has agreed since.
@@ -62,6 +66,8 @@ pub(super) fn compare(
         roots,
         divergence: None,
         guessed: None,
+        is_unsure: false,
+        matched: 0,
     };
     let assertion = run.run_after(branches[1], onward);
     let outcome = run.run_before(branches[0]);
@@ -175,7 +181,9 @@ impl Comparison<'_> {
                     successor
                 }
                 Kind::Event(_) | Kind::Branch(_) => match self.event(point, inst, &mut values) {
-                    Err(_) if self.guessed >= Some(self.next) => return Ok(false),
+                    Err(_) if self.is_unsure || self.guessed >= Some(self.next) => {
+                        return Ok(false);
+                    }
                     outcome => outcome?,
                 },
                 _ => {
@@ -274,6 +282,7 @@ impl Comparison<'_> {
                     && values.iter().all(|it| it.open.is_zero())
             };
             let is_clear = same.is_some() || agreeing.len() == 1 || is_decided();
+            self.is_unsure |= same.is_none() && values.iter().any(|it| !it.chosen.is_empty());
             self.next = position + 1;
             return (is_clear && self.agree(point, values, position).is_ok()).then_some(successor);
         }
@@ -349,6 +358,10 @@ impl Comparison<'_> {
         };
         let position = agreeing().find(is_same).or_else(|| agreeing().next());
         let guessed = position.filter(|_| position != agreeing().next());
+        // Twins differ in their results alone, and only their origins could tell them apart.
+        let is_named = position.is_some_and(|it| is_same(&it)) && guessed.is_none();
+        let is_unsure =
+            !is_named && !before.at(point).results.is_empty() && agreeing().nth(1).is_some();
         let position = position
             .or_else(|| candidates().find(is_same))
             .or_else(|| candidates().next().filter(is_new));
@@ -356,8 +369,7 @@ impl Comparison<'_> {
             self.difference(mismatch, Some(point), self.observed[first].moment, Default::default())
         };
         let position = position.ok_or_else(|| at_first(Mismatch::Event))?;
-        let passed =
-            window().filter(|&it| it > position).filter_map(|it| self.observed[it].partner);
+        let passed = (position + 1..self.matched).filter_map(|it| self.observed[it].partner);
         if passed.into_iter().any(|earlier| !self.pair.are_independent(earlier, point)) {
             return Err(self.difference(
                 Mismatch::Order,
@@ -366,7 +378,8 @@ impl Comparison<'_> {
                 Default::default(),
             ));
         }
-        self.guessed = self.guessed.max(guessed);
+        (self.guessed, self.matched) = (self.guessed.max(guessed), self.matched.max(position + 1));
+        self.is_unsure |= is_unsure;
         self.agree(point, values, position).map(|()| position)
     }
 

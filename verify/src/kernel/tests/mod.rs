@@ -129,11 +129,10 @@ fn no_damaged_layout_gets_a_wrong_pair_past_the_kernel() {
 
 /// Some value of `len` bits, from anywhere in the execution.
 fn any_value(execution: &mut Execution, len: u32, dice: &mut Dice) -> Value {
-    let terms = execution.terms_mut();
-    let whole = terms.whole(TermId::new(dice.below(terms.count())));
+    let whole = execution.terms().whole(TermId::new(dice.below(execution.terms().count())));
     match whole.len().checked_sub(len) {
-        Some(spare) => terms.slice(whole, dice.below(2) as u32 * spare.min(4), len),
-        None => terms.constant(Bits::from_u64(len, dice.below(2) as u64)),
+        Some(spare) => execution.slice(whole, dice.below(2) as u32 * spare.min(4), len),
+        None => execution.constant(Bits::from_u64(len, dice.below(2) as u64)),
     }
 }
 

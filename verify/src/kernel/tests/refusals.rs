@@ -94,7 +94,7 @@ fn a_choice_is_defined_and_of_its_own_width_and_no_other_choice() {
     assert!(matches!(pair.check(), Outcome::Wrong(_)));
     let execution = &mut Search::new(&pair).ok().unwrap().execution;
     let choice = values(execution, |head| matches!(head, Head::Choice(_)))[0];
-    let narrow = execution.terms_mut().constant(Bits::zero(4));
+    let narrow = execution.constant(Bits::zero(4));
     for value in [Value::undefined(8), choice, narrow] {
         assert!(
             refusal(execution, &[(choice.term(), value)], Argument::default()).contains("choice")
@@ -153,7 +153,7 @@ fn a_value_that_may_be_undefined_is_equal_to_nothing() {
                 .contains("definition")
         );
     }
-    let narrow = execution.terms_mut().slice(defined, 0, 4);
+    let narrow = execution.slice(defined, 0, 4);
     for fact in [Goal::Refines(defined, weak), Goal::Refines(weak, narrow)] {
         assert!(
             refusal(execution, &[], Argument { facts: vec![goal, fact], ..Argument::default() })
@@ -189,5 +189,24 @@ fn a_lemma_takes_a_solvers_word_and_the_proof_says_so() {
         Certificate { arguments: vec![argument], argued_by: vec![0], ..Certificate::default() };
     assert!(execution.check(&certificate, None).is_err());
     assert!(execution.check(&certificate, Some(&mut Says(false))).is_err());
-    assert!(execution.check(&certificate, Some(&mut Says(true))).unwrap().trusts_solver());
+    let proof = execution.check(&certificate, Some(&mut Says(true))).unwrap();
+    assert_eq!([&pair, &one_round_late()].map(|it| proof.trusts_solver(it)), [Some(true), None]);
+}
+
+#[test]
+fn a_value_that_breaks_the_invariants_of_terms_is_in_no_scope() {
+    let pair = one_round_late();
+    let execution = &mut Search::new(&pair).ok().unwrap().execution;
+    let Goal::Refines(_, phi) = first_goal(execution) else { panic!() };
+    let (constant, entry) = (
+        execution.constant(Bits::from_u64(16, 0x0100)),
+        values(execution, |head| matches!(head, Head::Entry(_)))[0],
+    );
+    for forged in [Value::new(constant.term(), 8, 8), Value::new(entry.term(), 1, 8)] {
+        let definitions = [(phi.term(), forged)].into_iter().collect();
+        assert!(
+            refusal(execution, &[], Argument { definitions, ..Argument::default() })
+                .contains("definition")
+        );
+    }
 }

@@ -111,7 +111,7 @@ impl<'a, 'p> Namer<'a, 'p> {
             (Head::Choice(_), _) => return Shown::Own,
             (Head::Symbol(index), _) => {
                 return Shown::Of(
-                    Constant::Symbol(execution.pair.symbols[index as usize].clone()).to_string(),
+                    Constant::Symbol(execution.pair().symbols[index as usize].clone()).to_string(),
                     position,
                 );
             }
