@@ -271,13 +271,28 @@ fn jumps(program: &Program, point: Point) -> impl Iterator<Item = Point> {
 
 /// For each way of the branch at `end`, the event or branch that it comes to next.
 fn stops(program: &Program, end: Point) -> impl Iterator<Item = Point> {
-    let firsts = program.successors(end).map(|start| first_stop(program, start));
-    firsts.map(|first| jumps(program, first).last().unwrap_or(first))
+    const MOST_IDLE_BRANCHES: usize = 3;
+    program.successors(end).map(|start| stop(program, start, MOST_IDLE_BRANCHES))
+}
+
+/// The next event or branch, past at most `depth` branches whose ways all come to the same one.
+fn stop(program: &Program, start: Point, depth: usize) -> Point {
+    let first = first_stop(program, start);
+    let last = jumps(program, first).last().unwrap_or(first);
+    let is_passed = depth > 0
+        && matches!(program.kind(last), Kind::Branch(_))
+        && program.successors(last).len() == 2;
+    let onward =
+        is_passed.then(|| common(program.successors(last).map(|it| stop(program, it, depth - 1))));
+    onward.flatten().unwrap_or(last)
+}
+
+fn common(mut points: impl Iterator<Item = Point>) -> Option<Point> {
+    points.next().filter(|&first| points.all(|point| point == first))
 }
 
 fn leads_to_one_point(program: &Program, end: Point) -> bool {
-    let mut stops = stops(program, end);
-    stops.next().is_some_and(|first| stops.all(|stop| stop == first))
+    common(stops(program, end)).is_some()
 }
 
 /// Whether the jump at `end` comes back to itself, with no event or branch on the way.
