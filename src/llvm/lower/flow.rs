@@ -202,7 +202,10 @@ impl<'a> Lowering<'a> {
             .literals()
             .filter_map(|it| if let Literal::Block(to) = it { Some(to) } else { None });
         let mut targets: Vec<BlockNumber> = named.filter(|to| successors.contains(to)).collect();
-        if inst.opcode.row == Row::AsmGoto && targets.is_empty() {
+        // Up to LLVM 15, an asm goto names the addresses of its targets.
+        let is_address = |it| matches!(it, Literal::Symbol(it) if self.function[it].text.contains("blockaddress"));
+        if inst.opcode.row == Row::AsmGoto && targets.is_empty() && inst.literals().any(is_address)
+        {
             targets.extend(successors.iter().filter(|&&to| graph.block(to).is_asm_target));
         }
         if inst.is(Traits::INDIRECT_BRANCH) && targets.is_empty() {

@@ -184,9 +184,7 @@ impl<'a> Lowering<'a> {
                     .then_some(self.token),
             );
         }
-        if view.is(Traits::CALL | Traits::RETURN)
-            || matches!(view.row, Row::InlineAsm | Row::AsmGoto) && is_effect
-        {
+        if view.is(Traits::CALL | Traits::RETURN) {
             inputs.extend_from_slice(&self.observed);
         }
         let restores = view.is(Traits::RETURN) && self.has_frame_throughout();

@@ -104,14 +104,14 @@ pub(super) struct Places<'a> {
     slices: FxHashMap<Span, Place>,
 }
 
-/// The registers that two snapshots name, each with whether an explicit operand writes it.
+/// The registers that two snapshots name, each with whether the first sets it by an explicit operand.
 fn survey(
     function: &Function,
     snapshots: [&Snapshot; 2],
     escaped: &mut FxHashSet<i32>,
 ) -> Result<FxHashMap<Reg, bool>, String> {
     let (mut named, mut is_seen) = (FxHashMap::default(), vec![false; function.insts.len()]);
-    for snapshot in snapshots {
+    for (snapshot, is_before) in snapshots.into_iter().zip([true, false]) {
         let unwound = snapshot.blocks.iter().flat_map(|it| &it.unwinder).flat_map(|it| &it.results);
         unwound.chain(&snapshot.restored).for_each(|&reg| _ = named.entry(reg).or_insert(false));
         for &id in snapshot.blocks.iter().flat_map(|block| &block.insts) {
@@ -126,7 +126,7 @@ fn survey(
                             let is_set =
                                 access.flags & (Flags::DEF | Flags::IMPLICIT) == Flags::DEF;
                             *named.entry(reg).or_default() |=
-                                is_set || Some(reg) == snapshot.stack_pointer;
+                                is_set && is_before || Some(reg) == snapshot.stack_pointer;
                         }
                         Storage::Virtual { number, class: None, .. } => {
                             return Err(format!("%{number} has no register class"));
