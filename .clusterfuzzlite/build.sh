@@ -4,7 +4,8 @@ set -euo pipefail
 : "${OUT:?name the folder for the fuzzers}"
 
 host=$(rustc -vV | sed -n 's/^host: //p')
-# The images have nightly Rust and set SANITIZER. Anywhere else, stable Rust will do.
+# The images set SANITIZER, which needs their nightly Rust. They choose it with RUSTUP_TOOLCHAIN, which
+# outranks any rust-toolchain file, so name no toolchain here. Anywhere else, stable Rust will do.
 cargo fuzz build -O --debug-assertions --sanitizer "${SANITIZER:-none}"
 
 mkdir -p "$OUT"
