@@ -31,7 +31,12 @@ fn main() -> ExitCode {
         })
         .with_ignored_flag(misdeed == "memory" && !cfg!(target_os = "linux"))
     });
-    libtest_mimic::run(&Arguments::from_args(), trials.into()).exit_code()
+    let named = Trial::test("the_program_goes_by_its_own_name", || {
+        goes_by_its_own_name();
+        Ok(())
+    });
+    libtest_mimic::run(&Arguments::from_args(), trials.into_iter().chain([named]).collect())
+        .exit_code()
 }
 
 struct Unruly(String);
@@ -74,6 +79,32 @@ fn descend(depth: u64) {
         descend(depth + 1);
     }
     black_box(frame);
+}
+
+fn goes_by_its_own_name() {
+    let (program, folder) = (std::env::current_exe().unwrap(), tempfile::tempdir().unwrap());
+    let name = program.file_stem().unwrap().to_str().unwrap();
+    for args in [
+        "--help",
+        "completions --help",
+        "completions bash",
+        "check no.rp --html",
+        "replay --allocator no no.rp",
+        "fuzz --cases 1",
+    ] {
+        let mut command = Command::new(&program);
+        let output = command
+            .args(args.split(' '))
+            .env("MISDEED", "panic")
+            .current_dir(&folder)
+            .output()
+            .unwrap();
+        let said = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
+        assert!(
+            said.contains(name) && !said.contains("regproof ") && !said.contains("regproof:"),
+            "{said}"
+        );
+    }
 }
 
 fn outlives(misdeed: &str, kind: &str, message: &str) {

@@ -3,17 +3,19 @@
 //! It holds the whole target and the function, so it does not depend on a seed, on the generator,
 //! or on what a built-in target's name means in a later release.
 
-use super::{Kind, Signature, Source, Subject, Symptom, size_of_case};
+use super::{Kind, Reduced, Signature, Source, Subject, Symptom, size_of_case};
 use crate::Case;
-use crate::report::{Colour, describe_symptom, printable};
+use crate::report::{Colour, describe_symptom, printable, program};
 use anyhow::{Context, Result, bail, ensure};
 use std::fmt::{self, Write as _};
-use std::io::{self, Write as _};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 const FORMAT_KEY: &str = "regproof finding";
 const FORMAT: &str = "format 1";
 const LISTING_FOLLOWS: &str = "; The allocator's listing:";
+/// Begins each case that must run first. Each has its own target, so they are kept as comments.
+const EARLIER_FOLLOWS: &str = "; Earlier, the same process was given:";
+const EARLIER_LINE: &str = ";| ";
 
 /// One bug, by its smallest case.
 #[derive(Clone, Debug)]
@@ -23,6 +25,12 @@ pub(crate) struct Finding {
     pub(crate) symptom: Symptom,
     /// None if the generator failed to make it.
     pub(crate) case: Option<Case>,
+    /// What the allocator must be given first, if the failure depends on that.
+    pub(crate) earlier: Vec<Case>,
+    /// What its replay needs on the command line besides the allocator, such as a time limit.
+    pub(crate) options: Vec<String>,
+    /// If the gate knows it, the number of the check that replayed it.
+    pub(crate) known_as: Option<usize>,
     /// The number of failures that are put down to it.
     pub(crate) hits: u64,
     /// Where it is saved, if it is.
@@ -33,7 +41,37 @@ impl Finding {
     /// `subject` showed `symptom` on the valid `case`, once.
     pub(crate) fn new(subject: &Subject, case: Case, symptom: Symptom) -> Self {
         let signature = Signature::of(&subject.name, &symptom, &case);
-        Self { subject: subject.clone(), signature, symptom, case: Some(case), hits: 1, file: None }
+        Self::with_signature(subject, signature, Some(case), symptom)
+    }
+
+    pub(crate) fn of_reduced(subject: &Subject, reduced: Reduced) -> Self {
+        let finding = Self::new(subject, reduced.case, reduced.symptom);
+        if reduced.is_minimal { finding } else { finding.unreduced() }
+    }
+
+    /// Notes that its case has more than the failure needs.
+    pub(crate) fn unreduced(self) -> Self {
+        Self { signature: self.signature.without_form(), ..self }
+    }
+
+    pub(super) fn with_signature(
+        subject: &Subject,
+        signature: Signature,
+        case: Option<Case>,
+        symptom: Symptom,
+    ) -> Self {
+        let (subject, earlier, options) = (subject.clone(), Vec::new(), Vec::new());
+        Self {
+            subject,
+            signature,
+            symptom,
+            case,
+            earlier,
+            options,
+            known_as: None,
+            hits: 1,
+            file: None,
+        }
     }
 
     pub(crate) fn instructions(&self) -> Option<usize> {
@@ -42,12 +80,11 @@ impl Finding {
 
     /// The command that runs it again, once it is saved as `file`.
     pub(crate) fn replay_command(&self, file: &str) -> String {
-        let program = std::env::args_os().next().map(PathBuf::from).unwrap_or_default();
-        let program = program.file_stem().map_or("regproof".into(), |stem| stem.to_string_lossy());
-        let words = match &self.subject.source {
-            Source::Named(_) => vec![&program, "replay", file],
-            Source::Command(line) => vec![&program, "replay", "--command", line, file],
-        };
+        let mut words = vec![program(), "replay"];
+        if let Source::Command(line) = &self.subject.source {
+            words.extend(["--command", line]);
+        }
+        words.extend(self.options.iter().map(String::as_str).chain([file]));
         shlex::try_join(words.iter().copied()).unwrap_or_else(|_| words.join(" "))
     }
 
@@ -67,32 +104,51 @@ impl Finding {
         comment(&format_args!("allocator: {}", subject.name));
         comment(&format_args!("version: {version}"));
         comment(&format_args!("signature: {signature}"));
+        if let Some(form) = signature.form() {
+            comment(&format_args!("form: {form}"));
+        }
         comment(&"expected: proved");
         let seen = format!("seen: {}", describe_symptom(self.case.as_ref(), symptom, Colour::Off));
         seen.lines().for_each(|line| comment(&line));
         comment(&format_args!("replay: {replay}"));
+        text + &self.body()
+    }
+
+    /// All of its text below the header.
+    pub(super) fn body(&self) -> String {
+        let mut text = String::new();
         if let Some(Case { target, function }) = &self.case {
             let _ = write!(text, "\n{}\n{}", target.description(), function.display(target));
         }
-        if let Some(listing) = &symptom.listing {
+        for case in &self.earlier {
+            let _ = writeln!(text, "\n{EARLIER_FOLLOWS}");
+            let lines = case.to_string();
+            let lines = lines.lines().filter(|line| !line.is_empty());
+            text.extend(lines.flat_map(|line| [EARLIER_LINE, line, "\n"]));
+        }
+        if let Some(listing) = &self.symptom.listing {
             let _ = writeln!(text, "\n{LISTING_FOLLOWS}");
             text.extend(listing.lines().map(|line| format!("; {}\n", printable(line))));
         }
         text
     }
+}
 
-    /// Writes it into `folder` as `name`, with a `.ll` file beside it if it is LLVM's.
-    pub(super) fn save(&self, folder: &Path, name: &str) -> Result<PathBuf> {
-        let path = folder.join(name);
-        let text = self.text(&self.replay_command(&path.to_string_lossy()));
-        let written = std::fs::create_dir_all(folder).and_then(|()| write_atomically(&path, &text));
-        let mut modules = self.symptom.input_of_llc.iter();
-        let written = written.and_then(|()| {
-            modules.try_for_each(|it| write_atomically(&path.with_extension("ll"), it))
-        });
-        written.with_context(|| format!("cannot save {}", path.display()))?;
-        Ok(path)
+/// The cases that a finding's text says must run before its own.
+pub(crate) fn saved_earlier(text: &str) -> Result<Vec<Case>> {
+    let mut texts: Vec<String> = Vec::new();
+    for line in text.lines() {
+        if line.trim_end() == EARLIER_FOLLOWS {
+            texts.push(String::new());
+        } else if let Some((text, line)) = texts.last_mut().zip(line.strip_prefix(EARLIER_LINE)) {
+            text.extend([line, "\n"]);
+        }
     }
+    let read = |text: &String| {
+        let mut file = regproof_verify::parse(text)?;
+        Ok(Case::new(file.target, file.functions.pop().context("it has no function")?))
+    };
+    texts.iter().map(read).collect::<Result<_>>().context("one of its earlier cases is malformed")
 }
 
 /// A finding's text, with the allocator's listing on its own lines in place of the function. None
@@ -115,25 +171,6 @@ pub(crate) fn saved_listing(text: &str) -> Result<Option<String>> {
     Ok(Some(target.chain(listing).flat_map(|line| [line, "\n"]).collect()))
 }
 
-/// Removes a saved finding that another has replaced, with its file for llc if it has one.
-pub(super) fn discard(path: &Path) {
-    for file in [path, &path.with_extension("ll")] {
-        let _ = std::fs::remove_file(file);
-    }
-}
-
-/// Writes a file that is, whatever happens, either as it was or complete.
-pub(crate) fn write_atomically(path: &Path, text: &str) -> io::Result<()> {
-    let mut builder = tempfile::Builder::new();
-    #[cfg(unix)]
-    builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o666));
-    let mut file = builder.tempfile_in(path.parent().unwrap_or(path))?;
-    file.write_all(text.as_bytes())?;
-    file.as_file().sync_all()?;
-    file.persist(path)?;
-    Ok(())
-}
-
 /// What the comments at the top of a saved case say about running it.
 #[derive(Debug, Default, PartialEq, Eq)]
 pub(crate) struct Header {
@@ -145,6 +182,8 @@ pub(crate) struct Header {
     pub(crate) replay: Option<String>,
     /// The failure that it showed when it was found.
     pub(crate) seen: Option<Kind>,
+    /// Its signature when it was found.
+    pub(crate) signature: Option<String>,
 }
 
 impl Header {
@@ -161,6 +200,7 @@ impl Header {
                     ensure!(value == FORMAT, "a finding of {value} needs a later regproof")
                 }
                 "allocator" => header.allocator = Some(value.into()),
+                "signature" => header.signature = Some(value.into()),
                 "replay" => header.replay = Some(value.into()),
                 "expected" => header.expected = expectation(value)?,
                 "seen" => header.seen = expectation(value).unwrap_or_default(),

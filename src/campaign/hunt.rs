@@ -2,7 +2,7 @@
 
 use super::triage::{Failure, Triage};
 use super::wire::Counts;
-use super::{Cost, Extent, Finding, Kind, Outcome, Pool, Supervisor, interrupt};
+use super::{Cost, Extent, Finding, Kind, Outcome, Pool, Store, Supervisor, interrupt};
 use anyhow::Result;
 use std::collections::BTreeMap;
 use std::ops::ControlFlow;
@@ -13,9 +13,9 @@ use std::time::{Duration, Instant};
 pub(crate) struct Hunt {
     pub(crate) pool: Pool,
     /// Where findings are saved. It is made when the first one is.
-    pub(crate) folder: Option<PathBuf>,
-    /// Whether to end at the first failure.
-    pub(crate) stop_at_first: bool,
+    pub(crate) folder: PathBuf,
+    /// Findings that are not to be saved again. Those that take no failure are left out of the summary.
+    pub(crate) known: Vec<Finding>,
 }
 
 /// One allocator's results.
@@ -62,15 +62,16 @@ impl Summary {
 }
 
 impl Hunt {
-    pub(crate) fn run(&self) -> Result<Summary> {
+    pub(crate) fn run(self) -> Result<Summary> {
         let Pool { plan, subjects, extent, limits, .. } = &self.pool;
         let (began, bar) = (Instant::now(), self.pool.progress_bar());
         let time = match *extent {
             Extent::Time(time) => Some(time),
             Extent::Cases(_) => None,
         };
-        let (supervisor, folder) = (Supervisor::new(*limits), self.folder.as_deref());
-        let mut triage = Triage::new(plan.cases()?, supervisor, folder, time, &bar);
+        let (supervisor, store) = (Supervisor::new(*limits), Store::new(self.folder));
+        let mut triage = Triage::new(plan.cases()?, supervisor, store, time, &bar);
+        triage.findings = self.known;
         let named =
             subjects.iter().map(|it| Tally { allocator: it.name.clone(), ..Tally::default() });
         let (mut tallies, mut counts) = (named.collect::<Vec<_>>(), Counts::default());
@@ -89,19 +90,18 @@ impl Hunt {
                     Outcome::Skipped(_) => tally.skipped += 1,
                     Outcome::Failed(symptom) => {
                         *tally.failed.entry(symptom.kind).or_default() += 1;
-                        let (symptom, features) = (*symptom, record.features);
-                        triage.consider(Failure { subject, case, symptom, features });
-                        if self.stop_at_first {
-                            return ControlFlow::Break(());
-                        }
+                        let (symptom, features, past) = (*symptom, record.features, record.past);
+                        triage.consider(Failure { subject, case, symptom, features, past });
                     }
                 }
             }
             let cases: u64 = tallies.iter().map(|tally| tally.cases).sum();
-            bar.set_message(format!("{cases} cases, {} findings", triage.findings.len()));
+            let findings = triage.findings.iter().filter(|it| it.hits > 0).count();
+            bar.set_message(format!("{cases} cases, {findings} findings"));
             ControlFlow::Continue(())
         })?;
         let mut findings = triage.findings;
+        findings.retain(|finding| finding.hits > 0);
         findings.sort_by_cached_key(|finding| finding.signature.to_string());
         let (elapsed, interrupted) = (began.elapsed(), interrupt::requested());
         Ok(Summary { seed: plan.seed, tallies, findings, counts, elapsed, interrupted })

@@ -6,7 +6,10 @@
 use super::registry::reference_for;
 use super::shrink::{Bench, shrink};
 use super::trial::{self, Detail};
-use super::{Finding, Kind, Machine, Plan, Subject, Symptom, case_of_bytes};
+use super::{
+    Finding, Kind, Machine, Outcome, Plan, Purpose, Reduced, Subject, Symptom, case_of_bytes,
+    saved_earlier,
+};
 use crate::reduce::Scope;
 use crate::{Allocator, Case, Stats};
 use regproof_verify::parse;
@@ -30,7 +33,7 @@ pub fn fuzz_one(allocator: &dyn Allocator, bytes: &[u8]) {
 /// # Panics
 ///
 /// At the first allocation that is not proved, with the reduced case as the text of a finding;
-/// and if no case at all was checked.
+/// and if the allocator calls more than nine cases in ten unsupported.
 #[track_caller]
 pub fn fuzz_cases(allocator: &dyn Allocator, cases: u64) {
     let plan = Plan { seed: 0, machines: Machine::all(), size: None };
@@ -38,16 +41,19 @@ pub fn fuzz_cases(allocator: &dyn Allocator, cases: u64) {
     let mut proved = 0;
     for case in (0..cases).map(|index| planned.get(index, allocator.features())) {
         match attempt(allocator, &case) {
-            Ok(()) => proved += 1,
+            Ok(_) => proved += 1,
             Err(symptom) if symptom.is_unsupported() => {}
             Err(symptom) => {
                 let reduced = shrink_in_process(allocator, &case, &symptom);
-                let (case, symptom) = reduced.unwrap_or((case, symptom));
-                fail(allocator, case, symptom);
+                fail(allocator, reduced.case, reduced.symptom);
             }
         }
     }
     assert!(proved > 0_u64, "the campaign checked nothing");
+    assert!(
+        proved >= cases / 10,
+        "only {proved} of {cases} cases were proved; the rest are unsupported"
+    );
 }
 
 /// Runs `allocator` on each function of a finding, or of any other `.rp` text.
@@ -62,6 +68,10 @@ pub fn replay(allocator: &dyn Allocator, text: &str) {
         Err(error) => panic!("the case is malformed: {error}"),
     };
     assert!(!file.functions.is_empty(), "the text has no function");
+    match saved_earlier(text) {
+        Ok(earlier) => earlier.iter().for_each(|case| drop(attempt(allocator, case))),
+        Err(error) => panic!("{error:#}"),
+    }
     for function in file.functions {
         let case = Case::new(file.target.clone(), function.stripped());
         if let Err(symptom) = attempt(allocator, &case) {
@@ -70,22 +80,33 @@ pub fn replay(allocator: &dyn Allocator, text: &str) {
     }
 }
 
-/// The smallest case on which `allocator` shows `symptom`. None if it does not show it again.
+/// The smallest case on which `allocator` shows `symptom`. If it does not show it again, that is `case`.
 pub(crate) fn shrink_in_process(
     allocator: &dyn Allocator,
     case: &Case,
     symptom: &Symptom,
-) -> Option<(Case, Symptom)> {
-    shrink(&mut InProcess(allocator), Scope::ALL, allocator.features(), case, symptom)
+) -> Reduced {
+    let mut bench = InProcess(allocator);
+    match bench.run(case).and_then(Outcome::symptom).filter(|again| symptom.is_repeated_by(again)) {
+        Some(seen) => {
+            shrink(&mut bench, (Scope::ALL, Purpose::Triage), allocator.features(), case, &seen)
+        }
+        None => Reduced {
+            case: case.clone(),
+            symptom: symptom.clone().into_erratic(),
+            is_minimal: false,
+        },
+    }
 }
 
 pub(crate) fn failure(allocator: &dyn Allocator, case: &Case) -> Option<Symptom> {
     attempt(allocator, case).err().filter(|symptom| !symptom.is_unsupported())
 }
 
-fn attempt(allocator: &dyn Allocator, case: &Case) -> Result<(), Symptom> {
+fn attempt(allocator: &dyn Allocator, case: &Case) -> Result<Outcome, Symptom> {
     let allocated = trial::allocate(allocator, case, &mut Stats::default());
-    trial::judge(allocator.name(), case, allocated, Detail::Full).map(drop)
+    trial::judge(allocator.name(), case, allocated, Detail::Full)
+        .map(|(_, cost)| Outcome::Proved { cost, nanos: 0 })
 }
 
 #[track_caller]
@@ -97,10 +118,13 @@ fn fail(allocator: &dyn Allocator, case: Case, symptom: Symptom) -> ! {
 struct InProcess<'a>(&'a dyn Allocator);
 
 impl Bench for InProcess<'_> {
-    fn failure(&mut self, case: &Case) -> Option<Symptom> {
+    fn run(&mut self, case: &Case) -> Option<Outcome> {
         // What counts is how the case behaves once it has been saved and read back.
         let mut file = parse(&case.to_string()).ok()?;
-        failure(self.0, &Case::new(file.target, file.functions.pop()?))
+        Some(
+            attempt(self.0, &Case::new(file.target, file.functions.pop()?))
+                .unwrap_or_else(Outcome::from),
+        )
     }
 
     fn is_solvable(&mut self, case: &Case) -> bool {

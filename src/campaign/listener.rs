@@ -13,13 +13,15 @@ const LONGEST_LINE: u64 = 400;
 /// The pause between reads. A write that has nobody to wake costs the worker next to nothing.
 const PAUSE: Duration = Duration::from_millis(5);
 /// How long a dead child's stream may stay open, since a process that it started may hold it.
-const LINGER: Duration = Duration::from_secs(1);
+const LINGER: Duration = Duration::from_millis(250);
 
 struct Heard {
     crumb: Crumb,
     since: Instant,
     /// What was said after the crumb.
     lines: VecDeque<String>,
+    /// The number of lines that were no crumbs, in all.
+    count: u64,
 }
 
 /// A thread that drains a stream, so that no amount of output blocks the child or fills memory.
@@ -35,8 +37,12 @@ fn lock(heard: &Mutex<Heard>) -> MutexGuard<'_, Heard> {
 
 impl Listener {
     pub(crate) fn new(stream: impl Read + Send + 'static) -> Self {
-        let heard =
-            Heard { crumb: Crumb::default(), since: Instant::now(), lines: VecDeque::new() };
+        let heard = Heard {
+            crumb: Crumb::default(),
+            since: Instant::now(),
+            lines: VecDeque::new(),
+            count: 0,
+        };
         let heard = Arc::new(Mutex::new(heard));
         let (open, closed) = mpsc::channel();
         let shared = Arc::clone(&heard);
@@ -61,7 +67,16 @@ impl Listener {
     /// The last lines of a child that has ended.
     pub(crate) fn last_words(&self) -> Vec<String> {
         let _ = self.closed.recv_timeout(LINGER);
+        self.words()
+    }
+
+    /// The last lines so far.
+    pub(crate) fn words(&self) -> Vec<String> {
         lock(&self.heard).lines.drain(..).collect()
+    }
+
+    pub(crate) fn lines_heard(&self) -> u64 {
+        lock(&self.heard).count
     }
 }
 
@@ -71,6 +86,7 @@ impl Heard {
             (self.crumb, self.since) = (crumb, Instant::now());
             self.lines.clear();
         } else if !line.trim_ascii().is_empty() {
+            self.count += 1;
             if self.lines.len() == LINES_KEPT {
                 self.lines.pop_front();
             }

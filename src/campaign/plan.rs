@@ -46,6 +46,14 @@ pub(crate) struct Plan {
 }
 
 impl Plan {
+    /// What the target of case `index` is called on the command line.
+    pub(super) fn target_name(&self, index: u64) -> &str {
+        match &self.machines[(index % self.machines.len() as u64) as usize] {
+            Machine::Random => "random",
+            Machine::Fixed(statement) => statement.split_whitespace().nth(1).unwrap_or_default(),
+        }
+    }
+
     /// Reads the targets, once for all cases.
     pub(crate) fn cases(&self) -> Result<Cases> {
         let sized = self.size.map_or(Generator::new(), |size| Generator::new().size(size));

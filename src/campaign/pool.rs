@@ -1,14 +1,15 @@
 //! Shares a plan's cases among workers, and hands back their results in the order of the cases.
 
+use super::past::Past;
 use super::supervisor::{Answer, Patience};
-use super::wire::{Batch, Crumb, Record, Reply, Request, Trial};
-use super::{Kind, Limits, Plan, Shard, Subject, Supervisor, interrupt};
+use super::wire::{Batch, Crumb, Record, Reply, Request, Step, Trial};
+use super::{Limits, Outcome, Plan, Shard, Subject, Supervisor, interrupt};
 use crate::Features;
 use anyhow::Result;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use std::collections::BTreeMap;
 use std::ops::ControlFlow;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::sync::{Mutex, PoisonError, mpsc};
 use std::time::{Duration, Instant};
 
@@ -32,6 +33,8 @@ pub(crate) struct Pool {
     pub(crate) jobs: usize,
     pub(crate) limits: Limits,
     pub(crate) count_features: bool,
+    /// The run ends early once this many trials have used up their time.
+    pub(crate) most_timeouts: Option<u64>,
 }
 
 /// What the threads of one run share.
@@ -39,8 +42,14 @@ struct Run<'a> {
     pool: &'a Pool,
     began: Instant,
     cancelled: AtomicBool,
-    /// For each subject, whether it has hung for the whole of its time.
-    hung: Vec<AtomicBool>,
+    timeouts: AtomicU64,
+}
+
+/// One thread's worker.
+struct Station {
+    supervisor: Supervisor,
+    /// For each subject, what this worker has given it.
+    pasts: Vec<Past>,
 }
 
 impl Pool {
@@ -62,8 +71,8 @@ impl Pool {
         bar: &ProgressBar,
         mut consume: impl FnMut(Batch) -> ControlFlow<()>,
     ) -> Result<()> {
-        let hung = self.subjects.iter().map(|_| AtomicBool::new(false)).collect();
-        let run = Run { pool: self, began: Instant::now(), cancelled: false.into(), hung };
+        let run =
+            Run { pool: self, began: Instant::now(), cancelled: false.into(), timeouts: 0.into() };
         let batches = Mutex::new(self.batches().enumerate());
         let next = || batches.lock().unwrap_or_else(PoisonError::into_inner).next();
         let (sender, results) = mpsc::channel();
@@ -71,10 +80,11 @@ impl Pool {
             for sender in vec![sender; self.jobs] {
                 let (run, next) = (&run, &next);
                 scope.spawn(move || {
-                    let mut supervisor = Supervisor::new(self.limits);
+                    let pasts = vec![Past::default(); self.subjects.len()];
+                    let mut station = Station { supervisor: Supervisor::new(self.limits), pasts };
                     while let Some((number, trials)) = next().filter(|_| !run.is_over()) {
                         let cases = (trials.len() / self.subjects.len()) as u64;
-                        let _ = sender.send((number, run.batch(&mut supervisor, trials)));
+                        let _ = sender.send((number, run.batch(&mut station, trials)));
                         match self.extent {
                             Extent::Cases(_) => bar.inc(cases),
                             Extent::Time(_) => {
@@ -124,68 +134,72 @@ fn in_order<T>(numbered: mpsc::Receiver<(usize, T)>) -> impl Iterator<Item = T> 
 impl Run<'_> {
     fn is_over(&self) -> bool {
         let late = matches!(self.pool.extent, Extent::Time(time) if self.began.elapsed() >= time);
-        late || self.cancelled.load(Relaxed) || interrupt::requested()
+        let is_stuck =
+            self.pool.most_timeouts.is_some_and(|most| self.timeouts.load(Relaxed) >= most);
+        late || is_stuck || self.cancelled.load(Relaxed) || interrupt::requested()
     }
 
     /// Runs `trials`, or those that there is time for.
-    fn batch(&self, supervisor: &mut Supervisor, mut trials: Vec<Trial>) -> Result<Batch> {
+    fn batch(&self, station: &mut Station, mut trials: Vec<Trial>) -> Result<Batch> {
         let mut done = Batch::default();
-        // A trial that has used up its time once. It runs again, in case the machine was to blame.
-        let mut suspect = None;
-        while !trials.is_empty() && (suspect.is_some() || !self.is_over()) {
-            let is_hasty =
-                |trial: Trial| suspect == Some(trial) || self.hung[trial.subject].load(Relaxed);
-            match self.ask(supervisor, &trials, &is_hasty)? {
+        // How many of the first trials passed in a worker that was lost before it could say so.
+        let mut again = 0;
+        while !trials.is_empty() && !self.is_over() {
+            let asked = if again > 0 { &trials[..again] } else { &trials };
+            let records = match self.ask(&mut station.supervisor, asked)? {
                 Answer::Reply(Reply::Batch(part)) => {
                     trials.drain(..part.records.len());
-                    done.records.extend(part.records);
                     done.counts.merge(part.counts);
-                    suspect = None;
+                    // They have brought this worker just as near to its end.
+                    if again == part.records.len() {
+                        station.supervisor.dismiss();
+                    }
+                    again = again.saturating_sub(part.records.len());
+                    part.records
                 }
                 Answer::Lost(position, symptom) => {
-                    let trial = trials.remove(position);
-                    if symptom.kind == Kind::Hang {
-                        if !is_hasty(trial) {
-                            trials.insert(0, trial);
-                            suspect = Some(trial);
-                            continue;
-                        }
-                        self.hung[trial.subject].store(true, Relaxed);
-                    }
-                    suspect = None;
-                    let outcome = symptom.into();
+                    trials[..position]
+                        .iter()
+                        .for_each(|it| station.pasts[it.subject].push(it.case));
+                    again = position;
+                    let (trial, outcome) = (trials.remove(position), symptom.into());
                     // The case went with its worker, so it may have had any feature.
-                    done.records.push(Record {
-                        trial,
-                        outcome,
-                        nanos: 0,
-                        features: Features::all(),
-                    });
+                    let (features, past) = (Features::all(), Past::default());
+                    vec![Record { trial, outcome, nanos: 0, features, past }]
                 }
                 _ => break,
+            };
+            for mut record in records {
+                let Trial { case, subject } = record.trial;
+                if let Outcome::Failed(symptom) = &record.outcome {
+                    self.timeouts.fetch_add(symptom.timed_out.into(), Relaxed);
+                    record.outcome = record.outcome.on_target(self.pool.plan.target_name(case));
+                    record.past = station.pasts[subject].clone();
+                }
+                station.pasts[subject].push(case);
+                done.records.push(record);
+            }
+            if !station.supervisor.has_worker() {
+                station.pasts.fill(Past::default());
             }
         }
         done.records.sort_by_key(|record| record.trial);
         Ok(done)
     }
 
-    fn ask(
-        &self,
-        supervisor: &mut Supervisor,
-        trials: &[Trial],
-        is_hasty: &dyn Fn(Trial) -> bool,
-    ) -> Result<Answer> {
+    fn ask(&self, supervisor: &mut Supervisor, trials: &[Trial]) -> Result<Answer> {
         let Pool { plan, subjects, limits, count_features, .. } = self.pool;
+        let size = plan.size.unwrap_or(0);
         let request = Request::Batch {
             plan: plan.clone(),
             subjects: subjects.clone(),
             trials: trials.to_vec(),
             count_features: *count_features,
+            allowed: limits.allowance(Step::Allocating, size, Patience::Full),
         };
         supervisor.ask(&request, &|Crumb(step, position)| {
-            let hasty = trials.get(position).is_some_and(|&trial| is_hasty(trial));
-            let patience = if hasty { Patience::Short } else { Patience::Full };
-            limits.allowance(step, plan.size.unwrap_or(0), patience)
+            let subject = &subjects[trials.get(position).map_or(0, |trial| trial.subject)];
+            limits.wait(&subject.source, step, size, Patience::Full)
         })
     }
 }

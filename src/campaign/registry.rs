@@ -88,7 +88,8 @@ impl Registry {
         let of_llvm = llvm::ALLOCATORS.map(|(name, _)| name);
         ensure!(
             !of_llvm.contains(&name),
-            "{name} runs only in a campaign; `regproof llvm --emit` writes LLVM's listings"
+            "{name} runs only in a campaign; `{} llvm --emit` writes LLVM's listings",
+            crate::report::program()
         );
         found.ok_or_else(|| {
             unknown_name("allocator", name, all().map(|known| known.name()).chain(of_llvm))

@@ -1,53 +1,87 @@
 //! Reduces a failing case, and says what "the same failure" is.
 //!
-//! A smaller case must fail with the same kind and cause, have no feature that the allocator did not
-//! declare, and still be possible to allocate. Otherwise a true finding could become a false alarm.
+//! A smaller case must fail in the same way, have no feature that the allocator did not declare, and
+//! still be possible to allocate. Otherwise a true finding could become a false alarm.
 
 use super::registry::reference_for;
 use super::signature::cause_is_enough;
 use super::supervisor::Patience;
 use super::trial::UNSOLVED;
-use super::{Kind, Outcome, Source, Subject, Supervisor, Symptom, interrupt};
-use crate::reduce::{self, Scope};
+use super::{Kind, Outcome, Source, Subject, Supervisor, Symptom, interrupt, size_of_case};
+use crate::reduce::{self, Budget, Scope};
 use crate::{Case, Features};
 
 /// How often wrong code must happen again before its reduced case is taken to show what it needs.
 const RERUNS: usize = 8;
+/// How many tries a budget allows that use up the allocator's short time, its full time, and all
+/// that the judges may do.
+const SHORT_WAITS: u64 = 80;
+const FULL_WAITS: u64 = 6;
+const UNDECIDED: u64 = 100;
 
-/// Somewhere to run cases.
+/// Somewhere to run cases. Each gives None if the case could not be run.
 pub(super) trait Bench {
-    /// How the allocator under test fails on `case`, if it does.
-    fn failure(&mut self, case: &Case) -> Option<Symptom>;
+    /// What the allocator under test makes of `case`.
+    fn run(&mut self, case: &Case) -> Option<Outcome>;
     /// Whether another allocator solves `case`.
     fn is_solvable(&mut self, case: &Case) -> bool;
 }
 
-/// The smallest case found that fails as `case` does, with its symptom in full. None if `case` does
-/// not fail in that way again.
+/// Why a case is reduced.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Purpose {
+    /// To learn which bug it shows. The work is bounded, and a value may come to be lost in a simpler way.
+    Triage,
+    /// The same, beside a bug that the smallest functions show. The case must not drift into that.
+    Distinction,
+    /// To be read. It takes as long as it takes, and the value is lost just as it was.
+    Reading,
+}
+
+/// The smallest case found that fails as another does.
+pub(crate) struct Reduced {
+    pub(crate) case: Case,
+    /// In full.
+    pub(crate) symptom: Symptom,
+    /// The reducer ran to its end, so the case has only what its failure needs.
+    pub(crate) is_minimal: bool,
+}
+
+/// Reduces `case`, which has just shown `symptom` in full, for an allocator that has the `declared` features.
 pub(super) fn shrink(
     bench: &mut dyn Bench,
-    scope: Scope,
+    (scope, purpose): (Scope, Purpose),
     declared: Features,
     case: &Case,
     symptom: &Symptom,
-) -> Option<(Case, Symptom)> {
-    let mut seen = bench.failure(case).filter(|again| again.is_like(symptom))?;
+) -> Reduced {
+    let (mut smallest, mut seen) = (case.clone(), symptom.clone());
     let solvable = bench.is_solvable(case);
     // Any function at all can be shrunk to one that is rightly refused.
     if !solvable && (symptom.kind == Kind::Refused || symptom.cause == UNSOLVED) {
-        return Some((case.clone(), seen));
+        return Reduced { case: smallest, symptom: seen, is_minimal: false };
     }
+    let budget = Budget::new(size_of_case(case));
+    let must_stop = &|| (scope.must_stop)() || purpose != Purpose::Reading && budget.is_spent();
+    let scope = Scope { must_stop, ..scope };
     let features = |case: &Case| Features::of(&case.target, &case.function);
     let allowed = features(case).iter().fold(declared, Features::with);
-    let mut smallest = case.clone();
+    let is_same = |again: &Symptom| match purpose {
+        Purpose::Triage => again.is_like(symptom),
+        Purpose::Distinction => again.is_much_like(symptom),
+        Purpose::Reading => again.is_just_like(symptom),
+    };
     // The last case to be accepted is the result, and its symptom is then at hand.
     let mut accepts = |candidate: &Case| {
-        if !features(candidate).iter().all(|it| allowed.has(it)) {
+        // A hang's message names the target.
+        let is_renamed =
+            symptom.kind == Kind::Hang && candidate.target.name() != case.target.name();
+        if is_renamed || !features(candidate).iter().all(|it| allowed.has(it)) {
             return false;
         }
-        let Some(again) = bench.failure(candidate).filter(|again| again.is_like(symptom)) else {
-            return false;
-        };
+        let Some(outcome) = bench.run(candidate) else { return false };
+        charge(&budget, candidate, &outcome, Patience::to_repeat(symptom));
+        let Some(again) = outcome.symptom().filter(is_same) else { return false };
         let accepted = !solvable || bench.is_solvable(candidate);
         if accepted {
             (smallest, seen) = (candidate.clone(), again);
@@ -55,16 +89,41 @@ pub(super) fn shrink(
         accepted
     };
     let reduced = reduce::reduce_within(case, scope, &mut accepts);
-    if cause_is_enough(symptom) {
-        return Some((smallest, seen));
+    let is_minimal = !must_stop();
+    if cause_is_enough(symptom) || !is_minimal {
+        return Reduced { case: smallest, symptom: seen, is_minimal };
     }
     // The smallest join has a critical edge, and the signature must not blame that without cause.
     if let Some(split) = reduce::without_critical_edges(&reduced).filter(&mut accepts) {
         reduce::reduce_within(&split, scope, &mut accepts);
     }
-    let mut reruns = (0..RERUNS).map(|_| bench.failure(&smallest));
+    let mut reruns = (0..RERUNS).map(|_| bench.run(&smallest).and_then(Outcome::symptom));
     let repeats = reruns.all(|again| again.is_some_and(|again| again.is_like(symptom)));
-    Some((smallest, if repeats || interrupt::requested() { seen } else { seen.into_erratic() }))
+    let symptom = if repeats || interrupt::requested() { seen } else { seen.into_erratic() };
+    Reduced { case: smallest, symptom, is_minimal: !must_stop() }
+}
+
+fn charge(budget: &Budget, case: &Case, outcome: &Outcome, patience: Patience) {
+    let size = size_of_case(case) as u64;
+    match outcome {
+        Outcome::Proved { cost, .. } => budget.spend(size + cost.plain.memory() + cost.plain.moves),
+        Outcome::Skipped(_) => budget.spend(size),
+        Outcome::Failed(symptom) => {
+            budget.spend(symptom.listing.as_ref().map_or(size, |it| it.lines().count() as u64));
+            match (symptom.kind, symptom.timed_out, patience) {
+                (Kind::Bug, true, _) => budget.spend_one_of(1),
+                (_, true, Patience::Short) => budget.spend_one_of(SHORT_WAITS),
+                (_, true, Patience::Full) => budget.spend_one_of(FULL_WAITS),
+                // Filling a process's memory takes seconds, and the judges have no listing to show for it.
+                (Kind::Bug, ..) if symptom.cause == Symptom::MEMORY => {
+                    budget.spend_one_of(FULL_WAITS)
+                }
+                _ if symptom.cause == Symptom::MEMORY => budget.spend_one_of(SHORT_WAITS),
+                (Kind::Unknown, ..) => budget.spend_one_of(UNDECIDED),
+                _ => {}
+            }
+        }
+    }
 }
 
 struct InWorker<'a> {
@@ -74,8 +133,8 @@ struct InWorker<'a> {
 }
 
 impl Bench for InWorker<'_> {
-    fn failure(&mut self, case: &Case) -> Option<Symptom> {
-        self.supervisor.run_with(&self.subject.source, case, self.patience).ok()??.symptom()
+    fn run(&mut self, case: &Case) -> Option<Outcome> {
+        self.supervisor.run_with(&self.subject.source, case, self.patience).ok()?
     }
 
     fn is_solvable(&mut self, case: &Case) -> bool {
@@ -88,31 +147,64 @@ impl Bench for InWorker<'_> {
 
 impl Supervisor {
     /// Shrinks a case on which `subject` showed `symptom`, until `must_stop` says so. None if it does
-    /// not fail in that way again.
+    /// not fail in that way in a new process.
     pub(crate) fn shrink(
         &mut self,
         subject: &Subject,
-        case: &Case,
-        symptom: &Symptom,
+        (case, symptom): (&Case, &Symptom),
+        purpose: Purpose,
         must_stop: &dyn Fn() -> bool,
-    ) -> Option<(Case, Symptom)> {
-        let hangs = symptom.kind == Kind::Hang;
-        let patience = if hangs { Patience::Short } else { Patience::Full };
-        let mut bench = InWorker { supervisor: self, subject, patience };
+    ) -> Option<Reduced> {
+        let seen = self.repeats(&subject.source, &[], (case, symptom), Patience::Full)?;
+        let mut bench =
+            InWorker { supervisor: self, subject, patience: Patience::to_repeat(&seen) };
         // LLVM knows a target by its own names for the registers.
         let scope = Scope {
             keeps_target: subject.is_of_llvm(),
             must_stop: &|| interrupt::requested() || must_stop(),
         };
-        let (smallest, seen) = shrink(&mut bench, scope, subject.features, case, symptom)?;
-        if !hangs {
-            return Some((smallest, seen));
+        let mut reduced = shrink(&mut bench, (scope, purpose), subject.features, case, &seen);
+        // It may owe its failure to the tries before it, or be merely slow and have passed for a hang.
+        match self.repeats(&subject.source, &[], (&reduced.case, &seen), Patience::Full) {
+            Some(confirmed) if seen.timed_out => reduced.symptom = confirmed,
+            Some(_) => {}
+            None if interrupt::requested() && !seen.timed_out => {}
+            None => reduced = Reduced { case: case.clone(), symptom: seen, is_minimal: false },
         }
-        // A case that is merely slow may have passed for a hang in the short time.
-        bench.patience = Patience::Full;
-        Some(match bench.failure(&smallest).filter(|again| again.is_like(symptom)) {
-            Some(confirmed) => (smallest, confirmed),
-            None => (case.clone(), symptom.clone()),
-        })
+        Some(reduced)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Generator;
+
+    /// Judges that run out of memory on every large case.
+    struct Exhausted(u64);
+
+    impl Bench for Exhausted {
+        fn run(&mut self, case: &Case) -> Option<Outcome> {
+            let is_large = size_of_case(case) > 20;
+            self.0 += u64::from(is_large);
+            is_large.then(|| Symptom::new(Kind::Bug, Symptom::MEMORY, "").into())
+        }
+
+        fn is_solvable(&mut self, _: &Case) -> bool {
+            true
+        }
+    }
+
+    #[test]
+    fn a_campaign_makes_few_costly_tries_and_the_command_as_many_as_it_takes() {
+        let case = Generator::new().size(100).seeded(1);
+        let symptom = Symptom::new(Kind::Bug, Symptom::MEMORY, "");
+        let tries = |purpose| {
+            let mut bench = Exhausted(0);
+            let reduced =
+                shrink(&mut bench, (Scope::ALL, purpose), Features::all(), &case, &symptom);
+            (bench.0 <= 2 * FULL_WAITS, reduced.is_minimal)
+        };
+        assert_eq!([Purpose::Triage, Purpose::Reading].map(tries), [(true, false), (false, true)]);
     }
 }

@@ -3,8 +3,11 @@
 //! A worker that is lost is killed with everything that it started, and the next request gets a
 //! new one.
 
-use super::wire::{self, Crumb, Reply, Request, Step};
-use super::{Kind, Listener, Outcome, Source, Subject, Symptom, interrupt, size_of_case, worker};
+use super::wire::{self, Crumb, Envelope, Reply, Request, Step};
+use super::{
+    GLANCE, Kind, Listener, Outcome, Source, Stopwatch, Subject, Symptom, descendants, interrupt,
+    size_of_case, worker,
+};
 use crate::Case;
 use crate::report::note;
 use anyhow::{Context, Result, bail};
@@ -14,14 +17,14 @@ use std::process::{Child, ChildStdin, Command, ExitStatus, Stdio};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::time::{Duration, Instant};
 
-/// How often a wait looks at the clock and at Ctrl-C.
-const GLANCE: Duration = Duration::from_millis(10);
 /// The default time for an allocator, for each thousand instructions.
 const TIMEOUT: Duration = Duration::from_secs(3);
 /// Our own steps, and starting a command, may take this many times the allocator's default.
 const OWN_STEPS: u32 = 20;
-/// Once an allocator has hung, this fraction of its time is enough to say that it does so again.
+/// While a hang is reduced, this fraction of the time is enough to say that it probably happens again.
 const HASTE: u32 = 20;
+/// A worker times a command itself, and has this much longer to find out why it is silent.
+const INQUEST: Duration = Duration::from_secs(5);
 
 /// After this long without a command's first line, its author is told what is missing.
 const SLOW_START: Duration = Duration::from_secs(3);
@@ -41,7 +44,14 @@ pub(crate) struct Limits {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Patience {
     Full,
+    /// Only for a search, whose result is then confirmed in full.
     Short,
+}
+
+impl Patience {
+    pub(super) fn to_repeat(symptom: &Symptom) -> Self {
+        if symptom.timed_out { Self::Short } else { Self::Full }
+    }
 }
 
 impl Limits {
@@ -51,6 +61,28 @@ impl Limits {
     /// With 0 for `memory_mib`, memory is not limited.
     pub(crate) fn new(timeout: Option<Duration>, memory_mib: u32) -> Self {
         Self { timeout, memory: (memory_mib > 0).then_some(u64::from(memory_mib) << 20) }
+    }
+
+    /// The options that set these limits, as far as they are not the usual ones.
+    pub(crate) fn options(self) -> Vec<String> {
+        let timeout =
+            self.timeout.map(|it| ("--timeout", humantime::format_duration(it).to_string()));
+        let mib = self.memory.unwrap_or(0) >> 20;
+        let memory = (mib != u64::from(Self::MEMORY_MIB)).then(|| ("--memory", mib.to_string()));
+        timeout.into_iter().chain(memory).flat_map(|(flag, value)| [flag.into(), value]).collect()
+    }
+
+    /// How long to wait for a worker whose latest step, with the allocator of `source`, is `step`.
+    pub(super) fn wait(
+        self,
+        source: &Source,
+        step: Step,
+        size: usize,
+        patience: Patience,
+    ) -> Duration {
+        let is_timed = matches!(source, Source::Command(_)) && step == Step::Allocating;
+        let extra = if is_timed { INQUEST } else { Duration::ZERO };
+        self.allowance(step, size, patience).saturating_add(extra)
     }
 
     /// The time that `step` may take on a function of `size` instructions.
@@ -75,13 +107,23 @@ pub(super) enum Answer {
 
 /// The way to a worker.
 pub(crate) struct Supervisor {
-    limits: Limits,
+    pub(super) limits: Limits,
     process: Option<Process>,
 }
 
 impl Supervisor {
     pub(crate) fn new(limits: Limits) -> Self {
         Self { limits, process: None }
+    }
+
+    /// Whether the next request goes to the process that had the last one.
+    pub(super) fn has_worker(&self) -> bool {
+        self.process.is_some()
+    }
+
+    /// The next request gets a new process, which knows nothing of earlier ones.
+    pub(super) fn dismiss(&mut self) {
+        self.process = None;
     }
 
     /// Starts an allocator, to learn its name and its features.
@@ -107,13 +149,17 @@ impl Supervisor {
         case: &Case,
         patience: Patience,
     ) -> Result<Option<Outcome>> {
-        let request = Request::Single { source: source.clone(), text: case.to_string() };
         let (limits, size) = (self.limits, size_of_case(case));
-        Ok(match self.ask(&request, &|Crumb(step, _)| limits.allowance(step, size, patience))? {
-            Answer::Reply(Reply::Single(outcome)) => Some(outcome),
-            Answer::Lost(_, symptom) => Some(symptom.into()),
-            _ => None,
-        })
+        let allowed = limits.allowance(Step::Allocating, size, patience);
+        let request = Request::Single { source: source.clone(), text: case.to_string(), allowed };
+        let outcome = match self
+            .ask(&request, &|Crumb(step, _)| limits.wait(source, step, size, patience))?
+        {
+            Answer::Reply(Reply::Single(outcome)) => outcome,
+            Answer::Lost(_, symptom) => symptom.into(),
+            _ => return Ok(None),
+        };
+        Ok(Some(outcome.on_target(case.target.name())))
     }
 
     /// Sends `request` and waits, at each step for as long as `allowance` says.
@@ -134,10 +180,15 @@ impl Supervisor {
         // If the worker is gone, the wait below finds out why.
         let _ = process.requests.write_all(&line);
         let (asked, mut has_warned) = (Instant::now(), false);
+        let (mut stopwatch, mut timed) = (Stopwatch::start(), process.listener.latest());
         let (Crumb(step, position), symptom) = loop {
             match process.replies.recv_timeout(GLANCE) {
-                Ok(reply) => {
-                    self.process = Some(process);
+                // A signal to all processes of a job ends the allocator too, and that is no crash.
+                Ok(Envelope { is_last: true, .. }) if interrupt::requested() => {
+                    return Ok(Answer::Interrupted);
+                }
+                Ok(Envelope { reply, is_last }) => {
+                    self.process = (!is_last).then_some(process);
                     return match reply {
                         Reply::Error(message) => bail!(message),
                         reply => Ok(Answer::Reply(reply)),
@@ -150,18 +201,19 @@ impl Supervisor {
                     break (process.listener.latest().0, symptom);
                 }
                 Err(RecvTimeoutError::Timeout) => {
-                    let (crumb, since) = process.listener.latest();
+                    let latest = process.listener.latest();
+                    if latest != timed {
+                        (stopwatch, timed) = (Stopwatch::start(), latest);
+                    }
                     if matches!(request, Request::Describe(Source::Command(_)))
                         && asked.elapsed() > SLOW_START
                         && !std::mem::replace(&mut has_warned, true)
                     {
                         note(format_args!("still waiting: {SPEAK_FIRST}"));
                     }
-                    let allowed = allowance(crumb);
-                    if since.max(asked).elapsed() > allowed {
-                        let message =
-                            format!("no answer in {}", humantime::format_duration(allowed));
-                        break (crumb, Symptom::new(Kind::Hang, Symptom::TIMEOUT, message));
+                    let allowed = allowance(timed.0);
+                    if stopwatch.read() > allowed {
+                        break (timed.0, Symptom::timeout(allowed));
                     }
                 }
             }
@@ -187,7 +239,7 @@ impl Supervisor {
 struct Process {
     child: Child,
     requests: ChildStdin,
-    replies: Receiver<Reply>,
+    replies: Receiver<Envelope>,
     listener: Listener,
     status: Option<ExitStatus>,
 }
@@ -201,9 +253,7 @@ impl Process {
         // A backtrace would push the cause of a crash out of the last words, and is slow to make.
         command.env("RUST_BACKTRACE", "0");
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
-        #[cfg(unix)]
-        std::os::unix::process::CommandExt::process_group(&mut command, 0);
-        let mut child = command.spawn()?;
+        let mut child = descendants::spawn_apart(&mut command)?;
         let pipes = child.stdin.take().zip(child.stdout.take()).zip(child.stderr.take());
         let ((requests, output), errors) = pipes.context("its pipes are missing")?;
         let (sender, replies) = mpsc::channel();
@@ -224,13 +274,7 @@ impl Process {
         if let Some(status) = self.status {
             return Ok(status);
         }
-        #[cfg(unix)]
-        {
-            use rustix::process::{Pid, Signal, kill_process_group};
-            let _ = kill_process_group(Pid::from_child(&self.child), Signal::KILL);
-        }
-        let _ = self.child.kill();
-        Ok(*self.status.insert(self.child.wait()?))
+        Ok(*self.status.insert(descendants::kill_with_all(&mut self.child)?))
     }
 }
 

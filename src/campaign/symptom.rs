@@ -1,9 +1,12 @@
 //! What was seen when a case did not end in a proof.
 
 use super::circumstances::Circumstances;
+use super::loss::Loss;
 use crate::Refusal;
+use regproof_verify::{Failure, Function, Target};
 use serde::{Deserialize, Serialize};
 use std::fmt;
+use std::time::Duration;
 
 /// A message is cut after this many characters, since an allocator can say anything.
 const LONGEST_MESSAGE: usize = 2000;
@@ -44,12 +47,25 @@ impl Kind {
     }
 }
 
+/// What it takes to see a failure again.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(super) enum Recurrence {
+    /// Its case, for all that is known.
+    Always,
+    /// Its case, after others in the same process.
+    AfterOthers,
+    /// Luck: the same case has also been seen not to fail in this way.
+    Erratic,
+}
+
 /// One failure of one case.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Symptom {
     pub(crate) kind: Kind,
     /// The broken rule, the place of the panic, or the like. It has no detail of the case.
     pub(crate) cause: String,
+    /// What else tells it from others with that cause, such as the signal of a crash. Often empty.
+    pub(super) manner: String,
     /// What happened, in a sentence or so.
     pub(crate) message: String,
     /// The instruction at fault, the path and the values, where those were asked for.
@@ -60,8 +76,13 @@ pub(crate) struct Symptom {
     pub(crate) input_of_llc: Option<Box<str>>,
     /// Of a wrong listing.
     pub(super) circumstances: Circumstances,
-    /// The same case has also been seen not to fail in this way.
-    pub(super) erratic: bool,
+    /// Of a wrong value.
+    pub(super) loss: Option<Loss>,
+    pub(super) recurrence: Recurrence,
+    /// It showed only once the allocator's time was up.
+    pub(crate) timed_out: bool,
+    /// The kind that release 0.1.0 took this crash for, and that its findings therefore name.
+    pub(super) former_kind: Option<Kind>,
 }
 
 impl Symptom {
@@ -71,6 +92,8 @@ impl Symptom {
     const UNSUPPORTED: &str = "(unsupported)";
     /// The cause of a generator that aborted or hung, so that there is no case to show.
     pub(super) const GENERATOR: &str = "generator";
+    /// The cause of a process that ran out of memory.
+    pub(super) const MEMORY: &str = "memory";
     /// The cause when a step has not ended in time.
     pub(super) const TIMEOUT: &str = "timeout";
 
@@ -79,19 +102,60 @@ impl Symptom {
         Self {
             kind,
             cause: cause.into(),
+            manner: String::new(),
             message,
             evidence: Vec::new(),
             listing: None,
             input_of_llc: None,
             circumstances: Circumstances::default(),
-            erratic: false,
+            loss: None,
+            recurrence: Recurrence::Always,
+            timed_out: false,
+            former_kind: None,
         }
     }
 
     /// Notes that the case did not fail in this way when it was run again.
     pub(crate) fn into_erratic(mut self) -> Self {
         self.evidence.push("It does not fail in this way on every run.".into());
-        Self { erratic: true, ..self }
+        Self { recurrence: Recurrence::Erratic, ..self }
+    }
+
+    /// Notes that the case fails only after `count` others in the same process.
+    pub(crate) fn after_others(mut self, count: usize) -> Self {
+        let functions = if count == 1 { "function" } else { "functions" };
+        self.evidence.push(format!(
+            "It depends on what came before: the same process was given {count} earlier {functions}."
+        ));
+        Self { recurrence: Recurrence::AfterOthers, ..self }
+    }
+
+    /// Tells it from others with its cause by the plain words of `text`.
+    pub(crate) fn in_manner(self, text: &str) -> Self {
+        Self { manner: gist(text), ..self }
+    }
+
+    pub(crate) fn formerly(self, kind: Kind) -> Self {
+        Self { former_kind: Some(kind), ..self }
+    }
+
+    /// Whether a saved finding of this `kind` may mean it.
+    pub(crate) fn is_called(&self, kind: Kind) -> bool {
+        self.kind == kind || self.former_kind == Some(kind)
+    }
+
+    /// No answer came in the time that was `allowed`.
+    pub(crate) fn timeout(allowed: Duration) -> Self {
+        let message = format!("no answer in {}", humantime::format_duration(allowed));
+        Self { timed_out: true, ..Self::new(Kind::Hang, Self::TIMEOUT, message) }
+    }
+
+    /// A hang says on which target it was, since a large one can make a right allocator slow.
+    pub(super) fn on_target(mut self, name: &str) -> Self {
+        if self.kind == Kind::Hang {
+            self.message += &format!(" on target {name}; if it is only slow, raise --timeout");
+        }
+        self
     }
 
     /// A symptom that only its message tells from others of its kind.
@@ -117,16 +181,47 @@ impl Symptom {
         let last = last_words.iter().rfind(|line| !line.starts_with("note: "));
         let (cause, message) = match last {
             _ if said("overflowed its stack") => ("stack-overflow".into(), "stack overflow".into()),
-            _ if said("memory allocation of") => ("memory".into(), "out of memory".into()),
+            _ if said("memory allocation of") => (Self::MEMORY.into(), "out of memory".into()),
             Some(line) => (gist(line), format!("{ended}: {line}")),
             None => ("abort".into(), ended),
         };
-        Self { evidence: last_words, ..Self::new(Kind::Panic, &cause, message) }
+        Self {
+            evidence: last_words,
+            manner: status.to_string(),
+            ..Self::new(Kind::Panic, &cause, message)
+        }
+    }
+
+    /// What a judge found wrong with `listing`.
+    pub(crate) fn of_failure(target: &Target, listing: &Function, failure: &Failure) -> Self {
+        Self {
+            circumstances: Circumstances::of(target, listing, failure),
+            loss: Loss::of(target, listing, failure),
+            ..Self::new(Kind::Wrong, failure.rule, &failure.message)
+        }
+    }
+
+    /// Whether `other`, of the same case, is this failure again. Of several faults in one listing, the
+    /// judges name the first by its line, and a case that was never printed has no lines.
+    pub(super) fn is_repeated_by(&self, other: &Self) -> bool {
+        let is_judged = |it: &Self| it.kind == Kind::Wrong && it.manner.is_empty();
+        self.is_like(other) || is_judged(self) && is_judged(other)
+    }
+
+    /// Whether `other` is like it, and lacks a store if and only if it does.
+    pub(super) fn is_much_like(&self, other: &Self) -> bool {
+        let mistake = |it: &Self| it.loss.and_then(|loss| loss.fate.if_telling());
+        self.is_like(other) && mistake(self) == mistake(other)
+    }
+
+    /// Whether `other` is like it, and loses its value in just the same way.
+    pub(crate) fn is_just_like(&self, other: &Self) -> bool {
+        self.is_like(other) && self.loss.map(|it| it.fate) == other.loss.map(|it| it.fate)
     }
 
     /// Whether `other` is the same failure, perhaps of another case.
     pub(crate) fn is_like(&self, other: &Self) -> bool {
-        (self.kind, &self.cause) == (other.kind, &other.cause)
+        (self.kind, &self.cause, &self.manner) == (other.kind, &other.cause, &other.manner)
     }
 }
 

@@ -1,22 +1,24 @@
 //! Turns a stream of failures into a few findings, choosing which are worth reducing.
 //!
 //! A failure that no finding covers is probably a new bug, and is reduced. One that is covered may
-//! still hide another, so a dwindling sample of those is reduced too.
+//! still hide another, so a dwindling sample of those is reduced too, and where the finding
+//! is vague, each with a new trait.
 //!
-//! Invariant: no finding covers another. Unless there is a deadline, the findings depend on the
+//! Invariant: no finding covers a new one, and a failure is only put down to a known finding that may
+//! explain it. Unless there is a deadline, the findings depend on the
 //! order of the failures alone.
 
-use super::finding::discard;
 use super::panics::catching;
+use super::past::Past;
 use super::plan::Cases;
-
-use super::{Finding, Kind, Signature, Subject, Supervisor, Symptom, interrupt};
-use crate::Features;
-use crate::report::note;
+use super::{Finding, Kind, Purpose, Signature, Store, Subject, Supervisor, Symptom, interrupt};
+use crate::report::{note, program};
+use crate::{Case, Features};
+use anyhow::Result;
 use indicatif::ProgressBar;
 use regproof_verify::validate;
-use std::collections::BTreeMap;
-use std::path::Path;
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 /// How long after the deadline a probably new bug may still be reduced.
@@ -34,20 +36,30 @@ pub(super) struct Failure<'a> {
     pub(super) subject: &'a Subject,
     pub(super) case: u64,
     pub(super) symptom: Symptom,
-    /// Of the case, if its allocation is wrong or the allocator gave up.
+    /// Of the case.
     pub(super) features: Features,
+    pub(super) past: Past,
 }
 
 #[derive(Default)]
 struct Sampler {
     seen: u64,
     due: u64,
+    /// The traits that its failures have had, each with its number.
+    traits: BTreeSet<(usize, u8)>,
+}
+
+/// What a closer look at a failure gives.
+enum Examined {
+    Finding(Box<Finding>),
+    /// No reason to think it another bug than the finding with this index.
+    Like(usize),
 }
 
 pub(super) struct Triage<'a> {
     cases: Cases,
     supervisor: Supervisor,
-    folder: Option<&'a Path>,
+    store: Store,
     bar: &'a ProgressBar,
     began: Instant,
     time: Option<Duration>,
@@ -62,33 +74,68 @@ impl<'a> Triage<'a> {
     pub(super) fn new(
         cases: Cases,
         supervisor: Supervisor,
-        folder: Option<&'a Path>,
+        store: Store,
         time: Option<Duration>,
         bar: &'a ProgressBar,
     ) -> Self {
         let (began, spent) = (Instant::now(), Duration::ZERO);
         let (samplers, findings) = (BTreeMap::new(), Vec::new());
-        Self { cases, supervisor, folder, bar, began, time, spent, samplers, findings }
+        Self { cases, supervisor, store, bar, began, time, spent, samplers, findings }
     }
 
-    pub(super) fn consider(&mut self, failure: Failure) {
+    pub(super) fn consider(&mut self, mut failure: Failure) {
+        // A lost worker could not tell the case's features.
+        if failure.features == Features::all()
+            && let Some(case) = self.valid_case(&failure)
+        {
+            failure.features = Features::of(&case.target, &case.function);
+        }
         let rough = Signature::new(&failure.subject.name, &failure.symptom, failure.features);
-        let covering = self.findings.iter().position(|known| known.signature.may_explain(&rough));
-        let related = || self.findings.iter().position(|it| it.signature.is_akin_to(&rough));
-        let nearest = covering.or_else(related);
-        let settled = covering.is_some_and(|it| !self.findings[it].signature.may_hide_another());
-        let due = !settled && self.is_due(&failure, covering.is_some());
-        if let Some(known) = nearest.filter(|_| !due) {
-            self.findings[known].hits += 1;
+        let fate = |symptom: &Symptom| symptom.loss.map(|loss| loss.fate);
+        let findings = self.findings.iter().enumerate();
+        let covering = findings.clone().filter(|(_, it)| it.signature.may_explain(&rough));
+        let covering = covering.min_by_key(|(_, it)| {
+            (fate(&it.symptom) != fate(&failure.symptom), it.known_as.is_some())
+        });
+        let related = || {
+            findings
+                .clone()
+                .find(|(_, it)| it.known_as.is_none() && it.signature.is_akin_to(&rough))
+        };
+        let nearest = covering.or_else(related).map(|(index, _)| index);
+        // A hang takes long to reduce, which is worth it only where it would otherwise pass.
+        let settled = covering.is_some_and(|(_, it)| {
+            !it.signature.may_hide_another() || it.symptom.timed_out && it.known_as.is_none()
+        });
+        let is_vague = covering.is_some_and(|(_, it)| it.signature.is_vague());
+        let covering = covering.map(|(index, _)| index);
+        let due = !settled && self.is_due(&failure, covering.is_some(), is_vague);
+        if let Some(nearest) = nearest.filter(|_| !due) {
+            self.findings[nearest].hits += 1;
             return;
         }
         let start = Instant::now();
-        let (finding, precaution) = self.examine(failure, rough, covering.is_some());
-        let saved = self.admit(finding);
+        let (examined, precaution) = self.examine(failure, rough, covering);
+        let saved = match examined {
+            Examined::Finding(finding) => self.admit(*finding),
+            Examined::Like(index) => self.count_towards(index),
+        };
         if let Some(path) = precaution.filter(|_| saved) {
-            discard(&path);
+            self.store.withdraw(&path);
         }
         self.spent += start.elapsed();
+    }
+
+    /// None if the generator fails on it.
+    fn case(&self, subject: &Subject, index: u64) -> Option<Case> {
+        let case = catching(Kind::Bug, || self.cases.get(index, subject.features)).ok()?;
+        catching(Kind::Bug, || case.to_string()).is_ok().then_some(case)
+    }
+
+    fn valid_case(&self, failure: &Failure) -> Option<Case> {
+        let is_made = failure.symptom.cause != Symptom::GENERATOR;
+        let case = is_made.then(|| self.case(failure.subject, failure.case))??;
+        validate(&case.target, &case.function).is_ok().then_some(case)
     }
 
     /// The end of the time for reducing a failure, from the campaign's start.
@@ -96,11 +143,24 @@ impl<'a> Triage<'a> {
         self.time.map(|time| if covered { time } else { time.saturating_add(GRACE) })
     }
 
-    fn is_due(&mut self, Failure { subject, symptom, .. }: &Failure, covered: bool) -> bool {
+    fn is_due(
+        &mut self,
+        Failure { subject, symptom, .. }: &Failure,
+        covered: bool,
+        vaguely: bool,
+    ) -> bool {
         let key = (subject.name.clone(), symptom.kind, symptom.cause.clone(), covered);
         let sampler = self.samplers.entry(key).or_default();
         sampler.seen += 1;
-        if sampler.seen < sampler.due {
+        let before = sampler.traits.len();
+        sampler.traits.extend(
+            symptom
+                .loss
+                .iter()
+                .filter(|_| vaguely)
+                .flat_map(|loss| loss.traits.into_iter().enumerate()),
+        );
+        if sampler.seen < sampler.due && sampler.traits.len() == before {
             return false;
         }
         let sparseness =
@@ -113,68 +173,119 @@ impl<'a> Triage<'a> {
         !(late || greedy || interrupt::requested())
     }
 
-    /// The failure as a finding, reduced if it can be, and the file that holds it unreduced.
+    /// The failure, reduced if it can be, and the file that holds it unreduced.
     fn examine(
         &mut self,
-        Failure { subject, case: index, mut symptom, .. }: Failure,
+        failure: Failure,
         signature: Signature,
-        covered: bool,
-    ) -> (Finding, Option<std::path::PathBuf>) {
-        let generate = || catching(Kind::Bug, || self.cases.get(index, subject.features)).ok();
-        let case = (symptom.cause != Symptom::GENERATOR).then(generate).flatten();
-        let case = case.filter(|case| catching(Kind::Bug, || case.to_string()).is_ok());
+        covering: Option<usize>,
+    ) -> (Examined, Option<PathBuf>) {
+        let valid = self.valid_case(&failure);
+        let Failure { subject, case: index, mut symptom, past, .. } = failure;
+        let generate =
+            || (symptom.cause != Symptom::GENERATOR).then(|| self.case(subject, index))?;
+        let case = valid.clone().or_else(generate);
         if case.is_none() {
             symptom.message += &format!(" (in case {index} of the campaign)");
         }
-        let subject = subject.clone();
-        let mut raw = Finding { subject, signature, symptom, case, hits: 1, file: None };
-        let valid = raw.case.as_ref().filter(|case| validate(&case.target, &case.function).is_ok());
+        let mut raw = Finding::with_signature(subject, signature, case, symptom);
         // Each try would wait as long again.
         let judges_hang = raw.symptom.kind == Kind::Bug && raw.symptom.cause == Symptom::TIMEOUT;
-        let Some(case) = valid.filter(|_| !judges_hang) else { return (raw, None) };
+        let Some(case) = valid.filter(|_| !judges_hang) else {
+            return (Examined::Finding(raw.into()), None);
+        };
         // Reducing takes time, and a kill meanwhile must not lose the case.
-        let name = format!("{}.unreduced.rp", raw.signature.file_stem());
-        let folder = self.folder.filter(|_| !covered);
-        let precaution = folder.and_then(|folder| raw.save(folder, &name).ok());
-        let (began, mut deadline) = (self.began, self.deadline(covered));
-        if raw.symptom.kind == Kind::Hang {
+        let precaution = covering.is_none().then(|| self.save(&mut raw, ".unreduced.rp").ok());
+        let (began, mut deadline) = (self.began, self.deadline(covering.is_some()));
+        if raw.symptom.timed_out {
             deadline =
                 deadline.min(self.time.map(|time| began.elapsed() + FOR_A_HANG.max(time / 4)));
         }
         let late = || deadline.is_some_and(|deadline| began.elapsed() > deadline);
-        match self.supervisor.shrink(&raw.subject, case, &raw.symptom, &late) {
-            // Half reduced, a case of a known bug could pass for a new one.
-            Some(_) if covered && (late() || interrupt::requested()) => {}
-            Some((case, symptom)) => raw = Finding::new(&raw.subject, case, symptom),
-            None if interrupt::requested() => {}
-            None => raw = Finding::new(&raw.subject, case.clone(), raw.symptom.into_erratic()),
+        let is_snare =
+            |it: &Finding| it.signature.is_vague() && it.signature.is_akin_to(&raw.signature);
+        let purpose =
+            if self.findings.iter().any(is_snare) { Purpose::Distinction } else { Purpose::Triage };
+        let reduced = self.supervisor.shrink(subject, (&case, &raw.symptom), purpose, &late);
+        let examined = match (reduced, covering) {
+            // Half reduced, a case of an old bug could pass for a new one.
+            (Some(reduced), Some(index)) if !reduced.is_minimal => Examined::Like(index),
+            // It broke a second rule too, and has been reduced to that.
+            (Some(reduced), Some(index)) if !reduced.symptom.is_like(&raw.symptom) => {
+                Examined::Like(index)
+            }
+            (Some(reduced), _) => Examined::Finding(Finding::of_reduced(subject, reduced).into()),
+            (None, Some(index)) if interrupt::requested() => Examined::Like(index),
+            (None, _) => self.look_back(raw, case, &past, &late),
+        };
+        (examined, precaution.flatten())
+    }
+
+    /// Examines a failure that its `case` alone does not bring back.
+    fn look_back(
+        &mut self,
+        raw: Finding,
+        case: Case,
+        past: &Past,
+        late: &dyn Fn() -> bool,
+    ) -> Examined {
+        let Finding { subject, symptom, signature, .. } = raw;
+        let is_alike =
+            |it: &Finding| !it.signature.always_recurs() && it.signature.is_akin_to(&signature);
+        if let Some(index) = self.findings.iter().position(is_alike) {
+            return Examined::Like(index);
         }
-        (raw, precaution)
+        let earlier: Vec<Case> = past.cases().filter_map(|it| self.case(&subject, it)).collect();
+        let search =
+            || self.supervisor.needed_before(&subject.source, &earlier, (&case, &symptom), late);
+        let (earlier, symptom) = match (!earlier.is_empty()).then(search).flatten() {
+            Some((needed, again)) => {
+                let symptom = again.after_others(needed.len());
+                (needed, symptom)
+            }
+            None if interrupt::requested() => (earlier, symptom),
+            // They may still make it likelier.
+            None => (earlier, symptom.into_erratic()),
+        };
+        Examined::Finding(
+            Finding { earlier, ..Finding::new(&subject, case, symptom).unreduced() }.into(),
+        )
+    }
+
+    /// False if that finding is not on the disk.
+    fn count_towards(&mut self, index: usize) -> bool {
+        self.findings[index].hits += 1;
+        self.findings[index].file.is_some()
+    }
+
+    fn save(&mut self, finding: &mut Finding, ending: &str) -> Result<PathBuf> {
+        finding.options = self.supervisor.limits.options();
+        self.store.save(finding, ending, |path| finding.replay_command(&path.to_string_lossy()))
     }
 
     /// Adds `finding`, or counts it towards one that covers it. False if it is not on the disk.
     fn admit(&mut self, mut finding: Finding) -> bool {
-        let is_better = |known: &Finding| {
-            finding.signature.covers(&known.signature)
-                && finding.instructions() < known.instructions()
-        };
-        let covers = |known: &&mut Finding| known.signature.covers(&finding.signature);
-        if let Some(known) = self.findings.iter_mut().find(covers).filter(|it| !is_better(it)) {
-            known.hits += 1;
-            return known.file.is_some();
+        let replaces =
+            |old: &Finding| old.known_as.is_none() && finding.signature.covers(&old.signature);
+        let is_better =
+            |old: &Finding| replaces(old) && finding.instructions() < old.instructions();
+        let covering =
+            self.findings.iter().position(|old| old.signature.covers(&finding.signature));
+        if let Some(index) = covering.filter(|&index| !is_better(&self.findings[index])) {
+            return self.count_towards(index);
         }
-        if let Some(folder) = self.folder.filter(|_| finding.case.is_some()) {
-            match finding.save(folder, &format!("{}.rp", finding.signature.file_stem())) {
+        let outdone: Vec<Finding> = self.findings.extract_if(.., |old| replaces(old)).collect();
+        if finding.case.is_some() {
+            match self.save(&mut finding, ".rp") {
                 Ok(path) => finding.file = Some(path),
-                Err(error) => self.bar.suspend(|| note(format_args!("regproof: {error:#}"))),
+                Err(error) => self.bar.suspend(|| note(format_args!("{}: {error:#}", program()))),
             }
         }
-        let signature = finding.signature.clone();
-        for outdone in self.findings.extract_if(.., |known| signature.covers(&known.signature)) {
+        for outdone in outdone {
             finding.hits += outdone.hits;
             let replaced = |old: &_| finding.file.as_ref().is_some_and(|new| new != old);
             if let Some(old) = outdone.file.filter(replaced) {
-                discard(&old);
+                self.store.withdraw(&old);
             }
         }
         let saved = finding.file.is_some();

@@ -1,6 +1,5 @@
 //! One allocator on one case, in this process, and what the judges make of it.
 
-use super::circumstances::Circumstances;
 use super::panics::catching;
 use super::registry::{BASELINE, reference_for};
 use super::renumber::renumber;
@@ -27,6 +26,14 @@ pub(crate) enum Outcome {
 }
 
 impl Outcome {
+    /// See [`Symptom::on_target`].
+    pub(super) fn on_target(self, name: &str) -> Self {
+        match self {
+            Self::Failed(symptom) => symptom.on_target(name).into(),
+            other => other,
+        }
+    }
+
     pub(crate) fn symptom(self) -> Option<Symptom> {
         match self {
             Self::Proved { .. } | Self::Skipped(_) => None,
@@ -100,6 +107,11 @@ pub(super) fn judge(
     judged.map_err(|symptom| blame(name, case, symptom))
 }
 
+/// What is wrong with `listing`, a listing of `case` that was made earlier. None if it is proved.
+pub(crate) fn failure_of_listing(case: &Case, listing: &Function) -> Option<Symptom> {
+    catching(Kind::Bug, || judge_listing(case, listing, Detail::Brief)).flatten().err()
+}
+
 fn judge_listing(
     case: &Case,
     listing: &Function,
@@ -110,7 +122,7 @@ fn judge_listing(
     let seed = (size_of_case(case) as u64) << 32 | function.vregs.len() as u64;
     let checked = cross_check(target, Some(function), listing, seed).map_err(|error| {
         let message = format!("the listing is malformed: {}", error.message);
-        Symptom::new(Kind::Wrong, "malformed", message)
+        Symptom::new(Kind::Wrong, "malformed", message).in_manner(&error.message)
     })?;
     let mut symptom = match (&checked.contradiction, &checked.verdict) {
         (Some(how), _) => {
@@ -118,10 +130,7 @@ fn judge_listing(
             Symptom::told_by(Kind::Bug, &message)
         }
         (None, Verdict::Proved(judge)) => return Ok((*judge, Cost::of(listing))),
-        (None, Verdict::Wrong(failure)) => Symptom {
-            circumstances: Circumstances::of(target, listing, failure),
-            ..Symptom::new(Kind::Wrong, failure.rule, &failure.message)
-        },
+        (None, Verdict::Wrong(failure)) => Symptom::of_failure(target, listing, failure),
         (None, Verdict::Unknown(reason)) => Symptom::new(Kind::Unknown, "undecided", reason),
         (None, other) => Symptom::new(Kind::Unknown, "undecided", other.name()),
     };

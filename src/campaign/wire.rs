@@ -4,23 +4,32 @@
 //! error before each step, so that its last step is known if it never replies. The code under test
 //! can print to both streams too, so the worker's own lines begin with [`MARK`].
 
+use super::past::Past;
 use super::{Outcome, Plan, Source, Subject};
 use crate::Features;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 use std::io::Write;
+use std::time::Duration;
 
 /// JSON never has this byte unescaped.
 pub(super) const MARK: u8 = 1;
 
+/// `allowed` is the time for one function, to which the worker itself holds a command.
 #[derive(Serialize, Deserialize)]
 pub(super) enum Request {
     /// Start this allocator, and say what it is.
     Describe(Source),
-    /// Run as many of these as fit into a moment, from the first.
-    Batch { plan: Plan, subjects: Vec<Subject>, trials: Vec<Trial>, count_features: bool },
+    /// Run as many of these as fit into a moment, from the first and up to one that fails.
+    Batch {
+        plan: Plan,
+        subjects: Vec<Subject>,
+        trials: Vec<Trial>,
+        count_features: bool,
+        allowed: Duration,
+    },
     /// Run the function of this `.rp` text.
-    Single { source: Source, text: String },
+    Single { source: Source, text: String, allowed: Duration },
 }
 
 #[derive(Serialize, Deserialize)]
@@ -30,6 +39,14 @@ pub(super) enum Reply {
     Single(Outcome),
     /// The request could not be met, for this reason.
     Error(String),
+}
+
+/// A reply as it is sent.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Envelope {
+    pub(super) reply: Reply,
+    /// The worker is to be replaced. That starts a command anew, and ends all that it left behind.
+    pub(super) is_last: bool,
 }
 
 /// A case of a plan, and the index of the subject to run on it.
@@ -46,9 +63,12 @@ pub(crate) struct Record {
     pub(crate) outcome: Outcome,
     /// The time to generate, allocate and judge.
     pub(crate) nanos: u64,
-    /// The features of a case whose allocation is wrong, or on which the allocator panicked.
+    /// The features of a case that failed.
     #[serde(with = "feature_names")]
     pub(crate) features: Features,
+    /// Of a failure: what the allocator's process had been given before.
+    #[serde(skip)]
+    pub(crate) past: Past,
 }
 
 /// How several trials went.

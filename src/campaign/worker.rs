@@ -4,10 +4,11 @@
 //! takes every process that it started with it.
 
 use super::panics::catching;
+use super::past::Past;
 use super::plan::Cases;
 use super::trial::{self, Detail};
-use super::wire::{self, Batch, Crumb, Record, Reply, Request, Step, Trial};
-use super::{Kind, Outcome, Registry, Source, Subject, Symptom};
+use super::wire::{self, Batch, Crumb, Envelope, Record, Reply, Request, Step, Trial};
+use super::{Kind, Outcome, Registry, Source, Subject, Symptom, descendants};
 use crate::adapters::command::CommandAllocator;
 use crate::llvm::Fuzzer;
 use crate::{Allocator, Case, Features, Stats};
@@ -21,21 +22,31 @@ use std::time::{Duration, Instant};
 pub(crate) const SUBCOMMAND: &str = "worker";
 /// A batch is answered after this long, so that a campaign can end on time.
 const MOMENT: Duration = Duration::from_millis(100);
+/// Nobody waits for the orphans that a worker adopts. It counts its descendants this often, and asks
+/// to be replaced if it has more than so many.
+const CENSUS: (Duration, usize) = (Duration::from_secs(2), 500);
 
 /// Serves requests. `memory` caps the bytes of this process, and of each that it starts.
 pub(crate) fn serve(registry: &Registry, memory: Option<u64>) -> Result<()> {
     confine(memory).context("cannot limit a worker's memory")?;
+    descendants::adopt_orphans();
     let (sender, requests) = mpsc::channel();
     std::thread::spawn(move || {
         let _ = io::stdin().lines().map_while(Result::ok).try_for_each(|line| sender.send(line));
         end_with_children();
     });
-    let mut worker = Worker { registry, running: BTreeMap::new() };
+    let mut worker = Worker { registry, running: BTreeMap::new(), allowed: Duration::MAX };
+    let mut counted = Instant::now();
     for line in requests {
         let reply = worker.answer(serde_json::from_str(&line)?);
         drop_crumb(Step::Waiting, 0);
         let reply = reply.unwrap_or_else(|error| Reply::Error(format!("{error:#}")));
-        if wire::send(&mut io::stdout(), &reply).is_err() {
+        let mut is_last = !worker.running.values().all(Running::is_usable);
+        if counted.elapsed() > CENSUS.0 {
+            counted = Instant::now();
+            is_last |= descendants::of(std::process::id()).len() > CENSUS.1;
+        }
+        if wire::send(&mut io::stdout(), &Envelope { reply, is_last }).is_err() {
             break;
         }
     }
@@ -61,11 +72,7 @@ fn confine(_memory: Option<u64>) -> io::Result<()> {
 
 fn end_with_children() -> ! {
     // The supervisor made this process the leader of a group of its own.
-    #[cfg(unix)]
-    let _ = rustix::process::kill_process_group(
-        rustix::process::getpid(),
-        rustix::process::Signal::KILL,
-    );
+    descendants::kill_all_of(std::process::id());
     std::process::exit(0)
 }
 
@@ -79,9 +86,17 @@ enum Running {
     Llvm(Box<Fuzzer>),
 }
 
+impl Running {
+    fn is_usable(&self) -> bool {
+        !matches!(self, Self::Command(command) if !command.is_usable())
+    }
+}
+
 struct Worker<'a> {
     registry: &'a Registry,
     running: BTreeMap<Source, Running>,
+    /// The time for one function of the present request.
+    allowed: Duration,
 }
 
 impl Worker<'_> {
@@ -92,10 +107,12 @@ impl Worker<'_> {
                 Running::Command(command) => command.subject().clone(),
                 Running::Llvm(fuzzer) => fuzzer.subject().clone(),
             }),
-            Request::Batch { plan, subjects, trials, count_features } => {
+            Request::Batch { plan, subjects, trials, count_features, allowed } => {
+                self.allowed = allowed;
                 Reply::Batch(self.batch(&plan.cases()?, &subjects, &trials, count_features)?)
             }
-            Request::Single { source, text } => {
+            Request::Single { source, text, allowed } => {
+                self.allowed = allowed;
                 let mut file =
                     regproof_verify::parse(&text).context("a case cannot be read back")?;
                 let case = Case::new(file.target, file.functions.pop().context("a case is empty")?);
@@ -105,13 +122,8 @@ impl Worker<'_> {
     }
 
     fn start(&mut self, source: &Source, position: usize) -> Result<&mut Running> {
-        let ready = |running: &Running| match running {
-            Running::Linked(_) | Running::Llvm(_) => true,
-            Running::Command(command) => command.is_usable(),
-        };
-        if !self.running.get(source).is_some_and(ready) {
+        if !self.running.get(source).is_some_and(Running::is_usable) {
             drop_crumb(Step::Starting, position);
-            self.running.remove(source);
             let running = match source {
                 Source::Named(name) => match Fuzzer::of(source) {
                     Some(fuzzer) => Running::Llvm(Box::new(fuzzer?)),
@@ -133,7 +145,7 @@ impl Worker<'_> {
     ) -> Result<Batch> {
         let began = Instant::now();
         let (mut records, mut tallies) = (Vec::new(), Tallies::default());
-        for same_case in trials.chunk_by(|a, b| a.case == b.case) {
+        'cases: for same_case in trials.chunk_by(|a, b| a.case == b.case) {
             // Allocators with the same features share one function.
             let mut made: Vec<(Features, Result<Case, Symptom>, Duration)> = Vec::new();
             for &trial in same_case {
@@ -154,14 +166,18 @@ impl Worker<'_> {
                     Err(symptom) => symptom.clone().into(),
                 };
                 let nanos = (start.elapsed() + *generating).as_nanos() as u64;
-                let needs_features = matches!(&outcome, Outcome::Failed(it) if matches!(it.kind, Kind::Wrong | Kind::Panic | Kind::Refused));
-                let wanted = case.as_ref().ok().filter(|_| needs_features || count_features);
+                let has_failed = matches!(outcome, Outcome::Failed(_));
+                let wanted = case.as_ref().ok().filter(|_| has_failed || count_features);
                 let found = wanted.and_then(features_of).unwrap_or_default();
                 if count_features {
                     found.iter().for_each(|feature| tallies.features.count(feature.name()));
                 }
-                let features = if needs_features { found } else { Features::NONE };
-                records.push(Record { trial, outcome, nanos, features });
+                let features = if has_failed { found } else { Features::NONE };
+                records.push(Record { trial, outcome, nanos, features, past: Past::default() });
+                // Were the worker lost in a later trial, this one might not fail a second time.
+                if has_failed || !self.running.values().all(Running::is_usable) {
+                    break 'cases;
+                }
             }
             if began.elapsed() > MOMENT {
                 break;
@@ -178,6 +194,7 @@ impl Worker<'_> {
         detail: Detail,
         tallies: &mut Tallies,
     ) -> Result<Outcome> {
+        let allowed = self.allowed;
         let running = self.start(source, position)?;
         drop_crumb(Step::Allocating, position);
         let start = Instant::now();
@@ -190,7 +207,7 @@ impl Worker<'_> {
             Running::Linked(it) => {
                 judged(trial::allocate(&**it, case, &mut tallies.events), it.name())
             }
-            Running::Command(it) => judged(it.allocate(case), &it.subject().name),
+            Running::Command(it) => judged(it.allocate(case, allowed), &it.subject().name),
             Running::Llvm(it) => {
                 (it.run(case, detail == Detail::Full)?, start.elapsed().as_nanos() as u64)
             }

@@ -13,6 +13,7 @@ use anyhow::{Result, bail};
 use regproof_verify::{Function, validate};
 use std::io::Write;
 use std::path::PathBuf;
+use std::time::Duration;
 
 /// Print the listing that an allocator gives, unjudged
 #[derive(clap::Args)]
@@ -72,7 +73,7 @@ fn start(source: Source, registry: &Registry) -> Result<Allocate> {
                 if !command.is_usable() {
                     command = CommandAllocator::start(&line)?;
                 }
-                Ok(command.allocate(case))
+                Ok(command.allocate(case, Duration::MAX))
             })
         }
     })

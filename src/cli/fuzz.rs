@@ -1,10 +1,10 @@
 //! `regproof fuzz`: the campaign.
 
-use super::Status;
 use super::options::{self, Allocators, Workload};
+use super::{Status, output};
 use crate::campaign::{Extent, Hunt, Registry, Shard, interrupt};
 use crate::report::{CampaignReport, note, write_index};
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 use std::io::Write;
 use std::path::PathBuf;
 use std::time::{Duration, SystemTime};
@@ -43,7 +43,7 @@ pub(super) struct Args {
 }
 
 pub(super) fn run(args: &Args, registry: &Registry, out: &mut dyn Write) -> Result<Status> {
-    ensure!(!args.out.is_file(), "--out {} is a file, not a folder", args.out.display());
+    output::check_folder("--out", &args.out)?;
     let sources = args.allocators.or_defaults(registry);
     let subjects = options::describe(&sources, &mut args.workload.supervisor())?;
     let now = || SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().subsec_nanos().into();
@@ -51,7 +51,7 @@ pub(super) fn run(args: &Args, registry: &Registry, out: &mut dyn Write) -> Resu
     let mut pool = args.workload.pool(subjects, args.seed.unwrap_or_else(now), extent)?;
     (pool.shard, pool.count_features) = (args.shard, args.stats || args.html);
     interrupt::watch()?;
-    let summary = Hunt { pool, folder: Some(args.out.clone()), stop_at_first: false }.run()?;
+    let summary = Hunt { pool, folder: args.out.clone(), known: Vec::new() }.run()?;
     let report = CampaignReport { summary: &summary, stats: args.stats };
     match args.json {
         true => writeln!(out, "{}", report.json())?,
@@ -63,5 +63,9 @@ pub(super) fn run(args: &Args, registry: &Registry, out: &mut dyn Write) -> Resu
     let status = summary.findings.iter().map(|finding| Status::from(finding.symptom.kind)).max();
     let proved = summary.tallies.iter().any(|tally| tally.proved > 0);
     ensure!(proved || status.is_some(), "the campaign checked nothing");
+    let mut tallies = summary.tallies.iter().filter(|_| status.is_none());
+    if let Some(idle) = tallies.find(|tally| tally.skipped > 0 && tally.proved == 0) {
+        bail!("{} called every case unsupported", idle.allocator);
+    }
     Ok(status.unwrap_or(Status::Success))
 }

@@ -40,6 +40,8 @@ impl Input {
 
     pub(super) fn from_bytes(path: &Path, bytes: Vec<u8>) -> Result<Self> {
         let name = path.display().to_string();
+        let is_wide = [b"\xff\xfe", b"\xfe\xff"].iter().any(|mark| bytes.starts_with(*mark));
+        ensure!(!is_wide, "{name}: not UTF-8, but UTF-16; save it as UTF-8");
         let text = String::from_utf8(bytes).with_context(|| format!("{name}: not UTF-8"))?;
         Ok(Self { name, text, folder: path.parent().unwrap_or(path).to_owned() })
     }

@@ -3,6 +3,7 @@
 //! Results go to standard output and progress to standard error.
 
 mod alloc;
+mod artifact;
 mod bits;
 mod bridge;
 mod check;
@@ -15,6 +16,7 @@ mod input;
 mod llvm;
 mod mutate;
 mod options;
+mod output;
 mod reduce;
 mod replay;
 mod run;
@@ -24,8 +26,8 @@ mod status;
 
 use crate::Allocator;
 use crate::campaign::{Registry, worker};
-use crate::report::note;
-use clap::{CommandFactory, Parser, Subcommand};
+use crate::report::{note, program};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 use status::Status;
 use std::io::{self, Write};
 use std::process::ExitCode;
@@ -35,7 +37,7 @@ const CLOSED_PIPE: u8 = 141;
 
 const AFTER_HELP: &str = "\
 Examples:
-  regproof fuzz                                  ten seconds on our own allocators
+  regproof fuzz                                  ten seconds on the default allocators
   regproof fuzz --allocator regalloc2-ion --time 30s
   regproof fuzz --command 'python3 allocator.py' an allocator in any language
   regproof replay findings                       run what was found again
@@ -88,7 +90,8 @@ enum Command {
 pub fn main_with(allocators: Vec<Box<dyn Allocator>>) -> ExitCode {
     let registry = &Registry::new(allocators);
     let out = &mut io::stdout();
-    let status = match Cli::parse().command {
+    let cli = Cli::from_arg_matches(&command_line().get_matches()).unwrap_or_else(|it| it.exit());
+    let status = match cli.command {
         Command::Check(args) => check::run(&args, out),
         Command::Explain(args) => explain::run(&args, out),
         Command::Completions { shell } => completions(shell, out),
@@ -110,16 +113,32 @@ pub fn main_with(allocators: Vec<Box<dyn Allocator>>) -> ExitCode {
         Ok(status) => status.into(),
         Err(error) if is_closed_pipe(&error) => CLOSED_PIPE.into(),
         Err(error) => {
-            note(format_args!("regproof: {error:#}"));
+            note(format_args!("{}: {error:#}", program()));
             Status::Malformed.into()
         }
+    }
+}
+
+/// The command line of this program, under its own name.
+fn command_line() -> clap::Command {
+    fn renamed(command: clap::Command) -> clap::Command {
+        let examples = command.get_after_help().map(ToString::to_string);
+        match examples.map(|text| text.replace("regproof ", &format!("{} ", program()))) {
+            Some(examples) => command.after_help(examples),
+            None => command,
+        }
+    }
+    let command = renamed(Cli::command()).mut_subcommands(renamed).name(program());
+    match program() {
+        "regproof" => command,
+        _ => command.version(concat!("(regproof ", env!("CARGO_PKG_VERSION"), ")")),
     }
 }
 
 fn completions(shell: clap_complete::Shell, out: &mut dyn Write) -> anyhow::Result<Status> {
     // The generator panics if its writer fails, as on a closed pipe.
     let mut script = Vec::new();
-    clap_complete::generate(shell, &mut Cli::command(), "regproof", &mut script);
+    clap_complete::generate(shell, &mut command_line(), program(), &mut script);
     out.write_all(&script)?;
     Ok(Status::Success)
 }

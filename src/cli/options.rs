@@ -128,6 +128,7 @@ impl Workload {
             jobs: self.jobs.unwrap_or_else(cores),
             limits: self.limits.limits(),
             count_features: false,
+            most_timeouts: None,
         })
     }
 

@@ -1,20 +1,25 @@
-//! `regproof reduce`: shrinks one case, keeping an allocator's failure or a command's interest.
+//! `regproof reduce`: shrinks one case, keeping a listing's fault, an allocator's failure or a
+//! command's interest.
 
-use super::Status;
-use super::input::Input;
+use super::input::{Input, read_bytes};
 use super::options::{self, Allocators, LimitArgs};
 use super::saved::Saved;
+use super::{Status, artifact, output};
+use crate::Case;
 use crate::adapters::command::command_of;
 use crate::campaign::{
-    Finding, Outcome, Registry, Supervisor, interrupt, size_of_case, write_atomically,
+    Finding, GLANCE, Header, Outcome, Purpose, Registry, Supervisor, Symptom, descendants,
+    interrupt, size_of_case, write_atomically,
 };
 use crate::fuzz_targets::OwnCheck;
+use crate::reduce::{self, Scope};
 use crate::report::note;
-use crate::{Case, reduce};
 use anyhow::{Context, Result, bail, ensure};
+use regproof_verify::check;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
+use std::time::Instant;
 
 /// Shrink a failing case. Ctrl-C gives the smallest so far
 #[derive(clap::Args)]
@@ -34,6 +39,7 @@ pub(super) struct Args {
 }
 
 pub(super) fn run(args: &Args, registry: &Registry, out: &mut dyn Write) -> Result<Status> {
+    args.out.iter().try_for_each(|path| output::prepare_file("--out", path))?;
     let text = match &args.test {
         Some(test) => keeping_interest(&args.file, test)?,
         None => keeping_failure(args, registry)?,
@@ -61,7 +67,13 @@ fn keeping_failure(args: &Args, registry: &Registry) -> Result<String> {
         return reduced
             .with_context(|| format!("{file}: there is nothing to reduce: `{name}` passes"));
     }
-    let saved = Saved::read(&args.file, registry)?;
+    let bytes = read_bytes(&args.file)?;
+    if args.allocators.chosen().is_empty()
+        && let Some(text) = keeping_fault(&args.file, &bytes)?
+    {
+        return Ok(text);
+    }
+    let saved = Saved::of_bytes(&args.file, bytes, registry)?;
     let mut supervisor = Supervisor::new(args.limits.limits());
     let mut subjects = options::describe(&args.allocators.or_defaults(registry), &mut supervisor)?;
     if args.allocators.chosen().is_empty() {
@@ -69,20 +81,86 @@ fn keeping_failure(args: &Args, registry: &Registry) -> Result<String> {
     }
     for subject in &subjects {
         for case in saved.cases_for(subject) {
-            let outcome = supervisor.run(&subject.source, &case)?;
+            let outcome = saved.run(subject, &case, &mut supervisor)?;
             let Some(symptom) = outcome.and_then(Outcome::symptom) else { continue };
+            let (file, allocator) = (&saved.name, &subject.name);
+            ensure!(
+                saved.earlier.is_empty(),
+                "{file}: its failure depends on what came before, so its case cannot be reduced alone"
+            );
+            ensure!(
+                !saved.is_of(subject)
+                    || saved.still_shows(&case, &symptom)
+                    || !args.allocators.chosen().is_empty(),
+                "{file}: {allocator} no longer fails as the file says; to reduce this failure, name the allocator: {symptom}"
+            );
             interrupt::watch()?;
-            let reduced = supervisor.shrink(subject, &case, &symptom, &|| false);
-            let (smallest, symptom) =
-                reduced.context("the case does not fail in the same way twice")?;
-            report(&case, &smallest);
-            let finding = Finding::new(subject, smallest, symptom);
+            let reduced =
+                supervisor.shrink(subject, (&case, &symptom), Purpose::Reading, &|| false);
+            ensure!(reduced.is_some() || !interrupt::requested(), "interrupted");
+            let reduced = reduced.context("the case does not fail in the same way twice")?;
+            report(&case, &reduced.case);
+            let options = args.limits.limits().options();
+            let finding = Finding { options, ..Finding::of_reduced(subject, reduced) };
             let name = args.out.as_deref().and_then(Path::file_name).map(|it| it.to_string_lossy());
             return Ok(finding.text(&finding.replay_command(name.as_deref().unwrap_or("FILE"))));
         }
     }
     let names: Vec<&str> = subjects.iter().map(|subject| &*subject.name).collect();
     bail!("{}: there is nothing to reduce: it does not fail with {}", saved.name, names.join(", "))
+}
+
+/// Reduces the first wrong listing in the file, as a listing. None if the file has no listing, or
+/// names an allocator that is to make one.
+fn keeping_fault(path: &Path, bytes: &[u8]) -> Result<Option<String>> {
+    if artifact::is_raw(path, bytes) {
+        return Ok(None);
+    }
+    let input = Input::from_bytes(path, bytes.into())?;
+    let file = input.parse()?;
+    let mut listings =
+        file.functions.into_iter().flatten().filter(reduce::has_allocation).peekable();
+    if listings.peek().is_none() || Header::read(&input.text).is_ok_and(|it| it.allocator.is_some())
+    {
+        return Ok(None);
+    }
+    let fault = |Case { target, function }: &Case| {
+        Some(Symptom::of_failure(target, function, check(target, function).ok()?.failure()?))
+    };
+    for case in listings.map(|listing| Case::new(file.target.clone(), listing)) {
+        if let Some(original) = fault(&case) {
+            interrupt::watch()?;
+            let keeps = &mut |case: &Case| fault(case).is_some_and(|it| it.is_just_like(&original));
+            return Ok(Some(smallest(&case, keeps)));
+        }
+    }
+    bail!(
+        "{}: there is nothing to reduce: no listing is wrong, and no allocator is named",
+        input.name
+    )
+}
+
+/// The text of the smallest case that `keeps` accepts, or of the smallest so far after Ctrl-C.
+fn smallest(case: &Case, keeps: &mut dyn FnMut(&Case) -> bool) -> String {
+    let scope = Scope { must_stop: &interrupt::requested, ..Scope::ALL };
+    let smallest = reduce::reduce_within(case, scope, keeps);
+    report(case, &smallest);
+    smallest.to_string()
+}
+
+/// Whether `test` exits with 0 for the file at `path`. Ctrl-C ends it, with all that it started.
+fn passes(test: &str, path: &Path) -> Result<bool> {
+    let mut command = command_of(test)?;
+    command.arg(path).stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
+    let (mut child, began) = (command.spawn()?, Instant::now());
+    while !interrupt::requested() {
+        if let Some(status) = child.try_wait()? {
+            return Ok(status.success());
+        }
+        std::thread::sleep((began.elapsed() / 8).clamp(GLANCE / 50, GLANCE));
+    }
+    descendants::kill_with_all(&mut child)?;
+    Ok(false)
 }
 
 /// Reduces the first function in the file that `test` accepts on its own.
@@ -93,19 +171,13 @@ fn keeping_interest(path: &Path, test: &str) -> Result<String> {
     let candidate = folder.path().join("case.rp");
     let accepts = |case: &Case| -> Result<bool> {
         std::fs::write(&candidate, case.to_string())?;
-        let mut command = command_of(test)?;
-        command.arg(&candidate).stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
-        Ok(command.status().with_context(|| format!("cannot run `{test}`"))?.success())
+        passes(test, &candidate).with_context(|| format!("cannot run `{test}`"))
     };
     interrupt::watch()?;
     for function in file.functions {
         let case = Case::new(file.target.clone(), function.map_err(|error| input.error(&error))?);
         if accepts(&case)? {
-            let keeps =
-                &mut |case: &Case| !interrupt::requested() && accepts(case).unwrap_or(false);
-            let smallest = reduce::reduce(&case, keeps);
-            report(&case, &smallest);
-            return Ok(smallest.to_string());
+            return Ok(smallest(&case, &mut |case| accepts(case).unwrap_or(false)));
         }
         ensure!(!interrupt::requested(), "interrupted");
     }

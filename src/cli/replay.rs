@@ -95,11 +95,23 @@ fn replay(
         note(format_args!("{file}: skipped: it has features that {allocator} does not declare"));
     }
     for case in cases {
-        let Some(outcome) = supervisor.run(&subject.source, &case)? else { break };
+        let Some(outcome) = saved.run(subject, &case, supervisor)? else { break };
         let (verdict, message, text, result) = match &outcome {
             Outcome::Proved { .. } => ("proved", None, "proved\n".into(), Some(Status::Success)),
             Outcome::Skipped(why) => {
-                ("skipped", Some(why), format!("skipped: {}\n", printable(why)), None)
+                // To call a finding's case unsupported is no fix.
+                let is_finding = saved.header.seen.is_some() && saved.is_of(subject);
+                if is_finding {
+                    note(format_args!(
+                        "{file}: nothing was checked: {allocator} now calls its own finding unsupported"
+                    ));
+                }
+                (
+                    "skipped",
+                    Some(why),
+                    format!("skipped: {}\n", printable(why)),
+                    is_finding.then_some(Status::Malformed),
+                )
             }
             Outcome::Failed(it) => (
                 it.kind.name(),

@@ -100,6 +100,7 @@ fn hunt(fault: &'static Fault, args: &Args) -> Result<Hunted> {
         jobs: 1,
         limits: Limits::new(timeout, Limits::MEMORY_MIB),
         count_features: false,
+        most_timeouts: None,
     };
     let (name, kind, mistake) = (fault.name, fault.kind(), fault.summary);
     let mut hunted =

@@ -3,7 +3,7 @@
 //! The folder is the only state that outlives the process, so runs can stop, resume and share it.
 
 use crate::campaign::{
-    Finding, Header, Kind, Signature, Subject, case_of_bytes, failure, shrink_in_process,
+    Finding, Header, Kind, Signature, Store, Subject, case_of_bytes, failure, shrink_in_process,
 };
 use crate::{Allocator, Case};
 use anyhow::Result;
@@ -12,12 +12,13 @@ use std::sync::Arc;
 
 pub(super) struct Collector {
     allocator: Arc<dyn Allocator>,
-    folder: PathBuf,
+    store: Store,
     known: Vec<Known>,
 }
 
 struct Known {
     signature: Signature,
+    file: PathBuf,
     hits: u64,
 }
 
@@ -27,9 +28,11 @@ impl Collector {
         let entries = std::fs::read_dir(&folder).into_iter().flatten().flatten();
         let mut files: Vec<PathBuf> = entries.map(|entry| entry.path()).collect();
         files.sort();
-        let signatures = files.iter().filter_map(|file| signature_of(&*allocator, file));
-        let known = signatures.map(|signature| Known { signature, hits: 0 }).collect();
-        Self { allocator, folder, known }
+        let known = files.into_iter().filter_map(|file| {
+            Some(Known { signature: signature_of(&*allocator, &file)?, file, hits: 0 })
+        });
+        let known = known.collect();
+        Self { allocator, store: Store::new(folder), known }
     }
 
     /// Whether the case of `bytes` passes. It is an error if its finding cannot be saved.
@@ -47,27 +50,25 @@ impl Collector {
                 return Ok(false);
             }
         }
-        let (case, symptom) =
-            shrink_in_process(allocator, &case, &symptom).unwrap_or((case, symptom.into_erratic()));
-        self.add(&Finding::new(&Subject::linked(allocator), case, symptom)).map(|()| false)
+        let reduced = shrink_in_process(allocator, &case, &symptom);
+        self.add(&Finding::of_reduced(&Subject::linked(allocator), reduced)).map(|()| false)
     }
 
-    /// Saves `finding` if it is new, in place of those that it accounts for.
+    /// Saves `finding` if it is new, in place of those of this run that it accounts for.
     fn add(&mut self, finding: &Finding) -> Result<()> {
         let signature = &finding.signature;
         if self.known.iter().any(|known| known.signature.covers(signature)) {
             return Ok(());
         }
-        let name = |signature: &Signature| format!("{}.rp", signature.file_stem());
-        let file = name(signature);
-        std::fs::create_dir_all(&self.folder)?;
-        let text = finding.text(&format!("regproof replay {file}"));
-        crate::campaign::write_atomically(&self.folder.join(file), &text)?;
+        // This program is a fuzzer, which cannot replay a finding.
+        let replay = |file: &Path| {
+            format!("regproof replay {}", file.file_name().unwrap_or_default().display())
+        };
+        let file = self.store.save(finding, ".rp", replay)?;
         for old in self.known.extract_if(.., |old| signature.covers(&old.signature)) {
-            // Another process may have removed it first.
-            let _ = std::fs::remove_file(self.folder.join(name(&old.signature)));
+            self.store.withdraw(&old.file);
         }
-        self.known.push(Known { signature: signature.clone(), hits: 0 });
+        self.known.push(Known { signature: signature.clone(), file, hits: 0 });
         Ok(())
     }
 }

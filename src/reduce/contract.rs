@@ -29,6 +29,8 @@ impl Breaches {
         classes.sort_unstable();
         classes.dedup();
         Self([
+            // Even a function without values comes with a class that could hold one.
+            usize::from(target.classes().all(|class| room.of(class) == 0)),
             usize::from(no_addresses),
             crowded,
             classes.iter().filter(|&&class| room.of(class) == 0).count(),

@@ -10,6 +10,7 @@
 //! So a predicate for which that matters, such as "the allocator refuses it", must also ask another
 //! allocator to solve the candidate: campaigns ask `spill-all`.
 
+mod budget;
 mod contract;
 mod function;
 mod machine;
@@ -20,9 +21,11 @@ mod size;
 mod tests;
 
 use crate::{Case, Feature, Features};
+pub(crate) use budget::Budget;
 use contract::Breaches;
 use function::Repair;
 pub(crate) use function::flow::blocks_out_of_order;
+pub(crate) use function::has_allocation;
 use machine::Sketch;
 use passes::{Edit, Pass, Stride};
 use picker::Picker;

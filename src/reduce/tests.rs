@@ -63,6 +63,15 @@ fn every_candidate_is_valid_reads_back_and_has_no_new_feature() {
 }
 
 #[test]
+fn a_target_keeps_a_class_even_where_the_function_needs_none() {
+    for seed in 0..10 {
+        let Case { target, function } = reduce(&Generator::new().seeded(seed), &mut |_| true);
+        assert!(function.vregs.is_empty());
+        assert!(target.classes().any(|class| target.allocatable(class).next().is_some()));
+    }
+}
+
+#[test]
 fn the_same_answers_give_the_same_result() {
     let case = Generator::new().size(40).seeded(3);
     let run = || reduce(&case, &mut |it| it.to_string().len() % 3 != 0).to_string();

@@ -1,9 +1,9 @@
 //! The gate's result, as text, JSON, JUnit XML and GitHub annotations.
 
-use super::summary::finding_json;
-use super::{Colour, describe_symptom, printable};
+use super::summary::{counted, finding_json};
+use super::{Colour, describe_symptom, printable, program};
 use crate::Case;
-use crate::campaign::{Finding, Symptom};
+use crate::campaign::{Finding, Symptom, Tally};
 use quick_xml::Writer;
 use quick_xml::events::{BytesDecl, BytesText, Event};
 use serde::Serialize;
@@ -24,7 +24,7 @@ pub(crate) enum State {
     Fixed,
 }
 
-/// A saved case on one allocator, a finding, or an allocator's campaign without findings.
+/// A saved case on one allocator, a finding, or an allocator's campaign as a whole.
 pub(crate) struct Check {
     pub(crate) allocator: String,
     pub(crate) name: String,
@@ -33,6 +33,10 @@ pub(crate) struct Check {
     pub(crate) symptom: Option<Symptom>,
     /// The case that has the symptom.
     pub(crate) case: Option<Case>,
+    /// Why it failed, where the symptom does not say or there is none.
+    pub(crate) remark: Option<String>,
+    /// Of a known finding: how many of the campaign's failures are put down to it.
+    pub(crate) took: Option<u64>,
 }
 
 /// All that the gate checked.
@@ -40,27 +44,57 @@ pub(crate) struct GateReport {
     pub(crate) checks: Vec<Check>,
     /// The number of runs of saved cases.
     pub(crate) replayed: usize,
-    /// The number of generated cases, for all allocators together.
-    pub(crate) cases: u64,
     pub(crate) findings: Vec<Finding>,
+    pub(crate) tallies: Vec<Tally>,
+    pub(crate) interrupted: bool,
 }
 
 const FIXED: &str = "this known finding no longer happens: expect it to be proved from now on";
 
 impl Check {
+    pub(crate) fn passed(allocator: &str, name: String) -> Self {
+        let (allocator, state) = (allocator.into(), State::Passed);
+        Self {
+            allocator,
+            name,
+            file: None,
+            state,
+            symptom: None,
+            case: None,
+            remark: None,
+            took: None,
+        }
+    }
+
+    pub(crate) fn failed(self, remark: String) -> Self {
+        Self { state: State::Failed, remark: Some(remark), ..self }
+    }
+
     fn message(&self) -> String {
-        let message = match (&self.symptom, self.state) {
-            (Some(symptom), _) => symptom.to_string(),
-            (None, State::Fixed) => FIXED.into(),
-            (None, _) => "proved".into(),
+        let message = match (&self.remark, &self.symptom, self.state) {
+            (Some(remark), Some(symptom), _) => format!("{remark}: {symptom}"),
+            (Some(remark), None, _) => remark.clone(),
+            (None, Some(symptom), _) => symptom.to_string(),
+            (None, None, State::Fixed) => FIXED.into(),
+            (None, None, _) => "proved".into(),
         };
-        printable(&message).to_string()
+        let took = self.took.map(|took| format!(" (took {})", counted(took, "generated case")));
+        format!("{}{}", printable(&message), took.unwrap_or_default())
     }
 }
 
 impl GateReport {
     pub(crate) fn count(&self, state: State) -> usize {
         self.checks.iter().filter(|check| check.state == state).count()
+    }
+
+    /// The number of generated cases, for all allocators together.
+    fn cases(&self) -> u64 {
+        self.tallies.iter().map(|tally| tally.cases).sum()
+    }
+
+    fn proved(&self) -> u64 {
+        self.tallies.iter().map(|tally| tally.proved).sum()
     }
 
     pub(crate) fn json(&self) -> Value {
@@ -71,12 +105,15 @@ impl GateReport {
                 "file": check.file,
                 "state": check.state,
                 "message": check.message(),
+            "took": check.took,
             })
         };
         json!({
             "passed": self.count(State::Failed) == 0,
             "replayed": self.replayed,
-            "cases": self.cases,
+            "cases": self.cases(),
+        "interrupted": self.interrupted,
+        "proved": self.proved(),
             "checks": self.checks.iter().map(check).collect::<Value>(),
             "findings": self.findings.iter().map(finding_json).collect::<Value>(),
         })
@@ -90,7 +127,8 @@ impl GateReport {
         let counts =
             ["tests", "failures", "skipped"].into_iter().zip(counts.iter().map(|it| &**it));
         xml.create_element("testsuites").write_inner_content(|xml| {
-            let suite = xml.create_element("testsuite").with_attribute(("name", "regproof gate"));
+            let name = format!("{} gate", printable(program()));
+            let suite = xml.create_element("testsuite").with_attribute(("name", &*name));
             let cases =
                 |xml: &mut _| self.checks.iter().try_for_each(|check| test_case(xml, check));
             suite.with_attributes(counts).write_inner_content(cases).map(drop)
@@ -163,11 +201,21 @@ impl Display for GateReport {
             match check.symptom.as_ref().filter(|_| check.state == State::Failed) {
                 Some(symptom) => write!(
                     f,
-                    "{}",
+                    "{}{}",
+                    check.remark.as_ref().map(|it| format!("{it}: ")).unwrap_or_default(),
                     describe_symptom(check.case.as_ref(), symptom, Colour::of_standard_output())
                 )?,
                 None => writeln!(f, "{}", check.message())?,
             }
+        }
+        for Tally { allocator, cases, proved, skipped, .. } in
+            self.tallies.iter().filter(|it| it.cases > 0)
+        {
+            writeln!(
+                f,
+                "{}: {proved} of {cases} generated cases proved, {skipped} skipped",
+                printable(allocator)
+            )?;
         }
         let [failed, known, fixed] =
             [State::Failed, State::Known, State::Fixed].map(|it| self.count(it));
@@ -175,7 +223,8 @@ impl Display for GateReport {
         write!(
             f,
             "the gate {verdict}: {} saved and {} generated cases; ",
-            self.replayed, self.cases
+            self.replayed,
+            self.cases()
         )?;
         writeln!(f, "{failed} failed, {known} known, {fixed} fixed")
     }

@@ -22,6 +22,8 @@ pub(crate) use verdict::Judged;
 use regproof_verify::{Function, Operand, Target, VirtualOperand};
 use std::fmt::{self, Display, Write as _};
 use std::io::Write as _;
+use std::path::PathBuf;
+use std::sync::LazyLock;
 
 /// `text` on one line, with an escape for each character that a terminal or XML would not show.
 pub(crate) fn printable(text: &str) -> impl Display {
@@ -43,6 +45,16 @@ pub(crate) fn operand_name(target: &Target, function: &Function, operand: &Opera
         Operand::from(bare)
     });
     function.display_operand(target, bare.as_ref().unwrap_or(operand)).to_string()
+}
+
+/// What this program is called: `regproof`, or the name of a user's own that is built round it.
+pub(crate) fn program() -> &'static str {
+    static NAME: LazyLock<String> = LazyLock::new(|| {
+        let path = std::env::args_os().next().map(PathBuf::from).unwrap_or_default();
+        let name = path.file_name().map_or("regproof".into(), |name| name.to_string_lossy());
+        name.strip_suffix(std::env::consts::EXE_SUFFIX).unwrap_or(&name).into()
+    });
+    &NAME
 }
 
 /// Says something on standard error. Nobody may be listening, and that is no failure.

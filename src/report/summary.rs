@@ -100,7 +100,7 @@ impl Display for CampaignReport<'_> {
     }
 }
 
-fn counted(count: u64, noun: &str) -> String {
+pub(super) fn counted(count: u64, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
@@ -133,6 +133,7 @@ pub(super) fn finding_json(finding: &Finding) -> Value {
         "allocator": finding.subject.name,
         "kind": finding.symptom.kind,
         "signature": finding.signature.to_string(),
+        "form": finding.signature.form(),
         "file": finding.file.as_ref().map(|file| file.to_string_lossy()),
         "instructions": finding.instructions(),
         "hits": finding.hits,

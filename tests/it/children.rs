@@ -1,6 +1,6 @@
 //! `fuzz --command` with children that misbehave, and campaigns that are cut short.
 
-use crate::sandbox::{ROOT, Sandbox, unruly};
+use crate::sandbox::{ROOT, Sandbox, faulty, unruly};
 use serde_json::Value;
 
 const CAMPAIGN: &str = "--cases 8 --size 4 --seed 1 --jobs 1 --target riscv64 --json";
@@ -39,6 +39,51 @@ fn the_python_example_is_proved_on_every_target() {
 fn a_crash_is_a_finding_with_the_childs_last_words() {
     assert_finding(&finding("crash", ""), "panic", "RuntimeError: out of <luck> & ideas");
     assert_finding(&finding("abort", ""), "panic", "the process ended");
+}
+
+#[test]
+fn a_crash_in_the_middle_of_a_reply_is_a_crash() {
+    let args = format!("fuzz {} {CAMPAIGN}", faulty("break-off-if-tied"));
+    assert_finding(&Sandbox::new().run(&args).exits(1).json()["findings"][0], "panic", "ended");
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_crash_behind_a_wrapper_is_a_crash_and_a_hang_there_a_hang() {
+    let run = format!("python3 '{ROOT}/tests/it/children/faulty.py'");
+    let each = format!(
+        "{run} $1 </dev/null\nwhile read -r it; do printf '%s\\n' \"$it\" | {run} $1 | sed 1d; done"
+    );
+    let wrappers = [
+        format!("cat | {run} $1"),
+        format!("sleep 600 & exec {run} $1"),
+        format!("{run} $1; sleep 600"),
+        each,
+    ];
+    for (wrapper, fault) in wrappers.iter().map(|it| (it, "crash")).chain([(&wrappers[0], "hang")])
+    {
+        let sandbox = Sandbox::new();
+        sandbox.write("wrapper", wrapper);
+        sandbox.write("f.rp", "target riscv64\nfn f() {\nb:\nret\n}");
+        let args =
+            format!("replay f.rp --json --timeout 3s --command 'sh wrapper {fault}-if-always'");
+        let row = sandbox.run(&args).exits(1).json();
+        let (kind, words) =
+            if fault == "hang" { ("hang", "no answer") } else { ("panic", "AssertionError") };
+        assert!(
+            row["verdict"] == kind && row["message"].as_str().unwrap().contains(words),
+            "{wrapper}: {row}"
+        );
+    }
+}
+
+#[test]
+fn after_a_hang_a_slow_answer_still_has_the_whole_time() {
+    let args = format!("fuzz {} {CAMPAIGN} --timeout 2s", faulty("hang-if-fifth dawdle-if-always"));
+    let summary = Sandbox::new().run(&args).exits(1).json();
+    assert_eq!([&summary["allocators"][0]["proved"], &summary["allocators"][0]["hang"]], [7, 1]);
+    assert_finding(&summary["findings"][0], "hang", "in 2s on target riscv64");
+    assert_finding(&summary["findings"][0], "hang", "--timeout");
 }
 
 #[test]
@@ -143,6 +188,29 @@ mod cut_short {
         kill_process(Pid::from_child(&campaign), Signal::INT).unwrap();
         Ran::from(campaign.wait_with_output().unwrap()).exits(1).says("interrupted: 1 finding");
         sandbox.run(&format!("replay findings {}", unruly("refuse"))).exits(1);
+    }
+
+    #[test]
+    fn sigterm_gives_the_gates_summary_and_its_xml_and_never_a_pass() {
+        let sandbox = with_pids();
+        let args = format!("gate --cases 1000000 --junit reports/gate.xml {}", unruly("well pids"));
+        let gate = sandbox.program(REGPROOF, &args).spawn().unwrap();
+        wait_until(|| sandbox.list("pids").len() > 2);
+        kill_process(Pid::from_child(&gate), Signal::TERM).unwrap();
+        Ran::from(gate.wait_with_output().unwrap()).exits(2).says("the gate failed");
+        assert!(sandbox.read("reports/gate.xml").contains("<failure message=\"interrupted"));
+    }
+
+    #[test]
+    fn sigterm_ends_a_reduction_and_its_test_with_the_smallest_case_so_far() {
+        let sandbox = with_pids();
+        sandbox.write("f.rp", "target riscv64\nfn f() {\nb:\n hay\n needle\n ret\n}\n");
+        sandbox.write("test", "grep -q needle $1 && exit; sleep 600 & touch pids/$!; wait");
+        let reduce = sandbox.program(REGPROOF, "reduce --test 'sh test' f.rp").spawn().unwrap();
+        wait_until(|| !survivors(&sandbox).is_empty());
+        kill_process(Pid::from_child(&reduce), Signal::TERM).unwrap();
+        wait_until(|| survivors(&sandbox).is_empty());
+        Ran::from(reduce.wait_with_output().unwrap()).exits(0).says("needle");
     }
 
     /// A limit on the size of files kills a process in the very write that passes it. If that signal

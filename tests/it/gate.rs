@@ -1,6 +1,6 @@
 //! `gate`: what passes, what fails, and its reports.
 
-use crate::sandbox::{ROOT, Sandbox, unruly};
+use crate::sandbox::{ROOT, Sandbox, faulty, unruly};
 use quick_xml::events::Event;
 
 const CAMPAIGN: &str = "--cases 8 --size 4 --seed 1 --target riscv64";
@@ -37,6 +37,57 @@ fn a_new_finding_fails_a_known_one_passes_and_a_fixed_one_is_reported() {
         );
         gate("refuse", "").exits(status);
     }
+}
+
+#[test]
+fn a_failure_that_needs_earlier_cases_fails_and_is_saved_with_them() {
+    for (deed, kind) in [("hang", "hang"), ("crash", "panic"), ("forget", "wrong")] {
+        let (sandbox, broken) = (Sandbox::new(), faulty(&format!("{deed}-if-fifth")));
+        let gate = format!("gate {broken} {CAMPAIGN} --jobs 1 --timeout 2s");
+        sandbox.run(&gate).exits(1).says("depends on what came before").says("4 earlier functions");
+        let text = sandbox.read(format!("findings/{}", sandbox.list("findings")[0]));
+        let replay =
+            text.lines().find_map(|line| line.strip_prefix("; replay: regproof ")).unwrap();
+        sandbox.run(replay).exits(1).says(&format!("slots.py: {kind}: "));
+        sandbox.run(&format!("replay findings {}", faulty(""))).exits(0);
+    }
+}
+
+#[test]
+fn an_allocator_must_get_a_fair_share_of_its_cases_proved() {
+    let sandbox = Sandbox::new();
+    let gate = |faults, options| {
+        sandbox.run(&format!(
+            "gate {} --cases 20 --size 4 --jobs 1 --target riscv64 {options}",
+            faulty(faults)
+        ))
+    };
+    gate("skip-if-most", "").exits(1).says("--min-proved");
+    gate("skip-if-most", "--min-proved 25").exits(0);
+    gate("skip-if-fifth", "").exits(0);
+    gate("skip-if-fifth", "--min-proved 100").exits(1);
+    gate("skip-if-always", "--junit gate.xml").complains("every case unsupported");
+    assert!(sandbox.read("gate.xml").contains("<failure"));
+    gate("refuse-if-always", "--out known").exits(1);
+    gate("refuse-if-always", "--known known").exits(1).says("only 0 of 20");
+    let beside = format!("fuzz {} --allocator greedy --cases 5", faulty("skip-if-always"));
+    sandbox.run(&beside).complains("every case unsupported");
+}
+
+#[test]
+fn a_saved_case_that_is_skipped_fails() {
+    let sandbox = Sandbox::new();
+    let gate =
+        |faults, options| sandbox.run(&format!("gate {} {CAMPAIGN} {options}", faulty(faults)));
+    gate("refuse-if-tied", "--out saved").exits(1);
+    gate("", "--corpus saved").exits(0);
+    for options in ["--corpus saved", "--known saved"] {
+        gate("skip-if-tied", options).exits(1).says("skipped: not for me").says(" 0 fixed");
+    }
+    sandbox.write("saved/plain.rp", "target riscv64\nfn f() {\nb:\nret\n}");
+    sandbox.run(&format!("replay saved {}", faulty("skip-if-tied"))).complains("its own finding");
+    sandbox.write("saved/late.rp", "target riscv64\nfn f() {\nb:\n%a:gpr = op\nret %a(late)\n}");
+    gate("", "--corpus saved").exits(1).says("late.rp: slots.py: skipped");
 }
 
 #[test]

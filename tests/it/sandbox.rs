@@ -14,6 +14,11 @@ pub fn unruly(args: &str) -> String {
     format!("--command \"python3 '{ROOT}/tests/it/children/unruly.py' {args}\"")
 }
 
+/// The option that runs `tests/it/children/faulty.py` with these faults.
+pub fn faulty(faults: &str) -> String {
+    format!("--command \"python3 '{ROOT}/tests/it/children/faulty.py' {faults}\"")
+}
+
 /// Whether a test can use `program`. In CI, one that is missing fails the test.
 pub fn has(program: &str) -> bool {
     let is_there = Command::new(program).arg("--version").output().is_ok();

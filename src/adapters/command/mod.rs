@@ -1,22 +1,22 @@
 //! An allocator in any language: a child process that exchanges one line of JSON for each case.
 //!
-//! `docs/your-allocator.md` is the protocol's reference. Nothing here has a time limit: it runs in
-//! a worker, whose supervisor has one.
+//! `docs/your-allocator.md` is the protocol's reference.
 
+mod process;
 mod reply;
 mod request;
 
 pub(crate) use request::request;
 
-use crate::campaign::{Kind, Listener, Source, Subject, Symptom, feature_named};
+use crate::campaign::{Kind, Source, Subject, Symptom, feature_named};
 use crate::{Case, Features};
 use anyhow::{Context, Result, anyhow, bail, ensure};
+use process::{LAST_MOMENT, Process};
 use regproof_verify::Function;
-use regproof_verify::limits::MAX_FILE_BYTES;
 use serde::Deserialize;
 use std::collections::BTreeMap;
-use std::io::{BufRead, BufReader, Read, Write};
-use std::process::{Child, ChildStdin, ChildStdout, Command, Stdio};
+use std::process::Command;
+use std::time::Duration;
 
 /// The version of the protocol.
 const PROTOCOL: u32 = 1;
@@ -54,9 +54,9 @@ pub(crate) fn command_of(line: &str) -> Result<Command> {
 impl CommandAllocator {
     pub(crate) fn start(line: &str) -> Result<Self> {
         let mut process = Process::start(line).with_context(|| format!("cannot run `{line}`"))?;
-        let subject = process
-            .greet(line)
+        let subject = greet(&mut process, line)
             .with_context(|| format!("`{line}` did not declare its features"))?;
+        process.take_stock();
         Ok(Self { process, subject, targets: BTreeMap::new(), usable: true })
     }
 
@@ -66,29 +66,37 @@ impl CommandAllocator {
 
     /// False once the child has ended, or has said something after which its lines may be out of step.
     pub(crate) fn is_usable(&self) -> bool {
-        self.usable
+        self.usable && self.process.takes_requests()
     }
 
-    pub(crate) fn allocate(&mut self, case: &Case) -> Result<Function, Symptom> {
+    /// What the child makes of `case` in the time that is `allowed`.
+    pub(crate) fn allocate(&mut self, case: &Case, allowed: Duration) -> Result<Function, Symptom> {
         let (name, description) = (case.target.name(), case.target.header());
         let is_new = self.targets.get(name) != Some(&description);
         self.targets.insert(name.into(), description);
-        let line = format!("{}\n", request(case, is_new));
-        // If the child is gone, the read finds out why.
-        let _ = self.process.input.write_all(line.as_bytes());
+        self.process.send(format!("{}\n", request(case, is_new)));
         self.usable = false;
-        let line = self.process.read_line()?;
-        let garbage = |error: anyhow::Error| {
-            let message = format!(
-                "the reply `{}` is not understood: {error:#}{}",
-                excerpt(&line),
-                advice(&line)
-            );
-            Symptom::new(Kind::Wrong, Symptom::GARBAGE, message)
-        };
-        let answer = reply::read(case, &line).map_err(garbage)?;
+        let line = self.process.answer(allowed)?;
+        let answer =
+            reply::read(case, &line).map_err(|error| self.not_understood(&line, &error))?;
         self.usable = true;
         answer.map_err(|refusal| Symptom::refusal(&refusal))
+    }
+
+    /// A reply that breaks the protocol, unless it broke off because the child died.
+    fn not_understood(&mut self, line: &[u8], error: &anyhow::Error) -> Symptom {
+        let syntax = serde_json::from_slice::<serde::de::IgnoredAny>(line.trim_ascii_end()).err();
+        let is_cut_short = syntax.as_ref().is_some_and(serde_json::Error::is_eof);
+        // A dying child's buffers, or its wrapper, may still have ended the line.
+        let has_died = is_cut_short
+            && (!line.ends_with(b"\n") || self.process.ends_within(LAST_MOMENT / 4).is_some());
+        if has_died {
+            return self.process.crash().formerly(Kind::Wrong);
+        }
+        let (excerpt, advice) = (excerpt(line), advice(line));
+        let message = format!("the reply `{excerpt}` is not understood: {error:#}{advice}");
+        let manner = if syntax.is_some() { "no JSON".into() } else { format!("{error:#}") };
+        Symptom::new(Kind::Wrong, Symptom::GARBAGE, message).in_manner(&manner)
     }
 }
 
@@ -107,67 +115,27 @@ fn excerpt(line: &[u8]) -> String {
     format!("{shown}{}", if line.len() > EXCERPT { "..." } else { "" })
 }
 
-struct Process {
-    child: Child,
-    input: ChildStdin,
-    output: BufReader<ChildStdout>,
-    errors: Listener,
-}
-
-impl Process {
-    fn start(line: &str) -> Result<Self> {
-        let mut command = command_of(line)?;
-        let mut child =
-            command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()?;
-        let pipes = child.stdin.take().zip(child.stdout.take()).zip(child.stderr.take());
-        let ((input, output), errors) = pipes.context("its pipes are missing")?;
-        Ok(Self { child, input, output: BufReader::new(output), errors: Listener::new(errors) })
+/// Reads the child's first line. In a campaign, the worker's supervisor limits the wait.
+fn greet(process: &mut Process, command: &str) -> Result<Subject> {
+    let line = process.answer(Duration::MAX).map_err(|end| anyhow!(end.message))?;
+    let greeting: Greeting = serde_json::from_slice(&line).with_context(|| {
+        format!(
+            "its first line, `{}`, is not like {{\"features\": []}}{}",
+            excerpt(&line),
+            advice(&line)
+        )
+    })?;
+    if let Some(other) = greeting.protocol.filter(|&spoken| spoken != PROTOCOL) {
+        bail!("it speaks protocol {other}, and this regproof speaks {PROTOCOL}");
     }
-
-    fn greet(&mut self, command: &str) -> Result<Subject> {
-        let line = self.read_line().map_err(|end| anyhow!(end.message))?;
-        let greeting: Greeting = serde_json::from_slice(&line).with_context(|| {
-            format!(
-                "its first line, `{}`, is not like {{\"features\": []}}{}",
-                excerpt(&line),
-                advice(&line)
-            )
-        })?;
-        if let Some(other) = greeting.protocol.filter(|&spoken| spoken != PROTOCOL) {
-            bail!("it speaks protocol {other}, and this regproof speaks {PROTOCOL}");
-        }
-        let features: Features =
-            greeting.features.iter().map(|name| feature_named(name)).collect::<Result<_>>()?;
-        let name = greeting.name.unwrap_or_else(|| "command".into());
-        ensure!(!name.trim().is_empty(), "its name is empty");
-        Ok(Subject {
-            source: Source::Command(command.into()),
-            name,
-            version: greeting.version,
-            features,
-        })
-    }
-
-    /// The next line that is not blank, or how the child ended.
-    fn read_line(&mut self) -> Result<Vec<u8>, Symptom> {
-        let mut line = Vec::new();
-        while let Ok(1..) = self.output.by_ref().take(MAX_FILE_BYTES).read_until(b'\n', &mut line) {
-            if line.starts_with("\u{feff}".as_bytes()) {
-                line.drain(..'\u{feff}'.len_utf8());
-            }
-            if !line.trim_ascii().is_empty() {
-                return Ok(line);
-            }
-            line.clear();
-        }
-        let status = self.child.wait().map_or_else(|error| error.to_string(), |it| it.to_string());
-        Err(Symptom::crash(status, self.errors.last_words()))
-    }
-}
-
-impl Drop for Process {
-    fn drop(&mut self) {
-        let _ = self.child.kill();
-        let _ = self.child.wait();
-    }
+    let features: Features =
+        greeting.features.iter().map(|name| feature_named(name)).collect::<Result<_>>()?;
+    let name = greeting.name.unwrap_or_else(|| "command".into());
+    ensure!(!name.trim().is_empty(), "its name is empty");
+    Ok(Subject {
+        source: Source::Command(command.into()),
+        name,
+        version: greeting.version,
+        features,
+    })
 }

@@ -28,7 +28,7 @@ pub(super) fn is_plain(opcode: &Opcode) -> bool {
 }
 
 /// Whether `function` is a listing.
-pub(super) fn has_allocation(function: &Function) -> bool {
+pub(crate) fn has_allocation(function: &Function) -> bool {
     function.insts().any(|(_, inst)| {
         let mut operands = inst.operands().filter_map(Operand::as_virtual);
         inst.status != Status::Kept || operands.any(|operand| operand.at.is_some())

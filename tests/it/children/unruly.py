@@ -27,6 +27,9 @@ def leave_trace(pid: int) -> None:
 def misbehave(reply: Json) -> Json:
     if HOW == "hang":
         leave_trace(subprocess.Popen(["sleep", "600"]).pid)
+        # This one has a session of its own, and its parent is gone.
+        script = "sleep 600 >/dev/null & echo $!"
+        leave_trace(int(subprocess.check_output(["sh", "-c", script], start_new_session=True)))
         time.sleep(600)
     elif HOW == "crash":
         raise RuntimeError("out of <luck> & ideas")

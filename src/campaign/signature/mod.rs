@@ -5,8 +5,14 @@
 //!
 //! One mistake in a [`Mechanism`] breaks many rules, and nearly any feature can bring it out. So a
 //! case that cannot do without one is filed under that alone.
+//!
+//! A signature that names no place, rule or rare need would cover nearly any bug. It covers only
+//! those of its own [`Form`].
 
 use super::circumstances::Circumstances;
+use super::form::Form;
+use super::loss::Fate;
+use super::symptom::Recurrence;
 use super::{Kind, Symptom};
 use crate::{Case, Feature, Features};
 use std::fmt;
@@ -22,6 +28,19 @@ const INCIDENTAL: [Feature; 8] = [
     Feature::SeveralClasses,
     Feature::Calls,
 ];
+
+/// Features of the graph, which most functions have and many bugs need.
+pub(super) const CONTROL_FLOW: [Feature; 5] = [
+    Feature::Branches,
+    Feature::Loops,
+    Feature::Switches,
+    Feature::BlockParams,
+    Feature::BranchInputs,
+];
+
+pub(super) fn without_incidental(features: Features) -> Features {
+    INCIDENTAL.into_iter().fold(features, Features::without)
+}
 
 /// One panic or refusal, such as "no register fits", may have several reasons. These tell them apart.
 const CONSTRAINTS: [Feature; 8] = [
@@ -147,14 +166,21 @@ pub(crate) struct Signature {
     pub(crate) kind: Kind,
     cause: Cause,
     mechanisms: Vec<Mechanism>,
-    /// The failure does not always happen, so its case says nothing of what it needs.
-    erratic: bool,
+    /// Unless it always happens, its case says nothing of what it needs.
+    recurrence: Recurrence,
+    manner: String,
+    /// How a value is lost, if that is the same however large the case.
+    mistake: Option<Fate>,
+    /// All that the case has.
+    features: Features,
+    /// None until the case is reduced.
+    form: Option<Form>,
 }
 
 impl Signature {
     /// The signature of `symptom` on a case that has `features`.
     pub(crate) fn new(allocator: &str, symptom: &Symptom, features: Features) -> Self {
-        let Symptom { kind, circumstances, erratic, .. } = *symptom;
+        let Symptom { kind, circumstances, recurrence, .. } = *symptom;
         let cause = match symptom.cause.as_str() {
             words if kind == Kind::Refused => {
                 let met = ALIKE.iter().filter(|alike| alike.iter().any(|&it| features.has(it)));
@@ -166,20 +192,74 @@ impl Signature {
             },
             told if cause_is_enough(symptom) => Cause::Told(told.into()),
             rule if LOST_VALUE.contains(&rule) => {
-                Cause::Value { needs: INCIDENTAL.into_iter().fold(features, Features::without) }
+                Cause::Value { needs: without_incidental(features) }
             }
             rule => Cause::Placement(rule.into()),
         };
-        let (mechanisms, erratic) = match cause {
-            Cause::Told(_) | Cause::GivesUp { .. } => (Vec::new(), false),
-            _ => (Mechanism::involved(&cause, circumstances, features), erratic),
+        let mechanisms = match cause {
+            Cause::Told(_) | Cause::GivesUp { .. } => Vec::new(),
+            _ => Mechanism::involved(&cause, circumstances, features),
         };
-        Self { allocator: allocator.into(), kind, cause, mechanisms, erratic }
+        let mistake = symptom.loss.and_then(|it| it.fate.if_telling());
+        let (allocator, manner) = (allocator.into(), symptom.manner.clone());
+        Self {
+            allocator,
+            kind,
+            cause,
+            mechanisms,
+            recurrence,
+            manner,
+            mistake,
+            features,
+            form: None,
+        }
     }
 
-    /// The signature of `symptom` on `case`, which must be valid.
+    /// The signature of `symptom` on `case`, which must be valid and is taken to be reduced.
     pub(crate) fn of(allocator: &str, symptom: &Symptom, case: &Case) -> Self {
-        Self::new(allocator, symptom, Features::of(&case.target, &case.function))
+        let signature = Self::new(allocator, symptom, Features::of(&case.target, &case.function));
+        let form = signature.always_recurs().then(|| Form::of(symptom, case));
+        Self { form, ..signature }
+    }
+
+    /// Whether what it prints is too little to tell one bug from another.
+    pub(crate) fn is_vague(&self) -> bool {
+        self.always_recurs()
+            && match &self.cause {
+                Cause::Told(_) => matches!(self.kind, Kind::Wrong | Kind::Hang),
+                // A crash has only its last words, where a panic has its line.
+                Cause::GivesUp { .. } => {
+                    !self.cause.has_needs()
+                        && (self.kind == Kind::Refused || !self.manner.is_empty())
+                }
+                Cause::Placement(_) => !self.manner.is_empty(),
+                Cause::Value { needs } => {
+                    self.mechanisms.is_empty()
+                        && needs.iter().all(|it| it != Feature::Loops && CONTROL_FLOW.contains(&it))
+                }
+            }
+    }
+
+    pub(crate) fn without_form(self) -> Self {
+        Self { form: None, ..self }
+    }
+
+    /// What tells it from other findings that print the same signature.
+    pub(crate) fn form(&self) -> Option<String> {
+        self.form.as_ref().filter(|_| self.is_vague()).map(Form::to_string)
+    }
+
+    pub(super) fn always_recurs(&self) -> bool {
+        self.recurrence == Recurrence::Always
+    }
+
+    /// Whether a finding's `saved` signature has this cause, but for a line number.
+    pub(crate) fn has_cause_of(&self, saved: &str) -> bool {
+        let cause = |signature: &str| {
+            let (_, rest) = signature.rsplit_once(&format!(" {} ", self.kind.name()))?;
+            rest.split([' ', ':']).next().map(str::to_owned)
+        };
+        cause(saved).is_none_or(|saved| Some(saved) == cause(&self.to_string()))
     }
 
     /// Whether the two might be one bug, for all that is known before a case is reduced.
@@ -191,8 +271,11 @@ impl Signature {
     /// Whether the reduced failure `other` is to count as this bug.
     pub(crate) fn covers(&self, other: &Self) -> bool {
         // One refusal's words serve for every dead end, so one that needs nothing would hide all.
-        let is_vague = self.kind == Kind::Refused && !self.cause.has_needs();
-        self.may_explain(other) && !(is_vague && other.cause.has_needs())
+        let hides_all =
+            self.kind == Kind::Refused && !self.cause.has_needs() && other.cause.has_needs();
+        let own = self.form.as_ref().filter(|_| self.is_vague());
+        let in_form = own.is_none_or(|own| other.form.as_ref().is_some_and(|it| own.covers(it)));
+        self.may_explain(other) && !hides_all && in_form
     }
 
     /// Whether the bug with this signature can account for a failure with `other`.
@@ -201,21 +284,28 @@ impl Signature {
             [] => self.cause.covers(&other.cause),
             needed => needed.iter().all(|it| other.mechanisms.contains(it)),
         };
-        self.is_akin_to(other) && if self.erratic { other.erratic } else { in_detail() }
+        let has_needs = || self.form.as_ref().is_none_or(|form| form.may_be_in(other.features));
+        let in_form = || !self.is_vague() || self.mistake == other.mistake && has_needs();
+        self.is_akin_to(other)
+            && self.manner == other.manner
+            && match self.always_recurs() {
+                true => other.always_recurs() && in_detail() && in_form(),
+                false => !other.always_recurs(),
+            }
     }
 
     /// Whether a failure that this may explain could, once reduced, turn out to be another bug.
     pub(crate) fn may_hide_another(&self) -> bool {
         matches!(self.cause, Cause::Placement(_) | Cause::Value { .. })
-            || self.kind == Kind::Refused
             || self.cause.has_needs()
+            || self.is_vague()
     }
 
-    /// A file name that is the same wherever this signature is found, and safe in any shell.
-    pub(crate) fn file_stem(&self) -> String {
+    /// A file name that is the same wherever this signature is found with this `case`, and safe in any shell.
+    pub(crate) fn file_stem(&self, case: &str) -> String {
         // FNV-1a: the standard hashers may change between releases and between machines.
         let step = |hash: u64, byte| (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3);
-        let hash = self.to_string().bytes().fold(0xcbf2_9ce4_8422_2325, step);
+        let hash = self.to_string().bytes().chain(case.bytes()).fold(0xcbf2_9ce4_8422_2325, step);
         let words = self.allocator.split(|c: char| !c.is_ascii_alphanumeric());
         let parts = words.filter(|word| !word.is_empty()).chain([self.kind.name()]);
         let name: String = parts.flat_map(|part| part.chars().chain(['-'])).take(80).collect();
@@ -230,7 +320,7 @@ pub(super) fn cause_is_enough(symptom: &Symptom) -> bool {
 
 impl fmt::Display for Signature {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let in_detail = !self.erratic && self.mechanisms.is_empty();
+        let in_detail = self.always_recurs() && self.mechanisms.is_empty();
         let cause = match &self.cause {
             Cause::Placement(_) if !in_detail => "placement",
             Cause::Told(cause) | Cause::Placement(cause) | Cause::GivesUp { place: cause, .. } => {
@@ -239,7 +329,8 @@ impl fmt::Display for Signature {
             Cause::Value { .. } => "value",
         };
         let marks: Vec<&str> = match self.cause {
-            _ if self.erratic => vec!["erratic"],
+            _ if self.recurrence == Recurrence::Erratic => vec!["erratic"],
+            _ if self.recurrence == Recurrence::AfterOthers => vec!["after-others"],
             Cause::Value { needs } | Cause::GivesUp { needs, .. } if in_detail => {
                 needs.iter().map(Feature::name).collect()
             }
@@ -251,85 +342,4 @@ impl fmt::Display for Signature {
 }
 
 #[cfg(test)]
-mod tests {
-    use super::*;
-    use Feature::*;
-
-    fn seen(rule: &str, features: &[Feature], change: fn(&mut Symptom)) -> Signature {
-        let mut symptom = Symptom::new(Kind::Wrong, rule, "");
-        change(&mut symptom);
-        Signature::new("a", &symptom, features.iter().copied().collect())
-    }
-
-    fn wrong(rule: &str, features: &[Feature]) -> Signature {
-        seen(rule, features, |_| {})
-    }
-
-    fn by(allocator: &str, signature: &Signature) -> Signature {
-        Signature { allocator: allocator.into(), ..signature.clone() }
-    }
-
-    #[test]
-    fn a_lost_value_covers_those_with_at_least_its_needs() {
-        let known = wrong("value", &[Late, Params]);
-        assert!(known.covers(&wrong("preserved", &[Late, Preserves])));
-        assert!(!known.covers(&wrong("value", &[Tied])));
-        assert!(!known.covers(&wrong("tied", &[Late])));
-        assert!(!known.covers(&by("b", &known)));
-        let disordered = seen("value", &[Branches], |it| it.circumstances.block_order = true);
-        assert_eq!(disordered.to_string(), "a wrong value +block-order");
-        assert!(!disordered.covers(&wrong("value", &[Branches, Clobbers])));
-    }
-
-    #[test]
-    fn any_other_rule_is_its_own_signature() {
-        assert!(wrong("early", &[Early, Stack]).covers(&wrong("early", &[Early])));
-        assert!(!wrong("early", &[Early]).covers(&wrong("late", &[Early, Late])));
-        assert!(wrong(CARELESS, &[]).covers(&wrong("late", &[Late])));
-        assert!(!wrong(CARELESS, &[]).covers(&wrong("tied", &[Tied])));
-    }
-
-    #[test]
-    fn a_mechanism_covers_all_that_involves_it_and_nothing_else() {
-        let overlap = |it: &mut Symptom| it.circumstances.overlapping_registers = true;
-        let (known, other) = (seen("late", &[Late], overlap), seen("limit", &[], overlap));
-        assert!(known.covers(&other) && known.file_stem() == other.file_stem());
-        assert!(!known.covers(&wrong("late", &[Late])) && wrong("late", &[]).covers(&known));
-        assert!(!known.covers(&seen("value", &[Late], overlap)));
-    }
-
-    #[test]
-    fn one_line_that_panics_for_other_constraints_is_another_finding() {
-        let panic = |place, features| seen(place, features, |it| it.kind = Kind::Panic);
-        let known = panic("a.rs:1", &[Tied, Loops]);
-        assert_eq!(known.to_string(), "a panic a.rs:1 +tied");
-        assert!(known.covers(&panic("a.rs:1", &[Tied, Clobbers])));
-        assert!(!known.covers(&panic("a.rs:1", &[Fixed, Clobbers])));
-        assert!(!known.covers(&panic("a.rs:2", &[Tied])));
-        assert!(known.may_hide_another() && !panic("a.rs:1", &[Loops]).may_hide_another());
-    }
-
-    #[test]
-    fn so_is_one_refusal() {
-        let refusal = |features| seen("full", features, |it| it.kind = Kind::Refused);
-        assert!(!refusal(&[Clobbers]).covers(&refusal(&[Any])));
-        assert_eq!(refusal(&[Clobbers]), refusal(&[Fixed]));
-        let (vague, other) = (refusal(&[Loops]), refusal(&[Any]));
-        assert!(vague.may_explain(&other) && !vague.covers(&other) && vague.covers(&refusal(&[])));
-    }
-
-    #[test]
-    fn erratic_failures_are_one_finding_that_hides_no_other() {
-        let erratic = |features| seen("value", features, |it| it.erratic = true);
-        assert!(erratic(&[Late]).covers(&erratic(&[Tied, CriticalEdges])));
-        assert!(!erratic(&[]).covers(&wrong("value", &[Tied])));
-    }
-
-    #[test]
-    fn a_file_name_has_nothing_of_a_path_or_a_shell() {
-        let plain = wrong("value", &[]);
-        let stem = by("-../$(my) <ra>\n", &plain).file_stem();
-        assert!(stem.starts_with("my-ra-wrong-"), "{stem}");
-        assert_ne!(stem, by("my ra", &plain).file_stem());
-    }
-}
+mod tests;
