@@ -1,16 +1,16 @@
-//! `regproof check`: judges listings.
+//! `regproof check`: judges listings, and pairs of dumps.
 
 use super::Status;
-use super::input::each_function;
+use super::input::{Input, each_input, malformed};
+use super::pairs::Pairs;
 use crate::campaign::Header;
-use crate::explain::Source;
 use crate::report::{Colour, Judged};
 use anyhow::{Context, Result, ensure};
 use regproof_verify::{Error, Function, Target, Verdict};
 use std::io::Write;
 use std::path::PathBuf;
 
-/// Judge listings: proved, wrong or unknown
+/// Judge listings, or dumps from before and after a pass: proved, wrong or unknown
 #[derive(clap::Args)]
 pub(super) struct Args {
     /// Print one JSON object a line for each function
@@ -22,7 +22,10 @@ pub(super) struct Args {
     /// As --smt, and write Z3's queries to this file in SMT-LIB
     #[arg(long, value_name = "FILE")]
     smt_lib: Option<PathBuf>,
-    /// `.rp` files with allocations in them, or - for standard input
+    /// Take FILE's functions as dumps from after a pass, and this file's as those from before it
+    #[arg(long, value_name = "OLD", conflicts_with_all = ["smt", "smt_lib"])]
+    before: Option<PathBuf>,
+    /// `.rp` files with allocations or pairs in them, or - for standard input
     #[arg(required = true, value_name = "FILE")]
     files: Vec<PathBuf>,
 }
@@ -33,9 +36,27 @@ pub(super) fn run(args: &Args, out: &mut dyn Write) -> Result<Status> {
         "this build has no Z3: install libz3-dev and pkg-config, then build with `cargo build --release --features smt`"
     );
     let (mut script, colour) = (String::new(), Colour::of_standard_output());
-    let status = each_function(&args.files, |input, target, listing| {
+    let before = args.before.as_deref().map(Input::read).transpose()?;
+    let status = each_input(&args.files, |input| match Pairs::of(before.as_ref(), input) {
+        Some(pairs) => check_pairs(args, pairs, colour, out),
+        None => check_listings(args, input, &mut script, colour, out),
+    })?;
+    if let Some(path) = &args.smt_lib {
+        std::fs::write(path, script).with_context(|| path.display().to_string())?;
+    }
+    Ok(status)
+}
+
+fn check_listings(
+    args: &Args,
+    input: &Input,
+    script: &mut String,
+    colour: Colour,
+    out: &mut dyn Write,
+) -> Result<Status> {
+    input.each_function(|target, listing| {
         let (verdict, queries) =
-            args.judge(target, &listing, &mut script).map_err(|it| advised(it, &input.text))?;
+            args.judge(target, &listing, script).map_err(|it| advised(it, &input.text))?;
         let judged = Judged { file: &input.name, target, listing: &listing, verdict: &verdict };
         let confirmed = args.confirms() && verdict.is_proved();
         if args.json {
@@ -47,17 +68,32 @@ pub(super) fn run(args: &Args, out: &mut dyn Write) -> Result<Status> {
         } else if confirmed {
             writeln!(out, "{}, and confirmed by Z3", judged.line(colour))?;
         } else if verdict.failure().is_some() {
-            let source = Source::within(&input.text, listing.pos.line);
-            write!(out, "{}", judged.text(source, colour))?;
+            write!(out, "{}", judged.text(input.source(&listing), colour))?;
         } else {
             writeln!(out, "{}", judged.line(colour))?;
         }
         Ok(Status::from(&verdict))
-    })?;
-    if let Some(path) = &args.smt_lib {
-        std::fs::write(path, script).with_context(|| path.display().to_string())?;
-    }
-    Ok(status)
+    })
+}
+
+fn check_pairs(args: &Args, pairs: Pairs, colour: Colour, out: &mut dyn Write) -> Result<Status> {
+    ensure!(!args.confirms(), "{}: --smt confirms listings, not pairs", pairs.name());
+    let (target, all) = match pairs.parse() {
+        Ok(parsed) => parsed,
+        Err(error) => return Ok(malformed(error)),
+    };
+    all.into_iter().try_fold(Status::Success, |status, dumps| {
+        let (comparison, dumps) = match dumps.and_then(|it| Ok((pairs.check(&target, &it)?, it))) {
+            Ok(checked) => checked,
+            Err(error) => return Ok(malformed(error)),
+        };
+        let judged = pairs.judged(&target, &dumps, &comparison);
+        match args.json {
+            true => writeln!(out, "{}", judged.json())?,
+            false => write!(out, "{}", judged.text(colour))?,
+        }
+        Ok(status.max(Status::from(&comparison.verdict)))
+    })
 }
 
 /// A finding's function is the allocator's input, which is easily taken for its output.

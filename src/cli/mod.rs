@@ -17,6 +17,7 @@ mod llvm;
 mod mutate;
 mod options;
 mod output;
+mod pairs;
 mod reduce;
 mod replay;
 mod run;

@@ -33,6 +33,9 @@ pub(super) struct Args {
     /// Only drop, move or redirect one inserted instruction
     #[arg(long)]
     edits_only: bool,
+    /// Judge pairs of dumps, whose blocks and order change too
+    #[arg(long, conflicts_with = "edits_only")]
+    pairs: bool,
     /// The folder for contradictions and undecided mutants, up to 100 of each
     #[arg(long, value_name = "DIR", default_value = "findings")]
     out: PathBuf,
@@ -61,10 +64,14 @@ impl Observer for Saver<'_> {
         if count.fetch_add(1, Relaxed) >= MOST_SAVED {
             return;
         }
-        let Args { out, seed, edits_only, .. } = self.args;
-        let mix = if *edits_only { "edit" } else { "mutant" };
+        let Args { out, seed, edits_only, pairs, .. } = self.args;
+        let mix = match (edits_only, pairs) {
+            (true, _) => "edit",
+            (_, true) => "pair",
+            _ => "mutant",
+        };
         let path = out.join(format!("{kind}-{mix}-{seed}-{}.rp", oddity.index));
-        let text = format!("; {}\n{}", printable(&oddity.note), oddity.case);
+        let text = format!("; {}\n{}", printable(&oddity.note), oddity.text);
         let said = match std::fs::create_dir_all(out).and_then(|()| write_atomically(&path, &text))
         {
             Ok(()) => format!("{}: {}", path.display(), oddity.note),
@@ -83,6 +90,7 @@ pub(super) fn run(args: &Args, out: &mut dyn Write) -> Result<Status> {
         mutants: args.cases,
         size: args.size,
         edits_only: args.edits_only,
+        pairs: args.pairs,
     };
     let report = trial.run(args.jobs.unwrap_or_else(cores), &saver);
     saver.bar.finish_and_clear();
@@ -95,6 +103,10 @@ pub(super) fn run(args: &Args, out: &mut dyn Write) -> Result<Status> {
         let count = report.unproved;
         note(format_args!("{count} functions got no proved listing: `regproof fuzz` shows why"));
     }
+    if report.unpaired > 0 {
+        let (count, all) = (report.unpaired, report.unpaired + report.listings);
+        note(format_args!("{count} of {all} listings gave no proved pair, and were passed over"));
+    }
     ensure!(total.mutants == args.cases, "only {} mutants could be made", total.mutants);
     Ok(if total.contradictions == 0 { Status::Success } else { Status::Wrong })
 }
@@ -104,6 +116,7 @@ fn json(seed: u64, report: &Report) -> Result<serde_json::Value> {
     line["seed"] = seed.into();
     line["listings"] = report.listings.into();
     line["unproved_listings"] = report.unproved.into();
+    line["unpaired_listings"] = report.unpaired.into();
     line["mutations"] = serde_json::to_value(&report.by_mutation)?;
     Ok(line)
 }

@@ -3,6 +3,7 @@
 
 use super::input::{Input, read_bytes};
 use super::options::{self, Allocators, LimitArgs};
+use super::pairs::Pairs;
 use super::saved::Saved;
 use super::{Status, artifact, output};
 use crate::Case;
@@ -12,10 +13,11 @@ use crate::campaign::{
     interrupt, size_of_case, write_atomically,
 };
 use crate::fuzz_targets::OwnCheck;
+use crate::reduce::dumps::{self, Fault};
 use crate::reduce::{self, Scope};
 use crate::report::note;
 use anyhow::{Context, Result, bail, ensure};
-use regproof_verify::check;
+use regproof_verify::{Dumps, check, has_pairs};
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
@@ -32,17 +34,27 @@ pub(super) struct Args {
     /// Write the result here instead of to standard output
     #[arg(long, value_name = "FILE")]
     out: Option<PathBuf>,
+    /// Take FILE's functions as dumps from after a pass, and this file's as those from before it
+    #[arg(long, value_name = "OLD", conflicts_with_all = ["names", "commands"])]
+    before: Option<PathBuf>,
     #[command(flatten)]
     limits: LimitArgs,
-    /// A finding, another `.rp` file, a libFuzzer artifact, or - for standard input
+    /// A finding, a pair, another `.rp` file, a libFuzzer artifact, or - for standard input
     file: PathBuf,
 }
 
 pub(super) fn run(args: &Args, registry: &Registry, out: &mut dyn Write) -> Result<Status> {
     args.out.iter().try_for_each(|path| output::prepare_file("--out", path))?;
+    let bytes = read_bytes(&args.file)?;
+    let read = || Input::from_bytes(&args.file, bytes.clone());
+    let are_dumps = args.before.is_some() || str::from_utf8(&bytes).is_ok_and(has_pairs);
     let text = match &args.test {
-        Some(test) => keeping_interest(&args.file, test)?,
-        None => keeping_failure(args, registry)?,
+        test if are_dumps => {
+            let before = args.before.as_deref().map(Input::read).transpose()?;
+            smallest_pair(Pairs::new(before.as_ref(), &read()?), test.as_deref())?
+        }
+        Some(test) => keeping_interest(&read()?, test)?,
+        None => keeping_failure(args, bytes, registry)?,
     };
     match &args.out {
         Some(path) => write_atomically(path, &text).with_context(|| path.display().to_string())?,
@@ -60,14 +72,13 @@ fn report(before: &Case, after: &Case) {
 }
 
 /// Reduces the first failure in the file, and gives it as a finding.
-fn keeping_failure(args: &Args, registry: &Registry) -> Result<String> {
+fn keeping_failure(args: &Args, bytes: Vec<u8>, registry: &Registry) -> Result<String> {
     if let Some((check, bytes)) = OwnCheck::of_file(&args.file) {
         let (file, name) = (args.file.display(), check.name());
         let reduced = check.run_and_reduce(&bytes).map(|complaint| complaint.to_string());
         return reduced
             .with_context(|| format!("{file}: there is nothing to reduce: `{name}` passes"));
     }
-    let bytes = read_bytes(&args.file)?;
     if args.allocators.chosen().is_empty()
         && let Some(text) = keeping_fault(&args.file, &bytes)?
     {
@@ -164,8 +175,7 @@ fn passes(test: &str, path: &Path) -> Result<bool> {
 }
 
 /// Reduces the first function in the file that `test` accepts on its own.
-fn keeping_interest(path: &Path, test: &str) -> Result<String> {
-    let input = Input::read(path)?;
+fn keeping_interest(input: &Input, test: &str) -> Result<String> {
     let file = input.parse()?;
     let folder = tempfile::tempdir()?;
     let candidate = folder.path().join("case.rp");
@@ -182,4 +192,32 @@ fn keeping_interest(path: &Path, test: &str) -> Result<String> {
         ensure!(!interrupt::requested(), "interrupted");
     }
     bail!("{}: there is nothing to reduce: `{test}` does not exit with 0 for it", input.name)
+}
+
+/// Reduces the first pair that `test` accepts or, without a test, the first that is wrong.
+fn smallest_pair(pairs: Pairs, test: Option<&str>) -> Result<String> {
+    let ((target, all), folder) = (pairs.parse()?, tempfile::tempdir()?);
+    let candidate = folder.path().join("pair.rp");
+    let text = |dumps: &Dumps| format!("{}{}", target.header(), dumps.display(&target));
+    let accepts = |dumps: &Dumps, test: &str| -> Result<bool> {
+        std::fs::write(&candidate, text(dumps))?;
+        passes(test, &candidate).with_context(|| format!("cannot run `{test}`"))
+    };
+    interrupt::watch()?;
+    for dumps in all {
+        let dumps = dumps?;
+        let fault = Fault::of(&target, &dumps);
+        if test.map_or(Ok(fault.is_some()), |test| accepts(&dumps, test))? {
+            let smallest = dumps::reduce(&dumps, &interrupt::requested, &mut |it| match test {
+                Some(test) => it.validate(&target).is_ok() && accepts(it, test).unwrap_or(false),
+                None => Fault::of(&target, it) == fault,
+            });
+            let [from, to] = [&dumps, &smallest].map(dumps::length);
+            note(format_args!("reduced from {from} instructions to {to}"));
+            return Ok(text(&smallest));
+        }
+    }
+    let cause =
+        test.map_or("no pair is wrong".into(), |it| format!("`{it}` exits with 0 for no pair"));
+    bail!("{}: there is nothing to reduce: {cause}", pairs.name())
 }

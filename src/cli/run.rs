@@ -2,7 +2,6 @@
 
 use super::Status;
 use super::input::each_function;
-use crate::explain::Source;
 use crate::report::{Colour, Judged, printable};
 use anyhow::Result;
 use regproof_verify::{
@@ -53,7 +52,7 @@ pub(super) fn run(args: &Args, out: &mut dyn Write) -> Result<Status> {
             Ending::Differed(failure) => {
                 let verdict = &Verdict::Wrong(failure);
                 let judged = Judged { file: &input.name, target, listing: &function, verdict };
-                let source = Source::within(&input.text, function.pos.line);
+                let source = input.source(&function);
                 write!(out, "{}", judged.text(source, Colour::of_standard_output()))?;
                 return Ok(Status::Wrong);
             }

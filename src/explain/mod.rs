@@ -11,6 +11,7 @@
 mod difference;
 mod ledger;
 mod names;
+mod pair;
 mod places;
 mod source;
 mod story;
@@ -22,6 +23,7 @@ mod values;
 pub(crate) use difference::Difference;
 pub(crate) use ledger::{Part, Tenancy};
 pub(crate) use names::{Age, Name, Names};
+pub(crate) use pair::PairStory;
 pub(crate) use places::Places;
 pub(crate) use source::{Quote, Source, clobber_list, comment_start, vreg_mentions};
 pub(crate) use story::{Note, Role};
@@ -31,7 +33,7 @@ pub(crate) use values::Origin;
 
 use crate::Case;
 use crate::campaign::{Kind, Symptom};
-use regproof_verify::{Failure, Function, Target, VReg, Verdict, check, parse};
+use regproof_verify::{Failure, Function, Target, VReg, Verdict, Witness, check, parse};
 use std::sync::Arc;
 
 /// A failure, with all that is needed to show it.
@@ -86,22 +88,27 @@ impl<'a> Explanation<'a> {
         Some(trace)
     }
 
-    /// The labels of the blocks that the run visits. A block that repeats at once is given once,
-    /// and a long path by its two ends.
+    /// The path of the run, if a run shows the failure.
     pub(crate) fn path(&self) -> Option<String> {
-        const ENDS: usize = 8;
-        let hidden = usize::from(self.listing.has_several_entries());
-        let visits = self.failure.witness.as_ref()?.path[hidden..].chunk_by(|a, b| a == b);
-        let labels = visits.map(|visits| match (&self.listing[visits[0]].label, visits.len()) {
-            (label, 1) => label.to_string(),
-            (label, times) => format!("{label} ({times} times)"),
-        });
-        let mut labels: Vec<String> = labels.collect();
-        if let Some(more @ 2..) = labels.len().checked_sub(2 * ENDS) {
-            labels.splice(ENDS..ENDS + more, [format!("({more} more)")]);
-        }
-        Some(labels.join(" -> "))
+        Some(path_of(self.listing, self.failure.witness.as_ref()?))
     }
+}
+
+/// The labels of the blocks that a run visits. A block that repeats at once is given once, and a
+/// long path by its two ends.
+pub(crate) fn path_of(function: &Function, witness: &Witness) -> String {
+    const ENDS: usize = 8;
+    let hidden = usize::from(function.has_several_entries());
+    let visits = witness.path[hidden..].chunk_by(|a, b| a == b);
+    let labels = visits.map(|visits| match (&function[visits[0]].label, visits.len()) {
+        (label, 1) => label.to_string(),
+        (label, times) => format!("{label} ({times} times)"),
+    });
+    let mut labels: Vec<String> = labels.collect();
+    if let Some(more @ 2..) = labels.len().checked_sub(2 * ENDS) {
+        labels.splice(ENDS..ENDS + more, [format!("({more} more)")]);
+    }
+    labels.join(" -> ")
 }
 
 /// The listing that a symptom carries, read back and judged again so that it has lines.

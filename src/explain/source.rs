@@ -34,6 +34,7 @@ impl<'a> Source<'a> {
     }
 
     /// The function that starts on line `first` of a whole file.
+    #[cfg(test)]
     pub(crate) fn within(file: &'a str, first: u32) -> Self {
         let file = file.trim_start_matches('\u{feff}');
         let before = file.split_inclusive('\n').take(first.saturating_sub(1) as usize);
@@ -42,6 +43,11 @@ impl<'a> Source<'a> {
 
     pub(crate) fn numbered_from(self, first_shown: u32) -> Self {
         Self { first_shown, ..self }
+    }
+
+    /// The model's number for the `fn` line.
+    pub(super) fn first(self) -> u32 {
+        self.first
     }
 
     /// The number that people see for the model's `line`.

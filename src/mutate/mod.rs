@@ -4,6 +4,7 @@
 //! right is for the judges to say: some changes always keep it so, some seldom do.
 
 mod edits;
+mod pairs;
 mod places;
 mod rewrites;
 mod roots;
@@ -36,7 +37,7 @@ const MUTATIONS: [(&str, u32, Change); 18] = [
     ("constant-halves", 25, rewrites::constant_from_halves),
     ("remove-pure", 25, rewrites::remove_pure),
     ("recompute", 25, rewrites::recompute),
-    // Only Z3 proves these, each at the cost of hundreds of other mutants.
+    // Some of these need Z3, each at the cost of hundreds of other mutants.
     ("insert-identity", 1, rewrites::identity),
     ("xor-swap", 4, rewrites::xor_swap),
 ];

@@ -13,13 +13,13 @@ impl Observer for NoContradiction {
     fn advance(&self, _: u64) {}
 
     fn notice(&self, oddity: Oddity) {
-        assert!(!oddity.is_contradiction, "{}\n{}", oddity.note, oddity.case);
+        assert!(!oddity.is_contradiction, "{}\n{}", oddity.note, oddity.text);
     }
 }
 
 #[test]
 fn the_judges_agree_on_mutants_that_mostly_get_past_the_rules() {
-    let trial = Trial { seed: 1, mutants: 3000, size: None, edits_only: false };
+    let trial = Trial { seed: 1, mutants: 3000, size: None, edits_only: false, pairs: false };
     let report = trial.run(1, &NoContradiction);
     let total = report.total();
     assert_eq!((total.mutants, total.contradictions, report.unproved), (3000, 0, 0));
@@ -28,8 +28,18 @@ fn the_judges_agree_on_mutants_that_mostly_get_past_the_rules() {
 }
 
 #[test]
+fn the_judges_agree_on_pairs_and_new_blocks_keep_a_pair_right() {
+    let trial = Trial { seed: 3, mutants: 1000, size: Some(20), edits_only: false, pairs: true };
+    let report = trial.run(1, &NoContradiction);
+    let total = report.total();
+    assert!(total.mutants == 1000 && total.proved >= 200 && total.wrong >= 200, "{total:?}");
+    assert!(total.unknown < 30 && report.unpaired < report.listings, "{report:?}");
+    assert!(["split-block", "duplicate-block"].iter().all(|it| report.by_mutation[it].proved > 0));
+}
+
+#[test]
 fn edits_only_has_three_mutations_and_threads_change_nothing() {
-    let trial = Trial { seed: 2, mutants: 600, size: Some(20), edits_only: true };
+    let trial = Trial { seed: 2, mutants: 600, size: Some(20), edits_only: true, pairs: false };
     let report = trial.run(1, &NoContradiction);
     assert!(report.by_mutation.keys().eq(&["drop-edit", "move-edit", "redirect-edit"]));
     assert_eq!(report, trial.run(2, &NoContradiction));

@@ -2,13 +2,13 @@
 //!
 //! Invariant: mutant `i` of a seed is the same whatever the number of threads.
 
-use super::{Mutant, Mutator};
+use super::{Mutator, one_in, pairs};
 use crate::campaign::case_seed;
 use crate::{Allocator, Case, Generator, Stats, allocate};
 use arbitrary::Unstructured;
 use rand::{RngCore, SeedableRng};
 use rand_chacha::ChaCha8Rng;
-use regproof_verify::{Function, Judge, Target, Verdict, check, cross_check};
+use regproof_verify::{Dumps, Error, Function, Judge, Target, Verdict, check, cross_check};
 use serde::Serialize;
 use std::collections::BTreeMap;
 use std::ops::{AddAssign, Range};
@@ -23,6 +23,10 @@ const PER_LISTING: usize = 48;
 const OPERANDS_PER_LISTING: usize = 2000;
 /// The most functions that one share draws. Only a broken allocator makes it need so many.
 const MOST_LISTINGS: usize = 1024;
+/// The most changes to the graph and the order in one pair.
+const MOST_CHANGES: usize = 4;
+/// The interpreter's runs of each pair that is proved.
+const PAIR_RUNS: usize = 8;
 
 /// What the judges said of some mutants.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
@@ -55,7 +59,8 @@ pub(crate) struct Oddity {
     pub(crate) is_contradiction: bool,
     /// The mutation, and what the judges said.
     pub(crate) note: String,
-    pub(crate) case: Case,
+    /// The mutant as a `.rp` file.
+    pub(crate) text: String,
 }
 
 /// The results of a trial.
@@ -66,6 +71,8 @@ pub(crate) struct Report {
     pub(crate) listings: u64,
     /// The functions that were passed over, since they got no listing that was proved.
     pub(crate) unproved: u64,
+    /// The listings that were passed over, since they gave no pair that was proved.
+    pub(crate) unpaired: u64,
 }
 
 impl Report {
@@ -81,6 +88,7 @@ impl Report {
         }
         self.listings += other.listings;
         self.unproved += other.unproved;
+        self.unpaired += other.unpaired;
         self
     }
 }
@@ -91,6 +99,8 @@ pub(crate) struct Trial {
     pub(crate) mutants: u64,
     pub(crate) size: Option<usize>,
     pub(crate) edits_only: bool,
+    /// The mutants are pairs of dumps, not listings.
+    pub(crate) pairs: bool,
 }
 
 /// Who is told of a trial as it goes, from any thread.
@@ -146,6 +156,10 @@ impl Trial {
                 report.unproved += 1;
                 continue;
             };
+            if self.pairs && !is_proved_as_pair(&target, &listing) {
+                report.unpaired += 1;
+                continue;
+            }
             report.listings += 1;
             let mutator = Mutator::new(&target, &listing);
             let mutator = if self.edits_only { mutator.edits_only() } else { mutator };
@@ -154,17 +168,28 @@ impl Trial {
             let mutants = (0..count.min(operands)).filter_map(|_| {
                 let mut bytes = [0; 128];
                 random.fill_bytes(&mut bytes);
-                mutator.mutant(&mut Unstructured::new(&bytes))
+                let bytes = &mut Unstructured::new(&bytes);
+                match self.pairs {
+                    true => pair_mutant(&target, &mutator, bytes),
+                    false => {
+                        mutator.mutant(bytes).map(|it| (it.mutation, Subject::Listing(it.listing)))
+                    }
+                }
             });
-            for (Mutant { listing, mutation }, index) in mutants.zip(&mut due) {
-                let (tally, remark) = judge(&target, &listing, index);
+            for ((mutation, subject), index) in mutants.zip(&mut due) {
+                let (tally, remark) = judge(&target, &subject, index);
                 *report.by_mutation.entry(mutation).or_default() += tally;
                 if let Some(remark) = remark {
                     observer.notice(Oddity {
                         index,
                         is_contradiction: tally.contradictions > 0,
                         note: format!("{mutation}: {remark}"),
-                        case: Case::new(target.clone(), listing),
+                        text: match subject {
+                            Subject::Listing(it) => Case::new(target.clone(), it).to_string(),
+                            Subject::Pair(it) => {
+                                format!("{}{}", target.header(), it.display(&target))
+                            }
+                        },
                     });
                 }
             }
@@ -185,16 +210,66 @@ pub(super) fn proved_listing(
     catch_unwind(AssertUnwindSafe(attempt)).ok()?
 }
 
+/// A mutant of either kind.
+enum Subject {
+    Listing(Function),
+    Pair(Box<Dumps>),
+}
+
+impl Subject {
+    /// The verdict, and how the interpreter's runs contradict it, if they do.
+    fn cross_check(&self, target: &Target, seed: u64) -> Result<(Verdict, Option<String>), Error> {
+        let dumps = match self {
+            Self::Listing(listing) => {
+                let checked = cross_check(target, None, listing, seed)?;
+                return Ok((checked.verdict, checked.contradiction));
+            }
+            Self::Pair(dumps) => dumps,
+        };
+        let verdict = dumps.check(target)?.verdict;
+        let runs =
+            verdict.is_proved().then(|| dumps.survey(target, seed, PAIR_RUNS)).transpose()?;
+        let failure = runs.as_ref().and_then(|it| it.verdict.failure());
+        Ok((verdict, failure.map(|it| format!("proved, but a run shows: {}", it.message))))
+    }
+}
+
+fn is_proved_as_pair(target: &Target, listing: &Function) -> bool {
+    pairs::dumps_of(listing)
+        .is_some_and(|it| it.check(target).is_ok_and(|it| it.verdict.is_proved()))
+}
+
+/// The dumps of a mutant of the listing or of the listing itself, with a few changes in the dump
+/// after. The name is of the last change.
+fn pair_mutant(
+    target: &Target,
+    mutator: &Mutator,
+    bytes: &mut Unstructured,
+) -> Option<(&'static str, Subject)> {
+    let mutant = if one_in(bytes, 2) { mutator.mutant(bytes) } else { None };
+    let mut dumps = pairs::dumps_of(mutant.as_ref().map_or(mutator.listing, |it| &it.listing))?;
+    let mut name = mutant.map(|it| it.mutation);
+    for _ in 0..MOST_CHANGES {
+        if name.is_none() || one_in(bytes, 3) {
+            name = pairs::change(&mut dumps.after, bytes).or(name);
+        }
+    }
+    // Not every change keeps a dump well formed: a procedure must stay in one piece, say.
+    dumps.validate(target).ok()?;
+    Some((name?, Subject::Pair(Box::new(dumps))))
+}
+
 /// The tally of one mutant, and what is odd about it, if anything is.
-fn judge(target: &Target, mutant: &Function, seed: u64) -> (Tally, Option<String>) {
+fn judge(target: &Target, mutant: &Subject, seed: u64) -> (Tally, Option<String>) {
     let mut tally = Tally { mutants: 1, ..Tally::default() };
     let broken = Tally { contradictions: 1, ..tally };
-    let checked = match catch_unwind(AssertUnwindSafe(|| cross_check(target, None, mutant, seed))) {
-        Ok(Ok(checked)) => checked,
-        Ok(Err(error)) => return (broken, Some(format!("malformed: {error}"))),
-        Err(_) => return (broken, Some("a judge panicked".into())),
-    };
-    let verdict = &checked.verdict;
+    let (verdict, contradiction) =
+        match catch_unwind(AssertUnwindSafe(|| mutant.cross_check(target, seed))) {
+            Ok(Ok(checked)) => checked,
+            Ok(Err(error)) => return (broken, Some(format!("malformed: {error}"))),
+            Err(_) => return (broken, Some("a judge panicked".into())),
+        };
+    let verdict = &verdict;
     tally.past_rules = verdict.failure().is_none_or(|it| it.judge != Judge::Rules).into();
     let mut remark = None;
     match verdict {
@@ -202,7 +277,7 @@ fn judge(target: &Target, mutant: &Function, seed: u64) -> (Tally, Option<String
         Verdict::Wrong(_) => tally.wrong = 1,
         _ => tally.unknown = 1,
     }
-    if let Some(how) = &checked.contradiction {
+    if let Some(how) = contradiction {
         tally.contradictions = 1;
         remark = Some(format!("the judges contradict each other: {how}"));
     } else if let Verdict::Unknown(reason) = verdict {

@@ -12,6 +12,7 @@
 
 mod budget;
 mod contract;
+pub(crate) mod dumps;
 mod function;
 mod machine;
 mod passes;
@@ -24,6 +25,7 @@ use crate::{Case, Feature, Features};
 pub(crate) use budget::Budget;
 use contract::Breaches;
 use function::Repair;
+pub(crate) use function::drop_unreachable_blocks;
 pub(crate) use function::flow::blocks_out_of_order;
 pub(crate) use function::has_allocation;
 use machine::Sketch;

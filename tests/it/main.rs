@@ -11,6 +11,7 @@ mod library;
 mod llvm;
 mod manual;
 mod pages;
+mod pairs;
 mod pipeline;
 mod sandbox;
 mod selftest;

@@ -11,7 +11,8 @@ mod operands;
 mod tidy;
 pub(super) mod values;
 
-pub(super) use tidy::{Repair, tidy};
+pub(crate) use tidy::drop_unreachable_blocks;
+pub(super) use tidy::{Repair, compact_vregs, tidy};
 
 use regproof_verify::{Function, Opcode, Operand, Status};
 

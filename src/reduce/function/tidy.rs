@@ -26,7 +26,7 @@ pub(in crate::reduce) fn tidy(function: &mut Function, repair: Repair, allows_de
     compact_vregs(function);
 }
 
-fn drop_unreachable_blocks(function: &mut Function) {
+pub(crate) fn drop_unreachable_blocks(function: &mut Function) {
     let mut reached = vec![false; function.blocks.len()];
     let mut pending = vec![Function::ENTRY];
     while let Some(block) = pending.pop() {
@@ -132,7 +132,7 @@ fn drop_dead_results(function: &mut Function) {
     drop_results(function, |vreg| !is_read[vreg.index()]);
 }
 
-fn compact_vregs(function: &mut Function) {
+pub(in crate::reduce) fn compact_vregs(function: &mut Function) {
     let old = std::mem::take(&mut function.vregs);
     let mut numbers = vec![None; old.len()];
     let Function { vregs, blocks, params, .. } = function;

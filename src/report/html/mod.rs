@@ -1,4 +1,4 @@
-//! Self-contained pages: one for a listing or a finding, and an index of a campaign.
+//! Self-contained pages: one for a listing, a pair or a finding, and an index of a campaign.
 //!
 //! Invariant: users' text reaches a page only through the template engine's escaping, or as JSON
 //! that the script puts into text nodes.
@@ -8,6 +8,7 @@ mod chart;
 mod finding;
 mod index;
 mod page;
+mod pair;
 
 pub(crate) use index::write_index;
 pub(crate) use page::Page;
@@ -16,10 +17,12 @@ use anyhow::Result;
 use minijinja::Environment;
 use serde_json::Value;
 
-const FILES: [(&str, &str); 9] = [
+const FILES: [(&str, &str); 11] = [
     ("page.html", include_str!("page.html")),
     ("index.html", include_str!("index.html")),
     ("finding.html", include_str!("finding.html")),
+    ("pair.html", include_str!("pair.html")),
+    ("values.html", include_str!("values.html")),
     ("about.html", include_str!("about.html")),
     ("style.css", include_str!("style.css")),
     ("graph.js", include_str!("graph.js")),

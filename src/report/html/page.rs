@@ -16,6 +16,11 @@ const BINARY: (u32, u32) = (64, 1);
 /// A list of clobbers with more bytes than this is folded.
 const LONGEST_CLOBBERS: usize = 100;
 
+/// Both values of a witness, for `values.html`.
+pub(super) fn in_binary(values: Difference) -> Value {
+    json!({"summary": values.summary(), "rows": values.rows(BINARY.0, BINARY.1)})
+}
+
 pub(crate) struct Page<'a> {
     /// Where the listing comes from: a file, or an allocator.
     pub(crate) origin: &'a str,
@@ -61,7 +66,7 @@ impl Page<'_> {
             "headline": headline,
             "story": story.collect::<Value>(),
             "path": explanation.and_then(Explanation::path),
-            "values": values.map(|it| json!({"summary": it.summary(), "rows": it.rows(BINARY.0, BINARY.1)})),
+            "values": values.map(in_binary),
             "lines": lines.collect::<Value>(),
             "data": {
                 "blocks": self.blocks(),

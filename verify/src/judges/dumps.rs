@@ -59,6 +59,11 @@ impl Dumps {
         })
     }
 
+    /// Checks that both are well formed.
+    pub fn validate(&self, target: &Target) -> Result<(), Error> {
+        validate_dump(target, &self.before).and_then(|()| validate_dump(target, &self.after))
+    }
+
     /// Says whether the dump after does only what the dump before may do. The error is for one that
     /// is malformed.
     pub fn check(&self, target: &Target) -> Result<Comparison, Error> {
@@ -92,7 +97,7 @@ impl Dumps {
         rest: impl FnOnce(&Pair, &Telling) -> Comparison,
     ) -> Result<Comparison, Error> {
         let dumps = [&self.before, &self.after];
-        dumps.iter().try_for_each(|dump| validate_dump(target, dump))?;
+        self.validate(target)?;
         let told = Telling {
             target,
             dumps,
