@@ -1,9 +1,9 @@
 //! How time and memory grow with the size of a function, and with the number of workers.
 
-use crate::measure::{best, megabytes, once};
+use crate::measure::{alone, best, megabytes, once};
 use crate::{row, shapes};
 use anyhow::{Context, Result, ensure};
-use regproof::verify::{Target, Verdict, check, parse};
+use regproof::verify::{Target, Verdict, check, parse, parse_pairs};
 use regproof::{Generator, Stats};
 use std::process::{Command, Stdio};
 
@@ -31,7 +31,7 @@ pub fn allocators() -> Result<()> {
             let mut total = 0.0;
             for case in (0..5).map(|seed| generator.seeded(seed)) {
                 let (seconds, listing) =
-                    once(|| allocator.allocate(&target, &case.function, &mut Stats::default()));
+                    alone(|| allocator.allocate(&target, &case.function, &mut Stats::default()));
                 total += listing.map(|_| seconds / 5.0)?;
             }
             Ok(total)
@@ -59,14 +59,15 @@ pub fn shapes() -> Result<()> {
             ensure!(outcome.is_proved(), "{name}, {size} instructions: {outcome:?}");
             seconds.push(best(|| verdict(&text)));
         }
-        let (finding, outcome) = once(|| verdict(&shapes::spoiled(&text)));
+        let (finding, outcome) = alone(|| verdict(&shapes::spoiled(&text)));
         ensure!(outcome?.failure().is_some(), "{name}: the planted mistake is not found");
+        let parsed = megabytes(|| parse(&text));
         let steps = |it: &[f64]| format!("{:.1} and {:.1}", it[1] / it[0], it[2] / it[1]);
         let (time, most) = (seconds[2], memory[2]);
         row(
             &format!("parsing and checking, {name}"),
             format!(
-                "{} times the time, {} times the memory; {time:.2} s and {most:.0} MB, `wrong` in {finding:.2} s",
+                "{} times the time, {} times the memory; {time:.2} s and {most:.0} MB ({parsed:.0} to parse), `wrong` in {finding:.2} s",
                 steps(&seconds),
                 steps(&memory)
             ),
@@ -75,13 +76,13 @@ pub fn shapes() -> Result<()> {
     Ok(())
 }
 
-/// The largest listing of a file.
-pub fn listing_file(path: &str) -> Result<()> {
-    let file = parse(&std::fs::read_to_string(path)?).with_context(|| path.to_owned())?;
-    let listing =
-        file.functions.iter().max_by_key(|it| it.insts().count()).context("it is empty")?;
-    let judge = || check(&file.target, listing);
-    let (name, size) = (judge()?.name(), listing.insts().count());
+/// The first pair of a file.
+pub fn pair_file(path: &str) -> Result<()> {
+    let file =
+        parse_pairs(&std::fs::read_to_string(path)?, None).with_context(|| path.to_owned())?;
+    let dumps = file.functions.into_iter().next().context("it is empty")??;
+    let judge = || dumps.check(&file.target);
+    let (name, size) = (judge()?.verdict.name(), dumps.after.insts().count());
     let (seconds, memory) = (best(judge), megabytes(judge));
     let stem = std::path::Path::new(path).file_stem().unwrap_or_default().display();
     row(

@@ -1,6 +1,6 @@
 //! Prints the table of docs/measurements.md. Each figure is a ratio of two sides in one run.
 //!
-//! Arguments that end in `.rp` are more listings to time. Any other names a group of rows to run.
+//! Arguments that end in `.rp` are pairs to time. Any other names a group of rows to run.
 
 mod growth;
 mod measure;
@@ -33,5 +33,5 @@ fn main() -> anyhow::Result<()> {
             run()?;
         }
     }
-    files.iter().try_for_each(|file| growth::listing_file(file))
+    files.iter().try_for_each(|file| growth::pair_file(file))
 }

@@ -5,7 +5,7 @@
 /// Writes a listing of about this many instructions.
 type Shape = fn(usize) -> String;
 
-pub const ALL: [(&str, Shape); 9] = [
+pub const ALL: [(&str, Shape); 12] = [
     ("a row of small loops", loops),
     ("one loop nest", nest),
     ("an irreducible graph", irreducible),
@@ -15,6 +15,9 @@ pub const ALL: [(&str, Shape); 9] = [
     ("one chain of copies", copies),
     ("2,048-bit tuples, read in part", tuples),
     ("loops with partial writes", partial_writes),
+    ("many values, many blocks and a slice", live_through_with_slice),
+    ("one stack map with many roots", roots),
+    ("a loop that rotates many parameters", rotation),
 ];
 
 const LAST_LINE: &str = "ret %a(any)@[0]\n}\n";
@@ -79,7 +82,6 @@ fn switch(size: usize) -> String {
 
 fn live_through(size: usize) -> String {
     let values = 0..size / 12;
-    let slot = |id| 256 + 8 * id;
     let spills =
         values.clone().map(|id| format!("%v{id}:gpr@r1 = op\n+ [{}] = copy r1\n", slot(id)));
     let diamonds = values.clone().map(|id| {
@@ -124,4 +126,43 @@ fn partial_writes(size: usize) -> String {
             work(id)
         )
     }))
+}
+
+fn live_through_with_slice(size: usize) -> String {
+    live_through(size)
+        .replace(LAST_LINE, &format!("+ r1 = copy [0]\nuse %a[0:8]@r1[0:8]\n{LAST_LINE}"))
+}
+
+fn slot(id: usize) -> usize {
+    256 + 8 * id
+}
+
+fn roots(size: usize) -> String {
+    let values = 0..size / 4;
+    let spills =
+        values.clone().map(|id| format!("%o{id}:gpr ref@r1 = new\n+ [{}] = copy r1\n", slot(id)));
+    let roots: Vec<_> = values.clone().map(|id| format!("[{}]:64", slot(id))).collect();
+    let spills = spills.chain([format!("poll roots({})\n", roots.join(", "))]);
+    let reloads = values.map(|id| format!("+ r1 = copy [{}]\nuse %o{id}@r1\n", slot(id)));
+    listing(spills.chain(reloads))
+}
+
+fn rotation(size: usize) -> String {
+    let count = size / 4;
+    let list = |name: &dyn Fn(usize) -> String| Vec::from_iter((0..count).map(name)).join(", ");
+    let spills = (0..count).map(|id| format!("%v{id}:gpr@r1 = op\n+ [{}] = copy r1\n", slot(id)));
+    let head = format!(
+        "jump -> head({})\nhead({}):\n+ r2 = copy [{}]\nbr %p0@r2 -> again, after\nagain:\n",
+        list(&|id| format!("%v{id}")),
+        list(&|id| format!("%p{id}:gpr")),
+        slot(0),
+    );
+    let moves = (1..count)
+        .map(|id| format!("+ r1 = copy [{}]\n+ [{}] = copy r1\n", slot(id), slot(id - 1)));
+    let tail = format!(
+        "+ [{}] = copy r2\njump -> head({})\nafter:\n",
+        slot(count - 1),
+        list(&|id| format!("%p{}", (id + 1) % count)),
+    );
+    listing(spills.chain([head]).chain(moves).chain([tail]))
 }

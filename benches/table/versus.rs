@@ -1,6 +1,6 @@
 //! regproof against regalloc2, on the functions of regalloc2's own generator.
 
-use crate::measure::{best, megabytes, once};
+use crate::measure::{alone, best, megabytes};
 use crate::row;
 use anyhow::{Context, Result, ensure};
 use arbitrary::Unstructured;
@@ -9,7 +9,7 @@ use regalloc2::checker::Checker;
 use regalloc2::fuzzing::func::{Func, Options, machine_env};
 use regalloc2::{Ctx, Function as _, MachineEnv, Output, RegallocOptions};
 use regproof::verify::{check, check_against, cross_check};
-use regproof::{Case, Generator, Stats, regalloc2_listing};
+use regproof::{Case, Features, Generator, Stats, check_regalloc2, regalloc2_listing};
 
 /// Those of its fuzz target for ion, less the one that makes functions which cannot be allocated.
 const OPTIONS: Options = Options {
@@ -43,24 +43,23 @@ fn their_checker(function: &Func, env: &MachineEnv, output: &Output) {
     checker.run().expect("regalloc2's checker objects");
 }
 
-fn our_checker(case: &Case) {
-    assert!(check(&case.target, &case.function).is_ok_and(|verdict| verdict.is_proved()));
+fn our_checker(function: &Func, env: &MachineEnv, output: &Output) {
+    assert!(check_regalloc2(function, env, output).is_ok_and(|verdict| verdict.is_proved()));
 }
 
 pub fn small_functions() -> Result<()> {
     let (env, context) = (&machine_env(), &mut Ctx::default());
     let linear_scan = regproof::allocator("linear-scan").context("no linear-scan")?;
     let functions = (0..).filter_map(|seed| generated(&random_bytes(seed, 1 << 16), &OPTIONS));
-    let [mut insts, mut allocating, mut theirs, mut converting] = [0.0; 4];
+    let [mut insts, mut allocating, mut theirs] = [0.0; 3];
     let [mut ours, mut all_judges, mut scanning] = [0.0; 3];
     for function in functions.take(300) {
         insts += function.num_insts() as f64;
         allocating += best(|| ion(&function, env, context).edits.len());
         let output = ion(&function, env, context);
         theirs += best(|| their_checker(&function, env, output));
-        converting += best(|| regalloc2_listing(&function, env, output).is_ok());
         let case = regalloc2_listing(&function, env, output)?;
-        ours += best(|| our_checker(&case));
+        ours += best(|| our_checker(&function, env, output));
         all_judges += best(|| cross_check(&case.target, None, &case.function, 0));
         let mut input = case.function.stripped();
         input.frame = None;
@@ -74,17 +73,34 @@ pub fn small_functions() -> Result<()> {
     };
     let size = insts / 300.0;
     row(
-        &format!("rules and checker against its checker, {size:.0} instructions"),
+        &format!("`check_regalloc2` against its checker, {size:.0} instructions"),
         against(ours, theirs),
     );
-    row("the same, with the conversion to a listing", against(ours + converting, theirs));
-    row("rules and checker against ion allocating", against(ours, allocating));
+    row("`check_regalloc2` against ion allocating", against(ours, allocating));
     row(
-        "checker, bit tracker and interpreter against ion allocating",
+        "a campaign's proof and runs of the listing against ion allocating",
         against(all_judges, allocating),
     );
     row("linear-scan against ion", against(scanning, allocating));
+    let proving = proving_greedy()?;
+    row(
+        "proving `greedy`'s listings with all features, in ion's time for an instruction",
+        format!("{:.2}: {:.2} µs", proving / (allocating / insts), proving * 1e6),
+    );
     Ok(())
+}
+
+/// The seconds for each instruction of the original.
+fn proving_greedy() -> Result<f64> {
+    let greedy = regproof::allocator("greedy").context("no greedy")?;
+    let generator = Generator::new().features(Features::latest()).size(200);
+    let (mut seconds, mut insts) = (0.0, 0);
+    for Case { target, function, .. } in (0..200).map(|seed| generator.seeded(seed)) {
+        let listing = greedy.allocate(&target, &function, &mut Stats::default())?;
+        seconds += best(|| assert!(check(&target, &listing).is_ok_and(|it| it.is_proved())));
+        insts += function.insts().count();
+    }
+    Ok(seconds / insts as f64)
 }
 
 pub fn huge_function() -> Result<()> {
@@ -94,25 +110,15 @@ pub fn huge_function() -> Result<()> {
     let (env, context) = (&machine_env(), &mut Ctx::default());
     let output = ion(&function, env, context);
     let mut theirs = 0.0;
-    let their_memory = megabytes(|| theirs = once(|| their_checker(&function, env, output)).0);
-    let convert = || regalloc2_listing(&function, env, output);
-    let (converting, listing_memory) = (best(convert), megabytes(convert));
-    let case = convert()?;
-    let (ours, memory) = (best(|| our_checker(&case)), megabytes(|| our_checker(&case)));
-    let against = |ours: f64, memory: f64| {
-        let times = theirs / ours;
+    let their_memory = megabytes(|| theirs = alone(|| their_checker(&function, env, output)).0);
+    let judge = || our_checker(&function, env, output);
+    let (ours, memory) = (best(judge), megabytes(judge));
+    row(
+        &format!("`check_regalloc2` against its checker, {} instructions", function.num_insts()),
         format!(
-            "{times:.0} times as fast: {ours:.3} s and {memory:.0} MB against {theirs:.1} s and {their_memory:.0} MB"
-        )
-    };
-    let size = function.num_insts();
-    row(
-        &format!("rules and checker against its checker, {size} instructions"),
-        against(ours, memory),
-    );
-    row(
-        "the same, with the conversion to a listing",
-        against(ours + converting, memory + listing_memory),
+            "{:.0} times as fast: {ours:.3} s and {memory:.0} MB against {theirs:.1} s and {their_memory:.0} MB",
+            theirs / ours
+        ),
     );
     Ok(())
 }
@@ -120,7 +126,7 @@ pub fn huge_function() -> Result<()> {
 pub fn fuzz_loops() -> Result<()> {
     let (env, context) = (&machine_env(), &mut Ctx::default());
     let inputs: Vec<_> = (0..1500).map(|seed| random_bytes(seed, 1 << 16)).collect();
-    let (seconds, insts) = once(|| {
+    let (seconds, insts) = alone(|| {
         let functions = inputs.iter().filter_map(|bytes| generated(bytes, &OPTIONS));
         let sizes = functions.map(|function| {
             their_checker(&function, env, ion(&function, env, context));
@@ -134,7 +140,7 @@ pub fn fuzz_loops() -> Result<()> {
     let generator = Generator::new().features(allocator.features()).size(200);
     // Our generator reaches ion's panics, which take their time and count no instruction.
     std::panic::set_hook(Box::new(|_| {}));
-    let (seconds, insts) = once(|| {
+    let (seconds, insts) = alone(|| {
         let judged = (0..1500).filter_map(|seed| {
             let Case { target, function, .. } = generator.seeded(seed);
             let allocate = || allocator.allocate(&target, &function, &mut Stats::default());
