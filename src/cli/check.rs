@@ -4,10 +4,10 @@ use super::Status;
 use super::input::{Input, each_input, malformed};
 use super::pairs::Pairs;
 use crate::campaign::Header;
-use crate::report::{Colour, Judged};
+use crate::report::{Colour, Judged, note};
 use anyhow::{Context, Result, ensure};
 use regproof_verify::{Error, Function, Target, Verdict};
-use std::io::Write;
+use std::io::{IsTerminal, Write};
 use std::path::PathBuf;
 
 /// Judge listings, or dumps from before and after a pass: proved, wrong or unknown
@@ -36,11 +36,19 @@ pub(super) fn run(args: &Args, out: &mut dyn Write) -> Result<Status> {
         "this build has no Z3: install libz3-dev and pkg-config, then build with `cargo build --release --features smt`"
     );
     let (mut script, colour) = (String::new(), Colour::of_standard_output());
+    let mut has_listings = false;
     let before = args.before.as_deref().map(Input::read).transpose()?;
     let status = each_input(&args.files, |input| match Pairs::of(before.as_ref(), input) {
         Some(pairs) => check_pairs(args, pairs, colour, out),
-        None => check_listings(args, input, &mut script, colour, out),
+        None => {
+            has_listings = true;
+            check_listings(args, input, &mut script, colour, out)
+        }
     })?;
+    // Programs read the lines as they are, and have `covers` in the JSON.
+    if has_listings && status == Status::Success && !args.json && std::io::stderr().is_terminal() {
+        note("`proved` covers the allocation as listed, and no pass before or after it");
+    }
     if let Some(path) = &args.smt_lib {
         std::fs::write(path, script).with_context(|| path.display().to_string())?;
     }

@@ -40,6 +40,7 @@ impl JudgedPair<'_> {
             row["before_line"] = self.dumps.before[site].pos.line.into();
         }
         if self.comparison.verdict.is_proved() {
+            row["covers"] = "pass".into();
             row["not_covered"] = NOT_COVERED.into_iter().collect();
         }
         row

@@ -19,7 +19,10 @@ impl Judged<'_> {
         let Self { file, listing, verdict, .. } = self;
         let mut row = json!({"file": file, "function": listing.name, "verdict": verdict.name()});
         match verdict {
-            Verdict::Proved(judge) => row["judge"] = judge.name().into(),
+            Verdict::Proved(judge) => {
+ row["judge"] = judge.name().into();
+ row["covers"] = "allocation".into();
+}
             Verdict::Wrong(failure) => {
                 row["judge"] = failure.judge.name().into();
                 row["rule"] = failure.rule.into();

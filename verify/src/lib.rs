@@ -1,6 +1,6 @@
 //! Proves that a register allocation computes what the original function does.
 //!
-//! This crate is all that a verdict trusts. It knows nothing of how allocations are made.
+//! Or that any pass does: see [`Dumps`] and [`pair`]. This crate knows nothing of how the code is made.
 //!
 //! ```
 //! let file = regproof_verify::parse(
