@@ -50,6 +50,7 @@ pub(super) fn dumps_of(listing: &Function) -> Option<Dumps> {
 fn lower(operand: &mut Operand) -> Option<()> {
     if let Some(virtual_operand) = operand.as_virtual() {
         let Some(Place::Location(at)) = virtual_operand.at else { return None };
+        (!virtual_operand.constraints.also).then_some(())?;
         *operand = at.into();
     }
     Some(())

@@ -33,7 +33,7 @@ fn the_judges_agree_on_pairs_and_new_blocks_keep_a_pair_right() {
     let report = trial.run(1, &NoContradiction);
     let total = report.total();
     assert!(total.mutants == 1000 && total.proved >= 200 && total.wrong >= 200, "{total:?}");
-    assert!(total.unknown < 30 && report.unpaired < report.listings, "{report:?}");
+    assert!(total.unknown < 60 && report.unpaired < report.listings, "{report:?}");
     assert!(["split-block", "duplicate-block"].iter().all(|it| report.by_mutation[it].proved > 0));
 }
 

@@ -6,7 +6,8 @@ use regproof_verify::{Comparison, Dumps, Target};
 use serde_json::Value;
 
 /// What two dumps cannot say of each other, so that their `proved` leaves it out.
-const NOT_COVERED: [&str; 3] = ["classes", "early and late operands", "legality of copies"];
+const NOT_COVERED: [&str; 5] =
+    ["classes", "pins", "limits", "early and late operands", "legality of copies"];
 
 /// Two dumps from files, and their verdict. Each array has the dump before and then the one after.
 pub(crate) struct JudgedPair<'a> {

@@ -20,9 +20,9 @@ impl Judged<'_> {
         let mut row = json!({"file": file, "function": listing.name, "verdict": verdict.name()});
         match verdict {
             Verdict::Proved(judge) => {
- row["judge"] = judge.name().into();
- row["covers"] = "allocation".into();
-}
+                row["judge"] = judge.name().into();
+                row["covers"] = "allocation".into();
+            }
             Verdict::Wrong(failure) => {
                 row["judge"] = failure.judge.name().into();
                 row["rule"] = failure.rule.into();

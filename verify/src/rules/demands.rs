@@ -26,6 +26,12 @@ fn name(inst: &Inst) -> Name<'_> {
     (&inst.opcode, inst.results.len(), inst.inputs.iter().map(Operand::as_constant).collect())
 }
 
+/// Where the bits of `operand` must be. The place of a slice may be given as that of its whole vreg.
+fn fixed_place(operand: &Operand) -> Option<Location> {
+    let (fixed, bits) = (operand.constraints().fixed?, operand.as_virtual()?.bits);
+    bits.filter(|it| it.width() < fixed.width()).and_then(|it| fixed.slice(it)).or(Some(fixed))
+}
+
 impl<'a> Demands<'a> {
     pub(crate) fn of(target: &'a Target, before: &'a Function) -> Self {
         let mut this = Self { target, by_name: FxHashMap::default() };
@@ -40,7 +46,7 @@ impl<'a> Demands<'a> {
     fn demand(&self, inst: &Inst) -> Demand {
         let operands = inst.operands().map(|operand| match *operand {
             Operand::Physical(reg) => (Some(self.target.whole(reg)), None),
-            _ => (operand.constraints().fixed, operand.constraints().tied),
+            _ => (fixed_place(operand), operand.constraints().tied),
         });
         let clobbers = inst.clobbers.iter().filter(|at| at.address().is_none());
         Demand {
@@ -51,13 +57,18 @@ impl<'a> Demands<'a> {
 
     fn meets(&self, inst: &Inst, demand: &Demand) -> Result<(), Broken> {
         let (target, own) = (self.target, self.demand(inst));
-        let place = |it: &Operand| it.held_in(target).or(it.constraints().fixed);
+        let place = |it: &Operand| it.held_in(target).or(fixed_place(it));
         let vreg = |it: &Operand| it.as_virtual().map(|it| (it.vreg, it.bits));
         for (index, (operand, &(fixed, tied))) in inst.operands().zip(&demand.operands).enumerate()
         {
             let (kind, number) =
                 index.checked_sub(inst.results.len()).map_or(("result", index), |it| ("input", it));
-            if let Some(fixed) = fixed.filter(|&fixed| place(operand) != Some(fixed)) {
+            // Another name for the same bits reads the same, but may write differently.
+            let is_at = |at, fixed| {
+                at == fixed || kind == "input" && target.spans(at) == target.spans(fixed)
+            };
+            if let Some(fixed) = fixed.filter(|&it| !place(operand).is_some_and(|at| is_at(at, it)))
+            {
                 broken!("fixed", "{kind} {number} must be in `{}`", fixed.display(target));
             }
             if let Some(input) = tied.filter(|_| operand.constraints().tied != tied) {

@@ -29,6 +29,9 @@ impl Validator<'_> {
                 "a dump has no `+`, `-`, `@` or `exchanged`: write each operand as it is there"
             );
         }
+        if inst.results.iter().any(|it| it.constraints().also) {
+            fail!(inst.pos, "a dump has no `also`: write the second place as a `copy`");
+        }
         let widths = || inst.inputs.iter().map(|it| self.function.operand_width(self.target, it));
         let has_two_alike =
             matches!(widths().collect::<Vec<_>>()[..], [Some(a), Some(b)] if a == b);

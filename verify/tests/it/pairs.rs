@@ -79,6 +79,7 @@ fn a_malformed_pair_names_its_line_and_its_cause() {
         ("before fn f() {\nb:\nret\n}", 6, "defined twice"),
         ("after fn f() {\nb:\n+ rax = copy rdi\nret\n}", 8, "a dump has no `+`"),
         ("after fn f(%a:gpr(rdi)) {\nb:\nret %a@rdi\n}", 8, "a dump has no `+`"),
+        ("after fn f() {\nb:\n%a:gpr, %a(stack, also) = op\nret\n}", 8, "no `also`"),
         ("after fn f() {\nb:\nassert rax, eax\nret\n}", 8, "`assert` takes two"),
         ("after fn f() {\nb:\nrax = add rax, 1 -> b, b\n}", 8, "a branch without effects"),
         ("after fn f() {\nb:\nrax = pure f touches(g)\nret\n}", 8, "`touches` is for"),
