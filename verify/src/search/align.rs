@@ -174,7 +174,11 @@ impl Aligner<'_> {
                 if fit && ours.eq(theirs) {
                     return Some([true, true]);
                 }
-                let is_idle = ends.map(|(program, end)| leads_to_one_point(program, end));
+                // One that is idle up to an event is the last that could go with the other's.
+                let is_idle = ends.map(|(program, end)| {
+                    common_stop(program, end)
+                        .is_some_and(|it| !fit || program.kind(it).is_terminator())
+                });
                 let is_shared =
                     [0, 1].map(|side| self.branches()[1 - side].contains(&origins[side]));
                 let is_extra = |&it: &usize| {
@@ -271,28 +275,14 @@ fn jumps(program: &Program, point: Point) -> impl Iterator<Item = Point> {
 
 /// For each way of the branch at `end`, the event or branch that it comes to next.
 fn stops(program: &Program, end: Point) -> impl Iterator<Item = Point> {
-    const MOST_IDLE_BRANCHES: usize = 3;
-    program.successors(end).map(|start| stop(program, start, MOST_IDLE_BRANCHES))
+    let firsts = program.successors(end).map(|start| first_stop(program, start));
+    firsts.map(|first| jumps(program, first).last().unwrap_or(first))
 }
 
-/// The next event or branch, past at most `depth` branches whose ways all come to the same one.
-fn stop(program: &Program, start: Point, depth: usize) -> Point {
-    let first = first_stop(program, start);
-    let last = jumps(program, first).last().unwrap_or(first);
-    let is_passed = depth > 0
-        && matches!(program.kind(last), Kind::Branch(_))
-        && program.successors(last).len() == 2;
-    let onward =
-        is_passed.then(|| common(program.successors(last).map(|it| stop(program, it, depth - 1))));
-    onward.flatten().unwrap_or(last)
-}
-
-fn common(mut points: impl Iterator<Item = Point>) -> Option<Point> {
-    points.next().filter(|&first| points.all(|point| point == first))
-}
-
-fn leads_to_one_point(program: &Program, end: Point) -> bool {
-    common(stops(program, end)).is_some()
+/// The event or branch that every way of the branch at `end` comes to, if there is one.
+fn common_stop(program: &Program, end: Point) -> Option<Point> {
+    let mut stops = stops(program, end);
+    stops.next().filter(|&first| stops.all(|stop| stop == first))
 }
 
 /// Whether the jump at `end` comes back to itself, with no event or branch on the way.
