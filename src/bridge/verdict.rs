@@ -2,7 +2,8 @@
 //!
 //! Invariant: a pass counts as judged only if every step in which it ran is.
 
-use regproof_verify::Judge;
+use crate::report::witness_json;
+use regproof_verify::{Judge, Verdict, parse_pairs};
 use std::sync::Arc;
 
 pub(crate) struct JudgedFunction {
@@ -46,6 +47,18 @@ pub(crate) struct Fault {
     pub(crate) witness: Option<serde_json::Value>,
     /// Lines that show the compiler's own instructions.
     pub(crate) story: Vec<String>,
+}
+
+impl Fault {
+    /// Takes the line and the witness from the step's text, so that `check` gives the same ones.
+    pub(crate) fn locate_in(&mut self, text: &str) {
+        let Ok(file) = parse_pairs(text, None) else { return };
+        let Some(Ok(dumps)) = file.functions.first() else { return };
+        if let Ok(Verdict::Wrong(failure)) = dumps.check(&file.target).map(|it| it.verdict) {
+            self.line = failure.line;
+            self.witness = failure.witness.as_ref().map(|it| witness_json(&dumps.after, it));
+        }
+    }
 }
 
 impl JudgedFunction {

@@ -1,9 +1,9 @@
 //! Judges each step of a function: by the rules, and then as a pair.
 
 use super::facts::{Function, Inst, Step, Traits};
-use super::lower::{Lowered, Pinning, Task, Trouble};
+use super::lower::{Lowered, Pinning, Task, Unsupported};
 use super::passes::{self, Liberties, Standing};
-use super::rules;
+use super::rules::{self, Breach};
 use super::targets::Row;
 use super::twins::Twins;
 use crate::bridge::{Finding, JudgedFunction, JudgedStep};
@@ -59,15 +59,16 @@ impl Function {
                 let judge_from = |before: usize, liberties| {
                     let snapshots = [&self.snapshots[before], &self.snapshots[after]];
                     let twins = &Twins::new(self, snapshots);
-                    let (pinning, watched) = (Pinning::Kept, None);
+
                     let task = Task {
                         function: self,
                         step,
                         snapshots,
                         twins,
                         liberties,
-                        pinning,
-                        watched,
+                        pinning: Pinning::Kept,
+                        watched: None,
+                        breached: None,
                     };
                     task.judge(standing, wanted)
                 };
@@ -120,25 +121,20 @@ impl<'a> Task<'a> {
         if let Some(inst) = self.new_opaque_opcode().filter(|_| standing == Standing::Foreign) {
             return Finding::NotJudged(novelty(inst));
         }
-        let breach = rules::first_breach(self);
-        let attempt = match self.attempts() {
-            Ok(attempt) => attempt,
-            Err(Trouble::Unsupported(cause)) => return undecided(cause),
-            Err(Trouble::BeyondSlot(origin)) => {
-                return self.breach(origin, "frame-size", "it writes beyond its spill slot");
-            }
+        let broken = |Breach { origin, rule, cause }| match standing {
+            Standing::Understood => Finding::Wrong(self.breach(origin, rule, &cause).into()),
+            _ => Finding::NotJudged(format!("{}: {cause}", self.quote(Side::After, origin))),
         };
-        let Attempt { task, lowered: Lowered { pair, novel, .. }, outcome } = &attempt;
-        let _ = wanted.texts;
-        match (outcome, breach, novel) {
-            (_, Some(breach), _) if standing == Standing::Understood => {
-                self.breach(breach.inst.origin, breach.rule, &breach.cause)
-            }
-            (_, Some(breach), _) => Finding::NotJudged(format!(
-                "{}: {}",
-                self.quote(Side::After, breach.inst.origin),
-                breach.cause
-            )),
+        let breach = rules::first_breach(self);
+        let Attempt { mut task, lowered: Lowered { pair, novel, beyond_slot, .. }, outcome } =
+            match self.attempts() {
+                Ok(attempt) => attempt,
+                Err(Unsupported(cause)) => return breach.map_or_else(|| undecided(cause), broken),
+            };
+        let breach = breach.or(beyond_slot.map(Breach::beyond_slot));
+        task.breached = breach.as_ref().map(|it| it.origin);
+        let mut finding = match (&outcome, breach, novel) {
+            (_, Some(breach), _) => broken(breach),
             (Outcome::Proved(judge), ..) => {
                 let difference =
                     wanted.cross_check.then(|| pair.survey(0, SURVEYED_RUNS)).flatten();
@@ -154,7 +150,17 @@ impl<'a> Task<'a> {
                 Finding::Unknown(self.doubt(*origin, reason))
             }
             _ => Finding::Unknown(self.doubt(None, "the judges could not decide")),
+        };
+        // The pair of a step that has no meaning would be called wrong.
+        let has_meaning = matches!(finding, Finding::Proved(_) | Finding::Wrong(_))
+            || novel.is_none() && matches!(finding, Finding::Unknown(_));
+        if let Finding::Wrong(fault) = &mut finding {
+            evidence.text = task.text();
+            evidence.text.iter().for_each(|text| fault.locate_in(text));
+        } else if wanted.texts && has_meaning {
+            evidence.text = task.text();
         }
+        finding
     }
 
     /// An instruction that shows, without a pair, that the pass knows more of its target than we do.
@@ -178,7 +184,7 @@ impl<'a> Task<'a> {
     }
 
     /// The first attempt that gives a proof, or else the one that best shows what is wrong.
-    fn attempts(self) -> Result<Attempt<'a>, Trouble> {
+    fn attempts(self) -> Result<Attempt<'a>, Unsupported> {
         let pinnings: &[Pinning] = match self.liberties {
             it if it.contains(Liberties::RESHAPES) => &[Pinning::None, Pinning::All],
             it if it.contains(Liberties::COMMUTES) => {

@@ -2,16 +2,22 @@
 //!
 //! Invariant: a step is blamed only for what the code before it did not already break.
 
-use super::facts::{Access, Flags, Function, Inst, Literal, Reg, Storage, Traits};
+use super::facts::{Access, Flags, Function, Inst, Literal, Origin, Reg, Storage, Traits};
 use super::lower::{Entries, Task};
 use super::passes::Liberties;
 use super::targets::Row;
 use regproof_verify::pair::Side;
 
-pub(super) struct Breach<'a> {
-    pub(super) inst: &'a Inst,
+pub(super) struct Breach {
+    pub(super) origin: Origin,
     pub(super) rule: &'static str,
     pub(super) cause: String,
+}
+
+impl Breach {
+    pub(super) fn beyond_slot(origin: Origin) -> Self {
+        Self { origin, rule: "frame-size", cause: "it writes beyond its spill slot".into() }
+    }
 }
 
 type Finding = Option<(&'static str, String)>;
@@ -27,7 +33,7 @@ pub(super) fn first_breach(task: Task) -> Option<Breach> {
             })
         };
         let (rule, cause) = operands().or_else(|| rules.records())?;
-        Some(Breach { inst, rule, cause })
+        Some(Breach { origin: inst.origin, rule, cause })
     })
 }
 

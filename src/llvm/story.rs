@@ -2,10 +2,9 @@
 
 use super::facts::{Flags, Origin, Storage};
 use super::lower::Task;
-use crate::bridge::{Fault, Finding};
+use crate::bridge::Fault;
 use regproof_verify::Judge;
 use regproof_verify::pair::{Difference, Mismatch, Side};
-use serde_json::json;
 
 /// How many of the instructions that made and copied a value are shown: the first, and the latest.
 const MOST_SHOWN: usize = 8;
@@ -53,8 +52,8 @@ impl Task<'_> {
         Fault { judge, rule, message, line: 1, witness: None, story }
     }
 
-    pub(super) fn breach(&self, origin: Origin, rule: &'static str, cause: &str) -> Finding {
-        Finding::Wrong(self.told(Judge::Rules, rule, [Some(origin); 2], cause).into())
+    pub(super) fn breach(&self, origin: Origin, rule: &'static str, cause: &str) -> Fault {
+        self.told(Judge::Rules, rule, [Some(origin); 2], cause)
     }
 
     pub(super) fn fault(&self, difference: &Difference) -> Fault {
@@ -65,18 +64,19 @@ impl Task<'_> {
         let before = difference.before.map(Origin);
         let earlier = before.map(|it| self.quote(Side::Before, it)).unwrap_or_default();
         let (rule, cause) = match &difference.mismatch {
-            Mismatch::Input { index, expected, found, .. } => {
+            Mismatch::Input { index, .. } => {
                 let watching = Task { watched: Some(after), ..*self }.lower();
                 let storage = watching.ok().and_then(|it| *it.watched.get(*index)?);
-                let name = storage.map_or("what it depends on".into(), |it| {
-                    self.function.show_storage(it).to_string()
-                });
+                let name = storage
+                    .map_or("the memory or register that it depends on".into(), |it| {
+                        self.function.show_storage(it).to_string()
+                    });
                 let rule = if storage.is_some_and(|it| self.is_clobbered_early(after, it)) {
                     "early"
                 } else {
                     "value"
                 };
-                (rule, format!("{name} holds {found}, where the code before has {expected}"))
+                (rule, format!("{name} does not hold the value that is read there before"))
             }
             Mismatch::Order => {
                 ("effect", "it has changed places with an instruction that it may depend on".into())
@@ -112,19 +112,29 @@ impl Task<'_> {
             .chain([after])
             .filter_map(label)
             .collect();
-        if let Mismatch::Input { expected, found, defined, .. } = &difference.mismatch {
-            let edges: Vec<usize> = difference.path.iter().map(|it| it.1).collect();
-            let [expected, found, defined] = [expected, found, defined].map(ToString::to_string);
-            fault.witness = Some(
-                json!({"path": path, "edges": edges, "expected": expected, "found": found, "defined": defined}),
-            );
-        }
         path.dedup();
         fault.story.extend(
             (path.len() > 1)
                 .then(|| format!("  The run branches in {}.", path[..path.len() - 1].join(", "))),
         );
         fault
+    }
+
+    /// The pair as a `.rp` file, with LLVM's instructions as comments.
+    pub(super) fn text(&self) -> Option<String> {
+        let comment = |side, origin: Option<u32>| {
+            let Some(origin) = origin else {
+                let when = if side == Side::Before { "before" } else { "after" };
+                return Some(format!("{when} LLVM's {}", self.pass_names()));
+            };
+            let shown =
+                |side| Some(self.function.show(self.twins.at(side, Origin(origin))?.1).to_string());
+            let (earlier, inst) = (shown(Side::Before), shown(side)?);
+            let label = self.function.label(self.twins.at(side, Origin(origin))?.0);
+            let earlier = earlier.filter(|it| *it != inst).map(|it| it + "  ==>  ");
+            Some(format!("{label}: {}{inst}", earlier.unwrap_or_default()))
+        };
+        self.lower().ok()?.pair.to_text(&self.function.name, &comment)
     }
 
     fn is_clobbered_early(&self, origin: Origin, input: Storage) -> bool {

@@ -188,13 +188,51 @@ fn planted(
     })
 }
 
+fn toolchain() -> Option<Toolchain> {
+    match Toolchain::new(Some("llvm-config-22".as_ref())) {
+        Err(error) if std::env::var_os("CI").is_none() => eprintln!("skipped: {error}"),
+        toolchain => return Some(toolchain.unwrap()),
+    }
+    None
+}
+
+#[test]
+fn a_vreg_outside_its_class_and_a_load_that_is_folded_too_wide_are_wrong() {
+    let Some(toolchain) = toolchain() else { return };
+    let flags = ["-x=mir", "-mtriple=x86_64", "-run-pass=greedy,virtregrewriter"].map(Into::into);
+    let mut exporter = Exporter::start(&toolchain, &flags, std::process::Stdio::inherit()).unwrap();
+    let (text, mut functions) = (include_bytes!("../../tests/llvm/constraints.mir"), Vec::new());
+    exporter
+        .export(Input::Text(text), |it| {
+            functions.push(it);
+            Ok(())
+        })
+        .unwrap();
+    let right = &functions[0];
+    let find = |text: &str| {
+        right.insts.iter().rposition(|it| right.show(it).to_string().contains(text)).unwrap()
+    };
+    let rule = |function: &Function| match &function.judge(Wanted::default()).steps[0].finding {
+        Finding::Wrong(fault) => fault.rule,
+        Finding::Proved(_) => "none",
+        _ => "undecided",
+    };
+    assert_eq!(rule(right), "none");
+
+    let mut function = right.clone();
+    function.insts[find("= COPY $ah")].operands[0] = right.insts[find(", $sil")].operands[5];
+    assert_eq!(rule(&function), "class");
+
+    let mut function = right.clone();
+    find("ADDPSrm");
+    function.insts[find("vr128 = MOVAPSrm")].opcode = right.insts[find("MOVSSrm")].opcode.clone();
+    assert_eq!(rule(&function), "value");
+}
+
 #[test]
 fn each_fault_is_caught_in_the_output_of_each_pass() {
     const TRIES: usize = 2;
-    let toolchain = match Toolchain::new(Some("llvm-config-22".as_ref())) {
-        Err(error) if std::env::var_os("CI").is_none() => return eprintln!("skipped: {error}"),
-        toolchain => toolchain.unwrap(),
-    };
+    let Some(toolchain) = toolchain() else { return };
     let random = &mut ChaCha8Rng::seed_from_u64(1);
     let mut counts: BTreeMap<(String, &str), BTreeMap<&str, usize>> = BTreeMap::new();
     for flags in [

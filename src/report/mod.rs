@@ -19,7 +19,7 @@ pub(crate) use html::{Page, write_index};
 pub(crate) use pair::JudgedPair;
 pub(crate) use summary::{CampaignReport, describe_symptom};
 pub(crate) use table::Table;
-pub(crate) use verdict::Judged;
+pub(crate) use verdict::{Judged, witness_json};
 
 use regproof_verify::{Function, Operand, Target, VirtualOperand};
 use std::fmt::{self, Display, Write as _};

@@ -29,13 +29,7 @@ impl Judged<'_> {
                 row["line"] = failure.line.into();
                 row["message"] = failure.message.as_str().into();
                 if let Some(witness) = &failure.witness {
-                    row["witness"] = json!({
-                        "path": labels(listing, witness),
-                        "edges": witness.edges,
-                        "expected": witness.expected.to_string(),
-                        "found": witness.found.to_string(),
-                        "defined": witness.defined.to_string(),
-                    });
+                    row["witness"] = witness_json(listing, witness);
                 }
             }
             Verdict::Unknown(reason) => row["message"] = reason.as_str().into(),
@@ -70,6 +64,17 @@ impl Judged<'_> {
         let word = colour.verdict(verdict.name());
         format!("{}:{line}: {}: {word}", printable(file), printable(&listing.name))
     }
+}
+
+/// The field `witness` of `check --json`.
+pub(crate) fn witness_json(function: &Function, witness: &Witness) -> Value {
+    json!({
+        "path": labels(function, witness),
+        "edges": witness.edges,
+        "expected": witness.expected.to_string(),
+        "found": witness.found.to_string(),
+        "defined": witness.defined.to_string(),
+    })
 }
 
 fn labels<'a>(listing: &'a Function, witness: &Witness) -> Vec<&'a str> {

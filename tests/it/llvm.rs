@@ -80,6 +80,37 @@ fn a_verdict_says_which_passes_it_covers() {
 }
 
 #[test]
+fn what_passes_rewrite_is_judged() {
+    if !has("llvm-config-22") {
+        return;
+    }
+    let passes = "twoaddressinstruction,aarch64-copyelim,riscv-copyelim,machine-cp,branch-folder,tailduplication";
+    for triple in ["x86_64", "i686", "aarch64", "riscv64", "s390x"] {
+        llvm(
+            &Sandbox::new(),
+            "rewritten.ll",
+            &format!("--strict --passes {passes} -- -mtriple={triple}"),
+        )
+        .exits(0);
+    }
+}
+
+#[test]
+fn each_file_gets_its_own_code_model() {
+    if !has("llvm-config-22") {
+        return;
+    }
+    let sandbox = Sandbox::new();
+    let function = "@g = dso_local global i8 0\ndefine ptr @f() { ret ptr @g }\n";
+    let large =
+        format!("{function}!llvm.module.flags = !{{!0}}\n!0 = !{{i32 1, !\"Code Model\", i32 4}}");
+    sandbox.write("large.ll", &large);
+    let command = "llvm --llvm-config llvm-config-22 large.ll - -- -mtriple=x86_64 -print-after=finalize-isel";
+    let said = sandbox.feed(command, function).exits(0).err;
+    assert!(said.contains("MOV64ri @g") && said.contains("MOV32ri64 @g"), "{said}");
+}
+
+#[test]
 fn the_guilty_pass_is_named_where_no_allocator_runs() {
     if has("llvm-config-22") {
         let (sandbox, file) = (Sandbox::new(), "coalescer-swapped-lanes.mir");
@@ -104,6 +135,11 @@ fn a_miscompile_is_told_in_llvm_s_words_and_its_listing_has_the_same_verdict() {
         let sandbox = Sandbox::new();
         let ran = llvm(&sandbox, "landing-pad-reload.ll", "--emit out -- -O0").exits(1);
         ran.says("f: wrong: in bb.").says(".pad  after: STRXui killed $x0, %stack.");
+        let emitted = sandbox.run("check --json out/f-1.rp").exits(1).json();
+        let row = llvm(&sandbox, "landing-pad-reload.ll", "--json -- -O0").exits(1).json();
+        assert_eq!((&row["line"], &row["witness"]), (&emitted["line"], &emitted["witness"]));
+        sandbox.run("explain out/f-1.rp").exits(1);
+        sandbox.run("check out/f.phi-node-elimination-1.rp").exits(0);
         llvm(&sandbox, "landing-pad-reload.ll", "-- -O2").exits(0);
     }
 }

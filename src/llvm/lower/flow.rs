@@ -49,8 +49,7 @@ impl<'a> Lowering<'a> {
         let is_known =
             |block: &Block| block.successors.iter().all(|it| graph.blocks.contains_key(it));
         if blocks.is_empty() || !blocks.iter().all(is_known) {
-            self.trouble
-                .get_or_insert(super::Trouble::Unsupported("an edge leads to no block".into()));
+            self.trouble.get_or_insert(super::Unsupported("an edge leads to no block".into()));
             return;
         }
         let resumptions = &self.resumptions(graph);

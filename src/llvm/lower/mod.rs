@@ -47,19 +47,16 @@ pub(super) enum Pinning {
     All,
 }
 
-/// Why a step has no pair.
+/// What a function has that is given no meaning, so that its step has no pair.
 #[derive(Debug)]
-pub(super) enum Trouble {
-    /// What the function has that is given no meaning.
-    Unsupported(String),
-    /// An instruction of the program after writes beyond its spill slot.
-    BeyondSlot(Origin),
-}
+pub(super) struct Unsupported(pub(super) String);
 
 pub(super) struct Lowered<'a> {
     pub(super) pair: Pair,
     /// An instruction from after that is opaque, and of a kind that the function did not have.
     pub(super) novel: Option<&'a Inst>,
+    /// An instruction from after that writes beyond its spill slot.
+    pub(super) beyond_slot: Option<Origin>,
     /// What each input of the watched instruction from after was read from.
     pub(super) watched: Vec<Option<Storage>>,
 }
@@ -74,6 +71,8 @@ pub(super) struct Task<'a> {
     pub(super) liberties: Liberties,
     pub(super) pinning: Pinning,
     pub(super) watched: Option<Origin>,
+    /// An instruction that breaks a rule. It gets an assertion that fails, for the pair's text.
+    pub(super) breached: Option<Origin>,
 }
 
 struct Lowering<'a> {
@@ -108,7 +107,8 @@ struct Lowering<'a> {
     orderings: Vec<Ordering>,
     novel: Option<&'a Inst>,
     watched: Vec<Option<Storage>>,
-    trouble: Option<Trouble>,
+    beyond_slot: Option<Origin>,
+    trouble: Option<Unsupported>,
 }
 
 /// From the freest to the most bound.
@@ -132,14 +132,13 @@ impl Ordering {
 }
 
 impl<'a> Task<'a> {
-    pub(super) fn lower(self) -> Result<Lowered<'a>, Trouble> {
+    pub(super) fn lower(self) -> Result<Lowered<'a>, Unsupported> {
         let (function, [before, _]) = (self.function, self.snapshots);
-        let unsupported = |cause: &str| Trouble::Unsupported(cause.into());
+        let unsupported = |cause: &str| Unsupported(cause.into());
         let block =
             before.blocks.first().ok_or_else(|| unsupported("the function has no block"))?;
         let mut pair = Builder::new();
-        let places =
-            Places::new(&mut pair, function, self.snapshots).map_err(Trouble::Unsupported)?;
+        let places = Places::new(&mut pair, function, self.snapshots).map_err(Unsupported)?;
         let mut lowering = Lowering {
             task: self,
             function,
@@ -163,6 +162,7 @@ impl<'a> Task<'a> {
             orderings: vec![Ordering::Pure; function.origins.max(1)],
             novel: None,
             watched: Vec::new(),
+            beyond_slot: None,
             trouble: None,
         };
         lowering.observed = lowering.places.observed(&mut lowering.pair);
@@ -172,7 +172,7 @@ impl<'a> Task<'a> {
             (lowering.side, lowering.snapshot) = (side, snapshot);
             lowering.blocks();
         }
-        let Lowering { mut pair, orderings, novel, watched, trouble, .. } = lowering;
+        let Lowering { mut pair, orderings, novel, watched, beyond_slot, trouble, .. } = lowering;
         trouble.map_or(Ok(()), Err)?;
         if self.twins.are_reordered {
             let disjoint = self.step.disjoint.clone();
@@ -184,7 +184,7 @@ impl<'a> Task<'a> {
             });
         }
         let pair = pair.finish().map_err(|error| unsupported(&error.message))?;
-        Ok(Lowered { pair, novel, watched })
+        Ok(Lowered { pair, novel, beyond_slot, watched })
     }
 }
 
@@ -210,12 +210,16 @@ impl<'a> Lowering<'a> {
 
     fn unsupported(&mut self, inst: &Inst, cause: &str) {
         let (label, shown) = (self.function.label(self.block), self.function.show(inst));
-        self.trouble.get_or_insert(Trouble::Unsupported(format!("in {label}, `{shown}` {cause}")));
+        self.trouble.get_or_insert(Unsupported(format!("in {label}, `{shown}` {cause}")));
     }
 
     /// Any instruction but a PHI or a branch. `way` takes which successor it chooses, if it has any.
     fn instruction(&mut self, inst: &'a Inst, way: Option<Place>) {
         self.pair.origin(inst.origin.0);
+        if self.side == Side::After && self.task.breached == Some(inst.origin) {
+            let [expected, found] = [0, 1].map(|value| self.number(value, 1)[0].of);
+            self.pair.assert(expected, found);
+        }
         let has_frame_index = inst.is(Traits::HAS_FRAME_INDEX);
         if has_frame_index && self.spill(inst).is_some() {
             return;

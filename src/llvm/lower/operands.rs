@@ -93,7 +93,7 @@ impl<'a> Lowering<'a> {
                 let Some(part) = class.and_then(|class| self.machine.part(class, part)) else {
                     let cause =
                         format!("{} is no part of its class", self.function.show_storage(storage));
-                    self.trouble.get_or_insert(super::Trouble::Unsupported(cause));
+                    self.trouble.get_or_insert(super::Unsupported(cause));
                     return self.temporary(1);
                 };
                 let of = self.places.vreg(&mut self.pair, number, part.whole);
@@ -246,7 +246,7 @@ impl<'a> Lowering<'a> {
             Storage::Slot { width, .. }
                 if width > size && self.side == Side::After && self.twin(view.inst).is_none() =>
             {
-                self.trouble.get_or_insert(super::Trouble::BeyondSlot(view.inst.origin));
+                self.beyond_slot.get_or_insert(view.inst.origin);
             }
             _ => {}
         }
