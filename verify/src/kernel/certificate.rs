@@ -96,7 +96,8 @@ pub(crate) struct Argument {
     pub(crate) definitions: FxHashMap<TermId, Value>,
     /// Each holds from the start of the latest join whose phis it has.
     pub(crate) facts: Vec<Goal>,
-    /// The equations between commutative operations whose inputs correspond crosswise.
+    /// The equations that take the second of two rules: commuting inputs correspond crosswise, or
+    /// the left is undefined though a collection has moved one of the two.
     pub(crate) crossed: FxHashSet<Goal>,
     /// The equations that a solver vouches for.
     pub(crate) lemmas: FxHashSet<Goal>,

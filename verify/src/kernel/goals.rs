@@ -117,12 +117,12 @@ impl Rewriter<'_, '_> {
     }
 
     /// Premises that ask for more than `goal` does, for when nothing else proves it.
-    pub(crate) fn strengthen(&mut self, goal: Goal) -> Option<Goals> {
+    pub(crate) fn strengthen(&mut self, goal: Goal, crossed: bool) -> Option<Goals> {
         match goal {
             Goal::Refines(left, right) => {
                 // A reference that stays is where it was, whether or not a collection has met it.
                 for (index, side) in [left, right].into_iter().enumerate() {
-                    if let Some((_, from)) = self.as_moved(side, false) {
+                    if let Some((_, from)) = self.as_moved(side, false).filter(|_| !crossed) {
                         let mut sides = [left, right];
                         sides[index] = self.execution.terms.slice(from, side.lo(), side.len());
                         return Some(smallvec![

@@ -170,7 +170,8 @@ impl Checker<'_, '_> {
                 && solver.as_mut().is_some_and(|it| it.are_equal(rewriter.execution, left, right));
             return require(holds, "no solver vouches for a lemma").map(|()| Goals::new());
         }
-        let premises = rewriter.decompose(goal, argument.crossed.contains(&goal));
-        premises.or_else(|| rewriter.strengthen(goal)).ok_or("no rule proves a goal")
+        let crossed = argument.crossed.contains(&goal);
+        let premises = rewriter.decompose(goal, crossed);
+        premises.or_else(|| rewriter.strengthen(goal, crossed)).ok_or("no rule proves a goal")
     }
 }

@@ -21,11 +21,13 @@ enum Tactic {
     AskSolver,
     Induct,
     Strengthen,
+    /// Shows the left to be undefined, where a collection has moved one of the two.
+    Undefine,
 }
 
-const TACTICS: [Tactic; 6] = {
+const TACTICS: [Tactic; 7] = {
     use Tactic::*;
-    [Choose, Decompose, Cross, AskSolver, Induct, Strengthen]
+    [Choose, Decompose, Cross, AskSolver, Induct, Strengthen, Undefine]
 };
 
 /// A goal, the visit that needs it, and the way into that visit's join on which it is needed.
@@ -130,7 +132,7 @@ impl<'a, 'p> Induction<'a, 'p> {
         }
         for Visit { need: Need { goal, .. }, tactic, .. } in self.visits.drain(..) {
             match TACTICS[usize::from(tactic)] {
-                Tactic::Cross => drop(self.argument.crossed.insert(goal)),
+                Tactic::Cross | Tactic::Undefine => drop(self.argument.crossed.insert(goal)),
                 Tactic::AskSolver => drop(self.argument.lemmas.insert(goal)),
                 Tactic::Induct if self.rewriter.as_fact(goal) == goal => {
                     self.argument.facts.push(goal)
@@ -204,7 +206,13 @@ impl<'a, 'p> Induction<'a, 'p> {
             }
             // The kernel decomposes whatever it can.
             Tactic::Strengthen => {
-                (!was_decomposed).then(|| self.rewriter.strengthen(goal)).flatten()
+                (!was_decomposed).then(|| self.rewriter.strengthen(goal, false)).flatten()
+            }
+            Tactic::Undefine => {
+                let is_moved = |it| self.rewriter.terms().head(it) == Head::Moved;
+                let fits =
+                    !was_decomposed && equation.is_some_and(|it| is_moved(it.0) || is_moved(it.1));
+                fits.then(|| self.rewriter.strengthen(goal, true)).flatten()
             }
         };
         let Some(premises) = premises else { return false };
