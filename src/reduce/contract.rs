@@ -16,7 +16,7 @@ const STOP_OVERS: usize = 2;
 const ADDRESS_REGISTERS: usize = 3;
 
 /// How often each promise is broken.
-pub(super) struct Breaches([usize; 9]);
+pub(super) struct Breaches([usize; 10]);
 
 impl Breaches {
     pub(super) fn of(case: &Case) -> Self {
