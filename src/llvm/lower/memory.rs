@@ -252,9 +252,7 @@ impl<'a> Lowering<'a> {
         for (side, snapshot) in SIDES.into_iter().zip(self.task.snapshots) {
             (self.side, self.snapshot) = (side, snapshot);
             for (_, inst) in self.function.code(snapshot) {
-                if self.machine.architecture == Architecture::SystemZ
-                    && self.has_new_immediates(inst)
-                {
+                if self.may_have_swapped(inst) {
                     self.novel = Some(inst);
                 }
                 let is_move = matches!(inst.opcode.row, targets::Row::Move(..));
@@ -284,13 +282,12 @@ impl<'a> Lowering<'a> {
         }
     }
 
-    /// To fold a reload, SystemZ may swap a comparison and change the condition of what reads it.
-    fn has_new_immediates(&self, inst: &Inst) -> bool {
-        let immediates = |it: &Inst| {
-            (0..it.operands.len()).filter_map(|at| it.immediate(at)).collect::<SmallVec<[i64; 4]>>()
-        };
-        self.may(Liberties::SPILLS)
-            && self.twin(inst).is_some_and(|twin| immediates(twin) != immediates(inst))
+    /// To fold a reload, SystemZ may swap a comparison, and the condition of what reads it.
+    fn may_have_swapped(&self, inst: &Inst) -> bool {
+        self.machine.architecture == Architecture::SystemZ
+            && inst.opcode.name.starts_with(['C', 'K'])
+            && self.slot_of(inst).is_some()
+            && self.twin(inst).is_none()
     }
 
     fn note_narrowing(&mut self, view: View<'a>) {

@@ -4,7 +4,7 @@ use super::operands::Writes;
 use super::places::{self, Spans};
 use super::{Lowering, Ordering, Pinning, TOKEN_WIDTH};
 use crate::llvm::facts::{
-    Access, Flags, FormOperand, Inst, Literal, Name, Operand, Reg, Storage, Traits,
+    Access, Flags, FormOperand, Inst, Literal, Name, Operand, Reg, Storage, SubIndex, Traits,
 };
 use crate::llvm::passes::Liberties;
 use crate::llvm::targets::{Row, View, amdgpu};
@@ -195,9 +195,7 @@ impl<'a> Lowering<'a> {
         }
         let name = &view.name.text;
         let is_pinned = self.is_pinned(&view, symmetric.len() == 2);
-        if view.is(Traits::RAISES) && !is_effect && !is_pinned
-            || is_effect && symmetric.len() == 2 && !is_pinned
-        {
+        if !is_pinned && if is_effect { symmetric.len() == 2 } else { view.is(Traits::RAISES) } {
             // The inputs of an event do not commute, so it is given a function of them that does.
             let mut digest_key = key.clone();
             digest_key.tokens.push(Token::Variant(u32::MAX));
@@ -320,7 +318,21 @@ impl<'a> Lowering<'a> {
                 .and_then(|twin| Some((twin, twin.access(at).filter(|it| it.vreg().is_some())?)));
             let was_input =
                 earlier.is_some_and(|(twin, it)| !self.is_annotation(&View::of(twin), it));
-            if access.is(Flags::CLOBBER) || !was_input && self.is_annotation(view, access) {
+            // An allocator adds the whole register for an implicit part of a vreg, and may drop the part.
+            let is_added = twin.is_some_and(|twin| at >= twin.operands.len());
+            let is_part = |it: &Access| {
+                it.is(Flags::IMPLICIT)
+                    && matches!(it.storage, Storage::Virtual { part, .. } if part != SubIndex::WHOLE)
+            };
+            if self.may(Liberties::ASSIGNS)
+                && twin.is_some_and(|twin| twin.accesses().any(|(_, it)| is_part(it)))
+            {
+                self.novel.get_or_insert(view.inst);
+            }
+            if is_added
+                || access.is(Flags::CLOBBER)
+                || !was_input && self.is_annotation(view, access)
+            {
                 if access.is_def() {
                     self.clobber(view, access, &mut call.writes);
                 }
@@ -339,10 +351,10 @@ impl<'a> Lowering<'a> {
             {
                 self.add_input(view, access, self.operand_width(access), &mut call);
             }
-            let is_added = call.key.tokens.len() > count;
+            let is_counted = call.key.tokens.len() > count;
             call.key
                 .tokens
-                .extend(access.physical().filter(|_| are_fixed && is_added).map(Token::Fixed));
+                .extend(access.physical().filter(|_| are_fixed && is_counted).map(Token::Fixed));
         }
         if !matches!(*call.symmetric, [a, b] if self.pair.width(call.inputs[a as usize]) == self.pair.width(call.inputs[b as usize]))
         {
