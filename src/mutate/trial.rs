@@ -171,9 +171,9 @@ impl Trial {
                 let bytes = &mut Unstructured::new(&bytes);
                 match self.pairs {
                     true => pair_mutant(&target, &mutator, bytes),
-                    false => {
-                        mutator.mutant(bytes).map(|it| (it.mutation, Subject::Listing(it.listing)))
-                    }
+                    false => mutator
+                        .mutant(bytes)
+                        .map(|it| (it.mutation, Subject::Listing(it.listing.into()))),
                 }
             });
             for ((mutation, subject), index) in mutants.zip(&mut due) {
@@ -185,7 +185,7 @@ impl Trial {
                         is_contradiction: tally.contradictions > 0,
                         note: format!("{mutation}: {remark}"),
                         text: match subject {
-                            Subject::Listing(it) => Case::new(target.clone(), it).to_string(),
+                            Subject::Listing(it) => Case::new(target.clone(), *it).to_string(),
                             Subject::Pair(it) => {
                                 format!("{}{}", target.header(), it.display(&target))
                             }
@@ -212,7 +212,7 @@ pub(super) fn proved_listing(
 
 /// A mutant of either kind.
 enum Subject {
-    Listing(Function),
+    Listing(Box<Function>),
     Pair(Box<Dumps>),
 }
 
