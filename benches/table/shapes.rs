@@ -20,6 +20,9 @@ pub const ALL: [(&str, Shape); 12] = [
     ("a loop that rotates many parameters", rotation),
 ];
 
+/// A list has at most 65,536 items. Each takes four instructions, and plain work makes up the rest.
+const SIZE_PER_LIST_ITEM: usize = 16;
+
 const LAST_LINE: &str = "ret %a(any)@[0]\n}\n";
 
 /// `listing`, with the wrong slot in its last line.
@@ -138,17 +141,17 @@ fn slot(id: usize) -> usize {
 }
 
 fn roots(size: usize) -> String {
-    let values = 0..size / 4;
+    let values = 0..size / SIZE_PER_LIST_ITEM;
     let spills =
         values.clone().map(|id| format!("%o{id}:gpr ref@r1 = new\n+ [{}] = copy r1\n", slot(id)));
     let roots: Vec<_> = values.clone().map(|id| format!("[{}]:64", slot(id))).collect();
     let spills = spills.chain([format!("poll roots({})\n", roots.join(", "))]);
     let reloads = values.map(|id| format!("+ r1 = copy [{}]\nuse %o{id}@r1\n", slot(id)));
-    listing(spills.chain(reloads))
+    listing(spills.chain(reloads).chain((0..size * 3 / 20).map(work)))
 }
 
 fn rotation(size: usize) -> String {
-    let count = size / 4;
+    let count = size / SIZE_PER_LIST_ITEM;
     let list = |name: &dyn Fn(usize) -> String| Vec::from_iter((0..count).map(name)).join(", ");
     let spills = (0..count).map(|id| format!("%v{id}:gpr@r1 = op\n+ [{}] = copy r1\n", slot(id)));
     let head = format!(
@@ -164,5 +167,5 @@ fn rotation(size: usize) -> String {
         slot(count - 1),
         list(&|id| format!("%p{}", (id + 1) % count)),
     );
-    listing(spills.chain([head]).chain(moves).chain([tail]))
+    listing(spills.chain([head]).chain(moves).chain([tail]).chain((0..size * 3 / 20).map(work)))
 }
