@@ -137,3 +137,28 @@ fn equal_sums_and_xors_have_one_form() {
     assert_eq!(form(x, &[(Mul, y)]), form(y, &[(Mul, x)]));
     assert_ne!(form(x, &[(Sub, y)]), form(y, &[(Sub, x)]));
 }
+
+#[test]
+fn what_two_sides_share_cancels() {
+    let mut algebra = Algebra::new();
+    let [x, y, z] = algebra.atoms;
+    for known in [Known::Add, Known::Xor] {
+        let [left, right] = [x, z].map(|it| algebra.apply(known, &[it, y]));
+        let sides = algebra.terms.balanced(left, right);
+        assert!(sides == Some([x, z]) || sides == Some([z, x]));
+        assert!(algebra.terms.balanced(left, z).and(algebra.terms.balanced(z, left)).is_some());
+    }
+}
+
+#[test]
+fn bits_that_an_operation_leaves_alone_keep_their_form() {
+    let mut algebra = Algebra::new();
+    let ([x, y, _], [zero, three]) = (algebra.atoms, [0, 3].map(|it| algebra.number(it)));
+    let (flipped, terms) = (algebra.apply(Known::Xor, &[x, three]), &mut algebra.terms);
+    assert_eq!(terms.slice(flipped, 2, 2), terms.slice(x, 2, 2));
+    assert_eq!(terms.slice(Value::undefined(WIDTH), 2, 2), Value::undefined(2));
+    assert_eq!(terms.moved(y, zero), zero);
+    let bit = terms.slice(x, 0, 1);
+    let repeated = terms.repeat(bit, WIDTH);
+    assert_eq!(terms.repeated_bit(repeated), Some(bit));
+}

@@ -2,7 +2,10 @@
 //! random damage seldom comes upon.
 
 use super::finished;
-use crate::kernel::{Argument, Certificate, Execution, Goal, Head, Refusal, Solver, TermId, Value};
+use crate::kernel::{
+    Argument, Certificate, Execution, Goal, Head, Layout, Node, NodeId, Refusal, Rewriter, Scope,
+    Solver, TermId, Value, execute,
+};
 use crate::pair::{Builder, Label, Outcome, Pair, Place, Side};
 use crate::search::Search;
 use crate::{Bits, Known};
@@ -209,4 +212,145 @@ fn a_value_that_breaks_the_invariants_of_terms_is_in_no_scope() {
                 .contains("definition")
         );
     }
+}
+
+fn layout_of(pair: &Pair) -> Layout {
+    Search::new(pair).ok().unwrap().layout
+}
+
+/// Two effects on each side, by their names.
+fn effects(names: [[&str; 2]; 2], are_independent: bool) -> Pair {
+    pair(|pair, is_after, _, _| {
+        pair.independent(move |_, _| are_independent);
+        for name in names[usize::from(is_after)] {
+            let operation = pair.effect(name);
+            pair.event(operation, &[], &[]);
+        }
+        branch(pair, &[], &[]);
+    })
+}
+
+#[test]
+fn only_independent_events_change_their_order_and_each_has_its_own_partner() {
+    let mut layout = layout_of(&effects([["a", "b"]; 2], false));
+    let mut is_accepted = |names, are_independent, order: [u32; 2]| {
+        layout.orders.insert(NodeId::ENTRY, order.into());
+        execute(&effects(names, are_independent), &layout).is_ok()
+    };
+    assert!(is_accepted([["a", "b"], ["b", "a"]], true, [1, 0]));
+    assert!(!is_accepted([["a", "b"], ["b", "a"]], false, [1, 0]));
+    assert!(!is_accepted([["a", "a"], ["a", "b"]], true, [0, 0]));
+}
+
+#[test]
+fn one_program_stands_still_only_while_the_rank_falls() {
+    let pair = pair(|pair, is_after, _, [spin, _]| {
+        pair.start(spin);
+        if is_after { pair.goto(spin) } else { branch(pair, &[], &[]) }
+    });
+    let stretches = [0..0, 0..pair.program(Side::After).len()];
+    let node = Node { stretches, dominator: NodeId::ENTRY, successors: 0..1, phis: 0..0, rank: 0 };
+    let mut layout = Layout { nodes: vec![node; 2], ..Layout::default() };
+    layout.nodes[0].stretches[1].end -= 1;
+    layout.nodes[1].stretches[1].start = layout.nodes[0].stretches[1].end;
+    (layout.nodes[0].rank, layout.nodes[1].successors) = (1, 1..2);
+    layout.successors = vec![NodeId::new(1); 2];
+    assert_eq!(execute(&pair, &layout).err(), Some("a program stands still"));
+}
+
+#[test]
+fn a_slot_has_one_phi_at_a_join() {
+    let pair = one_round_late();
+    let mut layout = layout_of(&pair);
+    let join = layout.nodes.iter_mut().find(|node| !node.phis.is_empty()).unwrap();
+    let (phi, end) = (layout.phis[join.phis.start as usize], layout.phis.len() as u32);
+    join.phis = end..end + 2;
+    layout.phis.extend([phi; 2]);
+    assert_eq!(execute(&pair, &layout).err(), Some("phis are malformed"));
+}
+
+#[test]
+fn what_a_loop_of_several_nodes_gives_is_not_known_before_it() {
+    let pair = pair(|pair, _, [_, x, _], [again, latch]| {
+        pair.start(again);
+        effect(pair, &[x], &[]);
+        branch(pair, &[x], &[latch, latch]);
+        pair.start(latch);
+        branch(pair, &[], &[again]);
+    });
+    let execution = &Search::new(&pair).ok().unwrap().execution;
+    let outcome = values(execution, |head| matches!(head, Head::Outcome(_)))[0];
+    assert!(execution.terms().scope(outcome) != Scope::EVERYWHERE);
+}
+
+/// After some joins, the program before reads what one way into each has set, and the program after a sum.
+fn set_on_some_paths(joins: usize, is_set_at_first: bool) -> Pair {
+    pair(|pair, is_after, [a, x, _], _| {
+        [a].into_iter().filter(|_| is_set_at_first).for_each(|a| pair.copy(&[x], &[a]));
+        for _ in 0..joins {
+            let [set, join] = [pair.label(), pair.label()];
+            branch(pair, &[], &[set, join]);
+            pair.start(set);
+            effect(pair, &[x], &[]);
+            pair.start(join);
+        }
+        let add = pair.known(Known::Add);
+        [a].into_iter().filter(|_| is_after).for_each(|a| pair.apply(add, &[x], &[x, a]));
+        branch(pair, &[x], &[]);
+    })
+}
+
+#[test]
+fn undefined_bits_reach_through_phis_and_take_no_part_in_arithmetic_or_in_a_reference() {
+    for (joins, is_defined) in (1..6).flat_map(|joins| [(joins, false), (joins, true)]) {
+        let (pair, choices) = (set_on_some_paths(joins, is_defined), Default::default());
+        let execution = &mut Search::new(&pair).ok().unwrap().execution;
+        let goal @ Goal::Refines(value, _) = first_goal(execution) else { panic!() };
+        let epoch = execution.constant(Bits::zero(8));
+        assert_eq!(execution.terms().is_weak(value), !is_defined);
+        let mut rewriter = Rewriter::new(execution, &choices, true).unwrap();
+        let goal = rewriter.goal(goal, None);
+        assert_eq!(rewriter.decompose(goal, false).is_some(), is_defined);
+        assert_eq!(rewriter.strengthen(goal, false).is_some(), !is_defined);
+        let reference = Goal::Reference { epoch, value, at: NodeId::ENTRY };
+        assert_eq!(rewriter.join_of(reference).is_some(), is_defined);
+    }
+}
+
+#[test]
+fn no_rule_takes_a_part_of_a_reference_or_one_bit_of_a_value_for_the_whole() {
+    let (pair, choices) = (one_round_late(), Default::default());
+    let execution = &mut Search::new(&pair).ok().unwrap().execution;
+    let [epoch, from, ..] = values(execution, |head| matches!(head, Head::Entry(_)))[..] else {
+        panic!()
+    };
+    let terms = &mut execution.terms;
+    let (moved, bit) = (terms.moved(epoch, from), terms.slice(from, 0, 1));
+    let ([part, old_part], repeated) =
+        ([moved, from].map(|it| terms.slice(it, 0, 4)), terms.repeat(bit, 8));
+    let mut rewriter = Rewriter::new(execution, &choices, false).unwrap();
+    assert!(rewriter.decompose(Goal::Stays(part), false).is_none());
+    assert!(rewriter.decompose(Goal::Refines(repeated, from), false).is_none());
+    let zero = rewriter.execution.constant(Bits::zero(8));
+    for goal in [Goal::Refines(repeated, zero), Goal::Refines(Value::undefined(8), from)] {
+        assert!(rewriter.decompose(goal, false).is_some());
+    }
+    let premises = rewriter.strengthen(Goal::Refines(part, old_part), false).unwrap();
+    assert_eq!(premises[..], [Goal::Stays(from), Goal::Refines(old_part, old_part)]);
+}
+
+#[test]
+fn a_slot_that_is_not_merged_has_no_phi_and_is_read_only_below_its_write() {
+    let pair = pair(|pair, _, [_, x, _], [set, join]| {
+        branch(pair, &[], &[set, join]);
+        pair.start(set);
+        effect(pair, &[x], &[]);
+        pair.start(join);
+        branch(pair, &[x], &[]);
+    });
+    let mut layout = layout_of(&pair);
+    layout.merged.clear();
+    assert_eq!(execute(&pair, &layout).err(), Some("phis are malformed"));
+    layout.nodes.iter_mut().for_each(|node| node.phis = 0..0);
+    assert_eq!(execute(&pair, &layout).err(), Some("a slot that is not merged needs a phi"));
 }
