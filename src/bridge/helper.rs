@@ -1,8 +1,9 @@
 //! A program that is compiled against the user's compiler on first use, and then kept.
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::{Path, PathBuf};
+use std::process::Command;
 
 /// The path of the helper for these `sources` and `inputs`. If there is none yet, `build` is given
 /// a folder with the sources, and the file to make.
@@ -26,6 +27,15 @@ pub(crate) fn cached_helper(
         std::fs::rename(built, &helper)?;
     }
     Ok(helper)
+}
+
+/// What a program prints, without the white space round it. If it fails, the error has its message.
+pub(crate) fn answer_of(command: &mut Command) -> Result<String> {
+    let program = command.get_program().display().to_string();
+    let output = command.output().with_context(|| format!("cannot run {program}"))?;
+    let [answer, error] = [&output.stdout, &output.stderr].map(|it| String::from_utf8_lossy(it));
+    ensure!(output.status.success(), "{program} failed: {}", error.trim());
+    Ok(answer.trim().into())
 }
 
 fn cache() -> Result<PathBuf> {

@@ -1,10 +1,15 @@
 //! What the bridges to compilers share: a helper that is built once, threads that judge a stream of
-//! functions, and a verdict that says which passes it covers.
+//! functions, a verdict that says which passes it covers, and a place in campaigns.
 
+mod fuzzer;
 mod helper;
 mod pool;
+mod story;
 mod verdict;
 
-pub(crate) use helper::cached_helper;
-pub(crate) use pool::Pool;
-pub(crate) use verdict::{Fault, Finding, JudgedFunction, JudgedStep};
+pub(crate) use fuzzer::{Compiler, Fuzzer};
+pub(crate) use helper::{answer_of, cached_helper};
+#[allow(unused_imports)]
+pub(crate) use pool::{Pool, in_order};
+pub(crate) use story::sources_of_value;
+pub(crate) use verdict::{Fault, Finding, JudgedFunction, JudgedStep, Wanted};

@@ -15,6 +15,31 @@ const STACK_BYTES: usize = 8 << 20;
 
 type Job<'scope> = Box<dyn FnOnce() + Send + 'scope>;
 
+/// Runs `judge` on each item that `produce` hands over, on `threads` threads, and shows the results
+/// to `visit` in the items' order. Those of the items so far are shown even if `produce` fails.
+pub(crate) fn in_order<Item: Send, Judged: Send, Ending>(
+    threads: usize,
+    produce: impl FnOnce(&mut dyn FnMut(Item) -> Result<()>) -> Result<Ending>,
+    judge: impl Fn(Item) -> Judged + Sync,
+    mut visit: impl FnMut(Judged) -> Result<()>,
+) -> Result<Ending> {
+    let judge = &judge;
+    std::thread::scope(|scope| {
+        let mut pool = Pool::new(scope, threads)?;
+        let ending = produce(&mut |item| {
+            pool.add(move || judge(item));
+            while let Some(judged) = pool.next_due()? {
+                visit(judged)?;
+            }
+            Ok(())
+        });
+        while let Some(judged) = pool.next()? {
+            visit(judged)?;
+        }
+        ending
+    })
+}
+
 pub(crate) struct Pool<'scope, T> {
     /// None if there are no threads.
     jobs: Option<Sender<Job<'scope>>>,

@@ -6,6 +6,15 @@ use crate::report::witness_json;
 use regproof_verify::{Judge, Verdict, parse_pairs};
 use std::sync::Arc;
 
+/// What is wanted beside the verdicts.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Wanted {
+    /// The text of every pair.
+    pub(crate) texts: bool,
+    /// That each proof be held against some runs.
+    pub(crate) cross_check: bool,
+}
+
 pub(crate) struct JudgedFunction {
     pub(crate) name: String,
     /// In the order in which they ran.

@@ -1,12 +1,16 @@
 //! The one place where a name becomes an allocator.
 
+use crate::bridge::{Compiler, Fuzzer};
 use crate::{Allocator, Feature, Features, adapters, allocate, faults, llvm};
-use anyhow::{Result, anyhow, ensure};
+use anyhow::{Result, anyhow, bail};
 use serde::{Deserialize, Serialize};
 use std::sync::{Arc, LazyLock};
 
 /// The allocator that shows that a function can be allocated, and that others are measured by.
 pub(crate) const BASELINE: &str = "spill-all";
+
+/// Those whose allocators run only inside them.
+const COMPILERS: &[Compiler] = &[llvm::COMPILER];
 
 static OURS: LazyLock<Vec<Arc<dyn Allocator>>> = LazyLock::new(|| shared(allocate::ours()));
 
@@ -29,6 +33,22 @@ pub(crate) enum Source {
     Command(String),
 }
 
+impl Source {
+    /// The compiler that has this allocator, and its name for it.
+    fn in_compiler(&self) -> Option<(&'static Compiler, &'static str)> {
+        in_compilers().find(|(_, name)| matches!(self, Self::Named(it) if it == name))
+    }
+
+    /// None unless it is a compiler's allocator.
+    pub(super) fn start_compiler(&self) -> Option<Result<Box<dyn Fuzzer>>> {
+        self.in_compiler().map(|(compiler, name)| (compiler.start)(name))
+    }
+}
+
+fn in_compilers() -> impl Iterator<Item = (&'static Compiler, &'static str)> {
+    COMPILERS.iter().flat_map(|it| it.allocators.iter().map(move |&name| (it, name)))
+}
+
 /// An allocator under test, and what it says of itself.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Subject {
@@ -41,9 +61,10 @@ pub(crate) struct Subject {
 }
 
 impl Subject {
-    pub(crate) fn is_of_llvm(&self) -> bool {
-        llvm::ALLOCATORS.iter().any(|(name, _)| self.source == Source::Named((*name).into()))
+    pub(crate) fn compiler(&self) -> Option<&'static Compiler> {
+        self.source.in_compiler().map(|it| it.0)
     }
+
     pub(crate) fn linked(allocator: &dyn Allocator) -> Self {
         let (name, version) = (allocator.name().to_owned(), allocator.version().into());
         Self { source: Source::Named(name.clone()), name, version, features: allocator.features() }
@@ -85,14 +106,13 @@ impl Registry {
         }
         let all = || self.guests.iter().chain(&*OURS).chain(&self.adapted);
         let found = all().find(|allocator| allocator.name() == name).cloned();
-        let of_llvm = llvm::ALLOCATORS.map(|(name, _)| name);
-        ensure!(
-            !of_llvm.contains(&name),
-            "{name} runs only in a campaign; `{} llvm --emit` writes LLVM's listings",
-            crate::report::program()
-        );
+        if let Some((Compiler { command, .. }, _)) = in_compilers().find(|it| it.1 == name) {
+            let program = crate::report::program();
+            bail!("{name} runs only in a campaign; `{program} {command} --emit` writes its work");
+        }
         found.ok_or_else(|| {
-            unknown_name("allocator", name, all().map(|known| known.name()).chain(of_llvm))
+            let in_compilers = in_compilers().map(|it| it.1 as &str);
+            unknown_name("allocator", name, all().map(|known| known.name()).chain(in_compilers))
         })
     }
 }

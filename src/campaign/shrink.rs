@@ -158,9 +158,9 @@ impl Supervisor {
         let seen = self.repeats(&subject.source, &[], (case, symptom), Patience::Full)?;
         let mut bench =
             InWorker { supervisor: self, subject, patience: Patience::to_repeat(&seen) };
-        // LLVM knows a target by its own names for the registers.
+        // A compiler knows a target by its own names for the registers.
         let scope = Scope {
-            keeps_target: subject.is_of_llvm(),
+            keeps_target: subject.compiler().is_some(),
             must_stop: &|| interrupt::requested() || must_stop(),
         };
         let mut reduced = shrink(&mut bench, (scope, purpose), subject.features, case, &seen);

@@ -12,8 +12,8 @@ use tempfile::NamedTempFile;
 /// A folder of findings. It is made when the first one is saved.
 pub(crate) struct Store {
     folder: PathBuf,
-    /// The files that this process has made, and so may take back.
-    made: Vec<PathBuf>,
+    /// The findings that this process has made, and so may take back, each with the file beside it.
+    made: Vec<(PathBuf, Option<PathBuf>)>,
 }
 
 impl Store {
@@ -21,8 +21,8 @@ impl Store {
         Self { folder, made: Vec::new() }
     }
 
-    /// Saves `finding` under a name that ends in `ending`, with a `.ll` file beside it if it is
-    /// LLVM's. `replay` gives the command that runs a file again.
+    /// Saves `finding` under a name that ends in `ending`, with the compiler's input beside it if
+    /// it has one. `replay` gives the command that runs a file again.
     pub(crate) fn save(
         &mut self,
         finding: &Finding,
@@ -51,16 +51,17 @@ impl Store {
             Err(it) if it.error.kind() == io::ErrorKind::AlreadyExists => return Ok(false),
             result => result?,
         };
-        self.made.push(path.into());
-        let mut modules = finding.symptom.input_of_llc.iter();
-        modules.try_for_each(|it| write_atomically(&path.with_extension("ll"), it))?;
+        let input = finding.symptom.input.as_ref();
+        let input = input.map(|it| (path.with_extension(&it.extension), &it.text));
+        self.made.push((path.into(), input.as_ref().map(|it| it.0.clone())));
+        input.map_or(Ok(()), |(beside, text)| write_atomically(&beside, text))?;
         Ok(true)
     }
 
     /// Removes a finding that another has replaced, if this process made its file.
     pub(crate) fn withdraw(&mut self, path: &Path) {
-        if self.made.extract_if(.., |made| made == path).count() > 0 {
-            for file in [path, &path.with_extension("ll")] {
+        for (file, beside) in self.made.extract_if(.., |made| made.0 == path) {
+            for file in std::iter::once(file).chain(beside) {
                 let _ = std::fs::remove_file(file);
             }
         }

@@ -128,8 +128,8 @@ impl Supervisor {
 
     /// Starts an allocator, to learn its name and its features.
     pub(crate) fn describe(&mut self, source: &Source) -> Result<Subject> {
-        // LLVM's exporter is built here, where the user sees it and no clock runs.
-        crate::llvm::Fuzzer::of(source).transpose()?;
+        // A compiler's helper is built here, where the user sees it and no clock runs.
+        source.start_compiler().transpose()?;
         let limits = self.limits;
         let allowance = |_| limits.allowance(Step::Starting, 0, Patience::Full);
         match self.ask(&Request::Describe(source.clone()), &allowance)? {

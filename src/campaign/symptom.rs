@@ -58,6 +58,13 @@ pub(super) enum Recurrence {
     Erratic,
 }
 
+/// A file that is saved beside a finding.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct CompilerInput {
+    pub(crate) extension: String,
+    pub(super) text: String,
+}
+
 /// One failure of one case.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Symptom {
@@ -72,8 +79,8 @@ pub(crate) struct Symptom {
     pub(crate) evidence: Vec<String>,
     /// The allocator's listing, where that was asked for and can be printed.
     pub(crate) listing: Option<String>,
-    /// The case as LLVM IR, where that is what failed.
-    pub(crate) input_of_llc: Option<Box<str>>,
+    /// The case in a compiler's own language, where that is what failed.
+    pub(crate) input: Option<Box<CompilerInput>>,
     /// Of a wrong listing.
     pub(super) circumstances: Circumstances,
     /// Of a wrong value.
@@ -106,13 +113,17 @@ impl Symptom {
             message,
             evidence: Vec::new(),
             listing: None,
-            input_of_llc: None,
+            input: None,
             circumstances: Circumstances::default(),
             loss: None,
             recurrence: Recurrence::Always,
             timed_out: false,
             former_kind: None,
         }
+    }
+
+    pub(crate) fn with_input(self, extension: &str, text: String) -> Self {
+        Self { input: Some(CompilerInput { extension: extension.into(), text }.into()), ..self }
     }
 
     /// Notes that the case did not fail in this way when it was run again.

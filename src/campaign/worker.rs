@@ -10,7 +10,7 @@ use super::trial::{self, Detail};
 use super::wire::{self, Batch, Crumb, Envelope, Record, Reply, Request, Step, Trial};
 use super::{Kind, Outcome, Registry, Source, Subject, Symptom, descendants};
 use crate::adapters::command::CommandAllocator;
-use crate::llvm::Fuzzer;
+use crate::bridge::Fuzzer;
 use crate::{Allocator, Case, Features, Stats};
 use anyhow::{Context, Result};
 use std::collections::BTreeMap;
@@ -83,7 +83,7 @@ fn drop_crumb(step: Step, position: usize) {
 enum Running {
     Linked(Arc<dyn Allocator>),
     Command(Box<CommandAllocator>),
-    Llvm(Box<Fuzzer>),
+    Compiler(Box<dyn Fuzzer>),
 }
 
 impl Running {
@@ -105,7 +105,7 @@ impl Worker<'_> {
             Request::Describe(source) => Reply::Described(match self.start(&source, 0)? {
                 Running::Linked(allocator) => Subject::linked(&**allocator),
                 Running::Command(command) => command.subject().clone(),
-                Running::Llvm(fuzzer) => fuzzer.subject().clone(),
+                Running::Compiler(fuzzer) => fuzzer.subject().clone(),
             }),
             Request::Batch { plan, subjects, trials, count_features, allowed } => {
                 self.allowed = allowed;
@@ -125,8 +125,8 @@ impl Worker<'_> {
         if !self.running.get(source).is_some_and(Running::is_usable) {
             drop_crumb(Step::Starting, position);
             let running = match source {
-                Source::Named(name) => match Fuzzer::of(source) {
-                    Some(fuzzer) => Running::Llvm(Box::new(fuzzer?)),
+                Source::Named(name) => match source.start_compiler() {
+                    Some(fuzzer) => Running::Compiler(fuzzer?),
                     None => Running::Linked(self.registry.named(name)?),
                 },
                 Source::Command(line) => Running::Command(Box::new(CommandAllocator::start(line)?)),
@@ -208,7 +208,7 @@ impl Worker<'_> {
                 judged(trial::allocate(&**it, case, &mut tallies.events), it.name())
             }
             Running::Command(it) => judged(it.allocate(case, allowed), &it.subject().name),
-            Running::Llvm(it) => {
+            Running::Compiler(it) => {
                 (it.run(case, detail == Detail::Full)?, start.elapsed().as_nanos() as u64)
             }
         };

@@ -5,7 +5,6 @@ use crate::campaign::{
     Extent, Limits, Machine, Plan, Pool, Registry, Shard, Source, Subject, Supervisor, unknown_name,
 };
 use crate::generate::idle_features;
-use crate::llvm;
 use crate::report::note;
 use anyhow::{Result, ensure};
 use clap::builder::RangedU64ValueParser;
@@ -113,12 +112,14 @@ pub(super) struct Workload {
 
 impl Workload {
     pub(super) fn pool(&self, subjects: Vec<Subject>, seed: u64, extent: Extent) -> Result<Pool> {
-        let machines = match self.targets.is_empty() {
-            true if subjects.iter().all(Subject::is_of_llvm) => {
-                llvm::target_names().map(machine).collect::<Result<_>>()?
-            }
-            true => Machine::all(),
-            false => self.targets.iter().map(|name| machine(name)).collect::<Result<_>>()?,
+        let targets = subjects.iter().map(|it| Some((it.compiler()?.targets)()));
+        let of_compilers = targets.collect::<Option<Vec<_>>>().and_then(|lists| {
+            lists.into_iter().reduce(|a, b| a.into_iter().filter(|it| b.contains(it)).collect())
+        });
+        let machines = match (self.targets.is_empty(), of_compilers) {
+            (true, Some(names)) => names.into_iter().map(machine).collect::<Result<_>>()?,
+            (true, None) => Machine::all(),
+            (false, _) => self.targets.iter().map(|name| machine(name)).collect::<Result<_>>()?,
         };
         Ok(Pool {
             plan: Plan { seed, machines, size: self.size },

@@ -5,15 +5,19 @@
 
 use super::{Ending, Exporter, Input, Toolchain, Wanted, cost, ir};
 use crate::Case;
-use crate::bridge::{Finding, JudgedFunction};
+use crate::bridge::{self, Compiler};
 use crate::campaign::{Cost, Kind, Source, Subject, Symptom};
 use anyhow::{Context, Result, ensure};
 use regproof_verify::Judge;
 use std::io::Read;
 use tempfile::NamedTempFile;
 
-/// Each name, with the flag by which llc chooses that allocator.
-pub(crate) const ALLOCATORS: [(&str, &str); 2] = [("llvm-greedy", "-O2"), ("llvm-fast", "-O0")];
+pub(crate) const COMPILER: Compiler = Compiler {
+    allocators: &["llvm-greedy", "llvm-fast"],
+    command: "llvm",
+    targets: || ir::target_names().collect(),
+    start,
+};
 
 /// The first to read `ptr` and the present form of `callbr` without a flag.
 const OLDEST: u32 = 15;
@@ -30,57 +34,44 @@ const OUT_OF_CONTRACT: [&str; 8] = [
     "allocate input reg",
 ];
 
-pub(crate) struct Fuzzer {
+struct Fuzzer {
     toolchain: Toolchain,
     subject: Subject,
+    /// The one by which llc chooses the allocator.
     flag: &'static str,
     /// The exporter, and the file that its messages go to.
     running: Option<(Exporter, std::fs::File)>,
 }
 
-impl Fuzzer {
-    /// None if `source` is not one of LLVM's allocators.
-    pub(crate) fn of(source: &Source) -> Option<Result<Self>> {
-        let &(name, flag) = ALLOCATORS
-            .iter()
-            .find(|(name, _)| matches!(source, Source::Named(it) if it == name))?;
-        Some(Toolchain::new(None).and_then(|toolchain| {
-            let version = format!("LLVM {}", toolchain.version);
-            ensure!(
-                toolchain.major >= OLDEST,
-                "{name} needs LLVM {OLDEST} or later, not {version}: name another in LLVM_CONFIG"
-            );
-            let subject = Subject {
-                source: source.clone(),
-                name: name.into(),
-                version,
-                features: ir::features(),
-            };
-            Ok(Self { toolchain, subject, flag, running: None })
-        }))
-    }
+fn start(name: &'static str) -> Result<Box<dyn bridge::Fuzzer>> {
+    let toolchain = Toolchain::new(None)?;
+    let version = format!("LLVM {}", toolchain.version);
+    ensure!(
+        toolchain.major >= OLDEST,
+        "{name} needs LLVM {OLDEST} or later, not {version}: name another in LLVM_CONFIG"
+    );
+    let source = Source::Named(name.into());
+    let subject = Subject { source, name: name.into(), version, features: ir::features() };
+    let flag = if name == "llvm-fast" { "-O0" } else { "-O2" };
+    Ok(Box::new(Fuzzer { toolchain, subject, flag, running: None }))
+}
 
-    pub(crate) fn subject(&self) -> &Subject {
+impl bridge::Fuzzer for Fuzzer {
+    fn subject(&self) -> &Subject {
         &self.subject
     }
 
-    /// With `evidence`, a symptom has its explanation and a file for llc.
-    pub(crate) fn run(
-        &mut self,
-        case: &Case,
-        evidence: bool,
-    ) -> Result<Result<(Judge, Cost), Symptom>> {
+    fn run(&mut self, case: &Case, evidence: bool) -> Result<Result<(Judge, Cost), Symptom>> {
         let module = match ir::module(case) {
             Ok(module) => format!("; llc {} THIS_FILE\n{module}", self.flag),
             Err(refusal) => return Ok(Err(Symptom::refusal(&refusal))),
         };
         let outcome = self.compile(&module, evidence)?;
-        Ok(outcome.map_err(|mut symptom| {
-            symptom.input_of_llc = evidence.then(|| module.into());
-            symptom
-        }))
+        Ok(outcome.map_err(|it| if evidence { it.with_input("ll", module) } else { it }))
     }
+}
 
+impl Fuzzer {
     fn compile(&mut self, module: &str, evidence: bool) -> Result<Result<(Judge, Cost), Symptom>> {
         let (exporter, messages) = match &mut self.running {
             Some(running) => running,
@@ -108,7 +99,7 @@ impl Fuzzer {
         Ok(match (ending, error) {
             (Ending::Compiled, _) => {
                 let (function, cost) = judged.context("LLVM allocated no function")?;
-                outcome(&function, evidence).map(|judge| (judge, cost))
+                function.outcome(evidence).map(|judge| (judge, cost))
             }
             (_, Some(error)) if OUT_OF_CONTRACT.iter().any(|words| error.contains(words)) => {
                 Err(Symptom::refusal(&crate::Refusal::unsupported(error)))
@@ -116,24 +107,6 @@ impl Fuzzer {
             (Ending::Failed, _) => Err(Symptom::told_by(Kind::Refused, error.unwrap_or(&said))),
             (Ending::Died(status), _) => Err(crash(status, error, &said)),
         })
-    }
-}
-
-fn outcome(function: &JudgedFunction, evidence: bool) -> Result<Judge, Symptom> {
-    if let Some(how) = function.steps.iter().find_map(|step| step.contradiction.as_ref()) {
-        return Err(Symptom::told_by(
-            Kind::Bug,
-            &format!("the judges contradict each other: {how}"),
-        ));
-    }
-    match function.decisive().map(|step| &step.finding) {
-        Some(Finding::Wrong(fault)) => {
-            let mut symptom = Symptom::new(Kind::Wrong, fault.rule, &fault.message);
-            symptom.evidence = fault.story.iter().filter(|_| evidence).cloned().collect();
-            Err(symptom)
-        }
-        Some(Finding::Unknown(reason)) => Err(Symptom::new(Kind::Unknown, "undecided", reason)),
-        _ => Ok(function.judge()),
     }
 }
 

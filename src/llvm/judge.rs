@@ -6,21 +6,12 @@ use super::passes::{self, Liberties, Standing};
 use super::rules::{self, Breach};
 use super::targets::Row;
 use super::twins::Twins;
-use crate::bridge::{Finding, JudgedFunction, JudgedStep};
+use crate::bridge::{Finding, JudgedFunction, JudgedStep, Wanted};
 use regproof_verify::pair::{Mismatch, Outcome, Side};
 use rustc_hash::FxHashSet;
 
 /// How many runs are held against a proof, where that is wanted.
 const SURVEYED_RUNS: usize = 4;
-
-/// What is wanted beside the verdicts.
-#[derive(Clone, Copy, Default)]
-pub(crate) struct Wanted {
-    /// The text of every pair.
-    pub(crate) texts: bool,
-    /// That each proof be held against some runs.
-    pub(crate) cross_check: bool,
-}
 
 /// The fields of the same names in a judged step.
 #[derive(Default)]

@@ -24,8 +24,7 @@ mod tests;
 mod toolchain;
 mod twins;
 
-pub(crate) use fuzzer::{ALLOCATORS, Fuzzer};
-pub(crate) use ir::target_names;
-pub(crate) use judge::Wanted;
+pub(crate) use crate::bridge::Wanted;
+pub(crate) use fuzzer::COMPILER;
 pub(crate) use process::{Ending, Exporter, Input};
 pub(crate) use toolchain::Toolchain;

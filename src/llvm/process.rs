@@ -2,7 +2,7 @@
 
 use super::facts::{Function, Message, Reader};
 use super::{Toolchain, Wanted};
-use crate::bridge::{JudgedFunction, Pool};
+use crate::bridge::{JudgedFunction, in_order};
 use anyhow::{Context, Result};
 use std::ffi::OsString;
 use std::io::{BufReader, Read, Write};
@@ -49,23 +49,12 @@ impl Exporter {
         threads: usize,
         mut visit: impl FnMut(JudgedFunction) -> Result<()>,
     ) -> Result<Ending> {
-        std::thread::scope(|scope| {
-            let mut pool = Pool::new(scope, threads)?;
-            let ending = self.export(input, |function| {
-                // Of a function that LLVM did not finish, only a `wrong` is certain.
-                pool.add(move || {
-                    Some(function.judge(wanted)).filter(|it| function.is_whole || it.is_wrong())
-                });
-                while let Some(judged) = pool.next_due()? {
-                    judged.map_or(Ok(()), &mut visit)?;
-                }
-                Ok(())
-            });
-            while let Some(judged) = pool.next()? {
-                judged.map_or(Ok(()), &mut visit)?;
-            }
-            ending
-        })
+        // Of a function that LLVM did not finish, only a `wrong` is certain.
+        let judge = |function: Function| {
+            Some(function.judge(wanted)).filter(|it| function.is_whole || it.is_wrong())
+        };
+        let show = |judged: Option<JudgedFunction>| judged.map_or(Ok(()), &mut visit);
+        in_order(threads, |add| self.export(input, add), judge, show)
     }
 
     /// Compiles a file, and shows each function to `visit`, the last one even if it is cut short.

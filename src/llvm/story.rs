@@ -2,12 +2,9 @@
 
 use super::facts::{Flags, Origin, Storage};
 use super::lower::Task;
-use crate::bridge::Fault;
+use crate::bridge::{Fault, sources_of_value};
 use regproof_verify::Judge;
 use regproof_verify::pair::{Difference, Mismatch, Side};
-
-/// How many of the instructions that made and copied a value are shown: the first, and the latest.
-const MOST_SHOWN: usize = 8;
 
 impl Task<'_> {
     pub(super) fn pass_names(&self) -> String {
@@ -87,21 +84,7 @@ impl Task<'_> {
             ),
         };
         let mut fault = self.told(Judge::Interpreter, rule, [before, Some(after)], &cause);
-        for (side, history) in [Side::Before, Side::After].into_iter().zip(&difference.history) {
-            let mut lines: Vec<String> =
-                history.iter().filter_map(|&it| self.line(side, Origin(it))).collect();
-            lines.dedup();
-            lines.drain(
-                lines.len().min(1)
-                    ..lines.len().saturating_sub(MOST_SHOWN - 1).max(lines.len().min(1)),
-            );
-            let when = if side == Side::Before { "before" } else { "after" };
-            if matches!(difference.mismatch, Mismatch::Input { .. }) {
-                let how = if lines.is_empty() { "is as it was on entry." } else { "comes from:" };
-                fault.story.push(format!("  The value {when} the pass {how}"));
-                fault.story.extend(lines);
-            }
-        }
+        fault.story.extend(sources_of_value(difference, |side, it| self.line(side, Origin(it))));
         let label = |origin| {
             self.twins.at(Side::After, origin).map(|(block, _)| self.function.label(block))
         };

@@ -1,6 +1,6 @@
 //! Finds the user's LLVM, and builds the exporter against it once.
 
-use crate::bridge::cached_helper;
+use crate::bridge::{answer_of, cached_helper};
 use crate::report::note;
 use anyhow::{Context, Result, anyhow, ensure};
 use std::ffi::{OsStr, OsString};
@@ -70,17 +70,7 @@ fn find(named: Option<&OsStr>) -> Result<(OsString, String)> {
 }
 
 fn ask(program: &OsStr, questions: &[&str]) -> Result<String> {
-    let output = Command::new(program)
-        .args(questions)
-        .output()
-        .with_context(|| format!("cannot run {}", program.display()))?;
-    ensure!(
-        output.status.success(),
-        "{} failed: {}",
-        program.display(),
-        String::from_utf8_lossy(&output.stderr).trim()
-    );
-    Ok(String::from_utf8_lossy(&output.stdout).trim().into())
+    answer_of(Command::new(program).args(questions))
 }
 
 fn last_change(libraries: &Path) -> Option<std::time::SystemTime> {

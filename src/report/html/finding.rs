@@ -27,8 +27,8 @@ pub(super) fn row_and_page(finding: &Finding, number: usize) -> Result<(Value, S
     let saved_as = finding.file.as_deref().map_or("FILE".into(), Path::to_string_lossy);
     row["replay"] = case.map(|_| finding.replay_command(&saved_as)).into();
     row["evidence"] = symptom.evidence.iter().map(|it| printable(it).to_string()).collect();
-    if let Some(file) = file.filter(|_| symptom.input_of_llc.is_some()) {
-        row["module"] = file.with_extension("ll").to_string_lossy().into();
+    if let Some((file, input)) = file.zip(symptom.input.as_ref()) {
+        row["module"] = file.with_extension(&input.extension).to_string_lossy().into();
     }
     if file.is_none() && case.is_some() {
         row["unsaved"] = finding.text(&finding.replay_command("FILE")).into();

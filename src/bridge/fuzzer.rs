@@ -1,0 +1,46 @@
+//! A compiler as the subject of a campaign: a case becomes its input, and what is judged is its
+//! allocation of that.
+
+use super::{Finding, JudgedFunction};
+use crate::Case;
+use crate::campaign::{Cost, Kind, Subject, Symptom};
+use anyhow::Result;
+use regproof_verify::Judge;
+
+/// A row of the campaign's table of compilers.
+pub(crate) struct Compiler {
+    /// Its names for `--allocator`.
+    pub(crate) allocators: &'static [&'static str],
+    /// The subcommand that judges its files.
+    pub(crate) command: &'static str,
+    /// The built-in targets that it has a counterpart of.
+    pub(crate) targets: fn() -> Vec<&'static str>,
+    /// Is given one of `allocators`. It builds the helper, if that is not cached.
+    pub(crate) start: fn(&'static str) -> Result<Box<dyn Fuzzer>>,
+}
+
+pub(crate) trait Fuzzer {
+    fn subject(&self) -> &Subject;
+
+    /// With `evidence`, a symptom has its explanation and the compiler's input.
+    fn run(&mut self, case: &Case, evidence: bool) -> Result<Result<(Judge, Cost), Symptom>>;
+}
+
+impl JudgedFunction {
+    /// The verdict as a campaign has it.
+    pub(crate) fn outcome(&self, evidence: bool) -> Result<Judge, Symptom> {
+        if let Some(how) = self.steps.iter().find_map(|step| step.contradiction.as_ref()) {
+            let message = format!("the judges contradict each other: {how}");
+            return Err(Symptom::told_by(Kind::Bug, &message));
+        }
+        match self.decisive().map(|step| &step.finding) {
+            Some(Finding::Wrong(fault)) => {
+                let mut symptom = Symptom::new(Kind::Wrong, fault.rule, &fault.message);
+                symptom.evidence = fault.story.iter().filter(|_| evidence).cloned().collect();
+                Err(symptom)
+            }
+            Some(Finding::Unknown(reason)) => Err(Symptom::new(Kind::Unknown, "undecided", reason)),
+            _ => Ok(self.judge()),
+        }
+    }
+}
