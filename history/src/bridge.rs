@@ -80,6 +80,9 @@ fn operand(operand: &current::Operand) -> Option<old::Operand> {
         Constraint::Reuse(input) => old::OperandConstraint::Reuse(input),
         #[cfg(feature = "stack")]
         Constraint::Stack => old::OperandConstraint::Stack,
+        #[cfg(feature = "limit")]
+        Constraint::Limit(limit) => old::OperandConstraint::Limit(limit),
+        #[cfg(not(feature = "limit"))]
         _ => return None,
     };
     let kind = if operand.kind() == OperandKind::Def {
@@ -106,6 +109,7 @@ struct Copied<'a, F> {
     function: &'a F,
     nodes: Vec<Node>,
     operands: Vec<Vec<old::Operand>>,
+    labels: Vec<(old::VReg, old::Inst, old::Inst, u32)>,
 }
 
 impl<'a, F: current::Function> Copied<'a, F> {
@@ -128,7 +132,15 @@ impl<'a, F: current::Function> Copied<'a, F> {
         let nodes = (0..function.num_blocks()).map(current::Block::new).map(node).collect();
         let insts = (0..function.num_insts()).map(current::Inst::new);
         let operands = insts.map(|inst| function.inst_operands(inst).iter().map(operand).collect());
-        Some(Self { function, nodes, operands: operands.collect::<Option<_>>()? })
+        let inst = |inst: &current::Inst| old::Inst::new(inst.index());
+        let labels = function.debug_value_labels().iter();
+        let labels = labels.map(|(it, from, to, label)| (vreg(it), inst(from), inst(to), *label));
+        Some(Self {
+            function,
+            nodes,
+            operands: operands.collect::<Option<_>>()?,
+            labels: labels.collect(),
+        })
     }
 }
 
@@ -189,6 +201,10 @@ impl<F: current::Function> old::Function for Copied<'_, F> {
 
     fn num_vregs(&self) -> usize {
         self.function.num_vregs()
+    }
+
+    fn debug_value_labels(&self) -> &[(old::VReg, old::Inst, old::Inst, u32)] {
+        &self.labels
     }
 
     fn spillslot_size(&self, class: old::RegClass) -> usize {

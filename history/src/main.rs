@@ -26,7 +26,9 @@ impl Allocator for Old {
     }
 
     fn features(&self) -> Features {
-        let features = self.0.features().without(Feature::ClassPrefix);
+        let features = self.0.features();
+        let features =
+            if cfg!(feature = "limit") { features } else { features.without(Feature::ClassPrefix) };
         // The oldest releases panic on a fixed use that is late and a fixed result that is early, as not allowed.
         let features = if cfg!(feature = "algorithms") {
             features

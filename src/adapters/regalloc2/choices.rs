@@ -44,9 +44,26 @@ impl Choices {
         self.0 & 2 != 0
     }
 
-    /// Whether an instruction lists its results before its inputs.
-    pub(super) fn results_first(self) -> bool {
-        self.0 & 4 != 0
+    /// The key by which an instruction's operands are sorted: results first, inputs first, or mixed.
+    pub(super) fn rank(self, operand: usize, is_result: bool) -> bool {
+        let is_mixed = self.0 >> 56 & 3 == 0 && self.0 >> (42 + operand % 8) & 1 == 1;
+        is_mixed != (is_result != (self.0 & 4 != 0))
+    }
+
+    /// Whether a tie to a fixed or narrowed input is a `Reuse`, and not two operands fixed to one register.
+    pub(super) fn reuses_any_register(self) -> bool {
+        self.0 >> 60 & 1 == 1
+    }
+
+    /// Whether a branch's results in registers are fixed for fastalloc, as Cranelift's are. It panics
+    /// on nearly any other, which would leave the rest of its work on branches untested.
+    pub(super) fn fixes_branch_results(self) -> bool {
+        self.0 >> 52 & 3 != 0
+    }
+
+    /// Whether regalloc2 is asked where the vregs are, as for a debugger.
+    pub(super) fn has_debug_labels(self) -> bool {
+        self.0 >> 50 & 3 == 0
     }
 
     /// Whether the register at `position` among the `count` of its class is a preferred one.

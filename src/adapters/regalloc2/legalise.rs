@@ -1,20 +1,21 @@
 //! Brings one instruction's constraints within regalloc2's contract, as a compiler would.
 //!
 //! Invariant: a constraint is only ever made stricter, so an output that meets regalloc2's
-//! constraints meets the original's.
+//! constraints meets the original's. A shape that the contract allows reaches regalloc2, even where
+//! that is known to fail on it.
 //!
 //! | the original has | regalloc2 gets |
 //! | --- | --- |
-//! | a tie to a fixed or narrowed input, or on the stack | both operands fixed to one place |
+//! | a tie on the stack, or of a fixed result | both operands fixed to one place |
+//! | a tie to a fixed or narrowed input | the same, in one function of two |
 //! | a tie to an `any` input | a tie in a register or, if those are short, on the stack |
 //! | an `early` tie to a vreg that is another input too | a tie to a copy of it |
-//! | one vreg fixed to one place twice | one operand |
 //! | a result fixed to a clobbered register | no such clobber |
 //! | a result that needs a clobbered register | that result fixed to one |
-//! | `stack` on a vreg that is another input too (ion) | a copy of it on the stack |
-//! | a register result on a branch (fastalloc) | that result fixed |
+//! | a register result on a branch (fastalloc) | that result fixed, in three functions of four |
 
 use super::Regalloc2;
+use super::choices::Choices;
 use super::machine::{Machine, NO_LIMIT};
 use super::pressure::{self, Reserved};
 use super::program::{Origin, Program};
@@ -101,17 +102,16 @@ impl Draft {
         mut self,
         algorithm: Regalloc2,
         machine: &Machine,
-        results_first: bool,
+        choices: Choices,
         program: &mut Program,
     ) -> Result<(), Refusal> {
-        self.copy_shared_inputs(algorithm, program);
-        self.settle_ties(machine)?;
-        let mut sources = self.merge_fixed_inputs();
-        self.fit(algorithm, machine)?;
+        self.copy_shared_inputs(program);
+        self.settle_ties(machine, choices)?;
+        self.fit(algorithm, machine, choices)?;
 
         let demands = &self.demands;
         let mut order: Vec<usize> = (0..demands.len()).collect();
-        order.sort_by_key(|&index| demands[index].is_result != results_first);
+        order.sort_by_key(|&index| choices.rank(index, demands[index].is_result));
         if order.iter().skip(MAX_REUSES).any(|&index| demands[index].reused) {
             order.sort_by_key(|&index| !demands[index].reused);
         }
@@ -120,9 +120,8 @@ impl Draft {
         if order.iter().skip(MAX_REUSES).any(|&index| demands[index].reused) {
             unsupported!("more than {MAX_REUSES} tied results on one instruction");
         }
-        sources.iter_mut().for_each(|source| *source = positions[*source]);
         let first_source = program.sources.len();
-        program.sources.extend(sources);
+        program.sources.extend(&positions);
         let sources = first_source..program.sources.len();
 
         let operands = order.iter().map(|&index| {
@@ -135,15 +134,11 @@ impl Draft {
         Ok(())
     }
 
-    /// Gives a vreg of its own to each input that cannot share one with another input.
-    fn copy_shared_inputs(&mut self, algorithm: Regalloc2, program: &mut Program) {
+    /// Gives a vreg of its own to the input of each `early` tie, for which regalloc2 has no constraint.
+    fn copy_shared_inputs(&mut self, program: &mut Program) {
         let demands = &mut self.demands;
         let early_ties = demands.iter().filter(|result| result.throughout);
-        let mut apart: Vec<usize> = early_ties.filter_map(|result| result.reuses).collect();
-        if algorithm == Regalloc2::Ion {
-            let on_stack = |input: &Demand| input.want == Want::Stack && !input.is_result;
-            apart.extend((0..demands.len()).filter(|&index| on_stack(&demands[index])));
-        }
+        let apart: Vec<usize> = early_ties.filter_map(|result| result.reuses).collect();
         if apart.is_empty() {
             return;
         }
@@ -159,8 +154,8 @@ impl Draft {
         }
     }
 
-    /// Leaves only ties to an input that may be in one of several registers.
-    fn settle_ties(&mut self, machine: &Machine) -> Result<(), Refusal> {
+    /// Leaves only ties that `Reuse` can say: to an input in a register, of a result that asks no more.
+    fn settle_ties(&mut self, machine: &Machine, choices: Choices) -> Result<(), Refusal> {
         let mut slots = machine.tie_slots.each_ref().map(|slots| slots.iter().copied());
         for index in 0..self.demands.len() {
             let result = self.demands[index];
@@ -182,7 +177,11 @@ impl Draft {
             };
             self.demands[index] = Demand { want, throughout: false, ..result };
             self.demands[tied] = Demand { want, reused: true, ..input };
-            if let Want::Fixed(place) = want {
+            if let Want::Fixed(place) = want
+                && (result.want == want
+                    || !choices.reuses_any_register()
+                    || machine.env.fixed_stack_slots.contains(&place))
+            {
                 self.fix(index, place);
             }
         }
@@ -198,37 +197,16 @@ impl Draft {
         }
     }
 
-    /// Makes one operand of the inputs that fix one vreg to one place. Returns, for each demand
-    /// that there was, the one that now stands for it.
-    fn merge_fixed_inputs(&mut self) -> Vec<usize> {
-        let mut firsts: FxHashMap<(VReg, PReg), usize> = FxHashMap::default();
-        let mut sources = Vec::with_capacity(self.demands.len());
-        let mut kept = 0;
-        for index in 0..self.demands.len() {
-            let demand = self.demands[index];
-            let source = match demand.want {
-                Want::Fixed(place) if !demand.is_result => {
-                    *firsts.entry((demand.vreg, place)).or_insert(kept)
-                }
-                _ => kept,
-            };
-            if source == kept {
-                self.demands[kept] = demand;
-                kept += 1;
-            }
-            self.demands[source].throughout |= demand.throughout;
-            sources.push(source);
-        }
-        self.demands.truncate(kept);
-        for demand in &mut self.demands {
-            demand.reuses = demand.reuses.map(|input| sources[input]);
-        }
-        sources
-    }
-
     /// Fixes results to registers until the instruction is one that regalloc2 must be able to
     /// allocate.
-    fn fit(&mut self, algorithm: Regalloc2, machine: &Machine) -> Result<(), Refusal> {
+    fn fit(
+        &mut self,
+        algorithm: Regalloc2,
+        machine: &Machine,
+        choices: Choices,
+    ) -> Result<(), Refusal> {
+        let fixes_all =
+            self.is_branch && algorithm == Regalloc2::Fastalloc && choices.fixes_branch_results();
         loop {
             for demand in &self.demands {
                 match demand.want {
@@ -246,11 +224,9 @@ impl Draft {
                 unsupported!("two values that are fixed to one place at one time");
             };
             let short = pressure::shortage(machine, &self.demands, &reserved, self.clobbers);
-            let must_be_fixed = |result: &Demand| match result.want {
-                Want::Register(..NO_LIMIT) => result.reuses.is_some(),
-                Want::Register(_) => {
-                    result.is_result && self.is_branch && algorithm == Regalloc2::Fastalloc
-                }
+            let must_be_fixed = |it: &Demand| match it.want {
+                Want::Register(..NO_LIMIT) => it.reuses.is_some() && !choices.reuses_any_register(),
+                Want::Register(_) => it.is_result && fixes_all,
                 _ => false,
             };
             if short.is_none() && !self.demands.iter().any(must_be_fixed) {

@@ -11,7 +11,7 @@ use super::machine::{Machine, NO_LIMIT};
 use super::program::{Node, Origin, Program};
 use super::survey::is_stack_tie;
 use crate::Refusal;
-use regalloc2::{self as ra, PRegSet, RegClass};
+use regalloc2::{self as ra, RegClass};
 use regproof_verify::{BlockId, Edge, Function, Inst, Operand, Target, VReg, VirtualOperand};
 
 struct Lowering<'a> {
@@ -58,6 +58,9 @@ pub(super) fn lower(
     if !lowering.program.arguments_are_defined() {
         unsupported!("a function that is not in SSA form");
     }
+    if choices.has_debug_labels() {
+        lowering.program.label_results();
+    }
     Ok(lowering.program)
 }
 
@@ -76,7 +79,7 @@ impl Lowering<'_> {
     }
 
     fn emit(&mut self, draft: Draft) -> Result<(), Refusal> {
-        draft.emit(self.algorithm, self.machine, self.choices.results_first(), &mut self.program)
+        draft.emit(self.algorithm, self.machine, self.choices, &mut self.program)
     }
 
     fn parameters(&mut self) -> Result<(), Refusal> {
@@ -284,9 +287,6 @@ impl Lowering<'_> {
         let mut draft = Draft::new(Origin::Kept, demands);
         draft.named = inst.operands().filter(|op| matches!(op, Operand::Physical(_))).count();
         draft.clobbers = self.machine.clobbered(self.target, &inst.clobbers);
-        // A scratch register holds nothing across an instruction in any case.
-        let scratch: PRegSet = self.machine.env.scratch_by_class.into_iter().flatten().collect();
-        draft.clobbers.intersect_from(scratch.invert());
         Ok(draft)
     }
 

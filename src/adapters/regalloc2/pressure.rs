@@ -17,14 +17,22 @@ pub(super) struct Reserved {
 }
 
 impl Reserved {
-    /// None if two operands are fixed to one place at one time.
+    /// None if two values are fixed to one place at one time.
     pub(super) fn by(demands: &[Demand]) -> Option<Self> {
-        let mut reserved = Self::default();
-        for demand in demands {
+        let (mut reserved, mut read) = (Self::default(), SmallVec::<[_; 8]>::new());
+        // Inputs of one vreg may share a place, so the one that holds it longest stands for them.
+        let longest_first = [true, false]
+            .into_iter()
+            .flat_map(|late| demands.iter().filter(move |it| it.holds_late() == late));
+        for demand in longest_first.filter(|demand| demand.reuses.is_none()) {
             let Want::Fixed(place) = demand.want else { continue };
+            if !demand.reused && read.contains(&(demand.vreg, place)) {
+                continue;
+            }
             if !reserved.admits(demand, place) {
                 return None;
             }
+            read.push((demand.vreg, place));
             if demand.holds_early() {
                 reserved.early.add(place);
             }

@@ -50,6 +50,7 @@ pub(super) struct Program {
     pub(super) vregs: usize,
     pub(super) slot_sizes: [usize; 3],
     pub(super) names_last_slot: bool,
+    pub(super) debug_labels: Vec<(VReg, Inst, Inst, u32)>,
 }
 
 impl Program {
@@ -74,6 +75,19 @@ impl Program {
             is_branch: false,
             is_ret: false,
         })
+    }
+
+    /// Asks where each result is, from its definition to the function's last instruction.
+    pub(super) fn label_results(&mut self) {
+        let last = self.insts.len() - 1;
+        for (index, inst) in self.insts.iter().enumerate().filter(|it| it.0 + 1 < last) {
+            let operands = self.operands[inst.operands.clone()].iter();
+            let results = operands.filter(|it| it.kind() == regalloc2::OperandKind::Def);
+            let label =
+                |vreg: VReg| (vreg, Inst::new(index + 1), Inst::new(last), vreg.vreg() as u32);
+            self.debug_labels.extend(results.map(|result| label(result.vreg())));
+        }
+        self.debug_labels.sort_unstable();
     }
 
     /// Whether a definition dominates each block argument. regalloc2 requires it, and its own
@@ -156,6 +170,10 @@ impl regalloc2::Function for Program {
 
     fn num_vregs(&self) -> usize {
         self.vregs
+    }
+
+    fn debug_value_labels(&self) -> &[(VReg, Inst, Inst, u32)] {
+        &self.debug_labels
     }
 
     fn spillslot_size(&self, class: RegClass) -> usize {

@@ -86,12 +86,47 @@ fn ties_outside_the_contract_are_legalised() {
           %b:gpr(tied 0) = op %a(r1), %a(r1) clobbers(r1)
           %c:gpr(tied 0) = op %b(stack)
           %d:gpr(tied 0, early) = op %c(any), %c
-          op %d(stack), %d
-          %e:gpr = invoke %a -> next
-        next:
-          ret %e
+          ret %d, %a
         }",
     );
+}
+
+/// The operands that regalloc2 gets for the one instruction in `body`, under 16 names.
+fn sent(algorithm: Regalloc2, body: &str) -> Vec<String> {
+    let operands = |name| {
+        let file =
+            parse(&format!("{TARGET}fn f{name}(%a:gpr(r0)) {{\nentry:\n{body}\n}}")).unwrap();
+        let (target, function) = (&file.target, &file.functions[0]);
+        let choices = Choices::of(target, function);
+        let survey = Survey::of(target, function, choices).unwrap();
+        let machine = Machine::new(target, function, &survey, choices).unwrap();
+        let program = lower::lower(algorithm, target, function, &machine, choices).unwrap();
+        let operands = program.operands[program.insts[1].operands.clone()].iter();
+        let mut words: Vec<String> =
+            operands.map(|it| format!("{} {}", it.vreg(), it.constraint())).collect();
+        words.sort();
+        words.join(", ").replace(|c: char| c.is_ascii_digit() && c != '0', "0")
+    };
+    (0..16).map(operands).collect()
+}
+
+#[test]
+fn what_the_contract_allows_is_not_worked_round() {
+    let always = [
+        ("op %a(stack), %a\nret", "v0 reg, v0 stack"),
+        ("op %a(r0), %a(r0)\nret", "v0 fixed(p0i), v0 fixed(p0i)"),
+    ];
+    for (body, operands) in always {
+        assert_eq!(sent(Regalloc2::Ion, body), [operands; 16], "{body}");
+    }
+    let sometimes = [
+        ("%b:gpr = invoke -> next\nnext:\nret %b", "v0 reg"),
+        ("%b:gpr(tied 0) = op %a(r0)\nret", "v0 fixed(p0i), v0 reuse(0)"),
+    ];
+    for (body, operands) in sometimes {
+        let sent = sent(Regalloc2::Fastalloc, body);
+        assert!(sent.iter().any(|it| it == operands), "{sent:?}");
+    }
 }
 
 #[test]
