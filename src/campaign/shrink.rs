@@ -4,12 +4,13 @@
 //! still be possible to allocate. Otherwise a true finding could become a false alarm.
 
 use super::registry::reference_for;
-use super::signature::cause_is_enough;
+use super::signature::{cause_is_enough, demands_among};
 use super::supervisor::Patience;
 use super::trial::UNSOLVED;
 use super::{Kind, Outcome, Source, Subject, Supervisor, Symptom, interrupt, size_of_case};
 use crate::reduce::{self, Budget, Scope};
 use crate::{Case, Features};
+use std::cell::Cell;
 
 /// How often wrong code must happen again before its reduced case is taken to show what it needs.
 const RERUNS: usize = 8;
@@ -71,12 +72,17 @@ pub(super) fn shrink(
         Purpose::Distinction => again.is_much_like(symptom),
         Purpose::Reading => again.is_just_like(symptom),
     };
+    let kept = Cell::new(Features::NONE);
     // The last case to be accepted is the result, and its symptom is then at hand.
     let mut accepts = |candidate: &Case| {
         // A hang's message names the target.
         let is_renamed =
             symptom.kind == Kind::Hang && candidate.target.name() != case.target.name();
-        if is_renamed || !features(candidate).iter().all(|it| allowed.has(it)) {
+        let has = features(candidate);
+        if is_renamed
+            || has.intersection(allowed) != has
+            || has.intersection(kept.get()) != kept.get()
+        {
             return false;
         }
         let Some(outcome) = bench.run(candidate) else { return false };
@@ -88,7 +94,14 @@ pub(super) fn shrink(
         }
         accepted
     };
-    let reduced = reduce::reduce_within(case, scope, &mut accepts);
+    // On a small enough machine nearly any function runs into an allocator's commonest dead end. So
+    // the function goes first, and the demands that are left of it stay while the machine shrinks.
+    let mut start = case.clone();
+    if purpose != Purpose::Reading && matches!(symptom.kind, Kind::Panic | Kind::Refused) {
+        start = reduce::reduce_within(case, Scope { keeps_target: true, ..scope }, &mut accepts);
+        kept.set(demands_among(features(&start)));
+    }
+    let reduced = reduce::reduce_within(&start, scope, &mut accepts);
     let is_minimal = !must_stop();
     if cause_is_enough(symptom) || !is_minimal {
         return Reduced { case: smallest, symptom: seen, is_minimal };

@@ -265,12 +265,16 @@ impl<'a> Triage<'a> {
 
     /// Adds `finding`, or counts it towards one that covers it. False if it is not on the disk.
     fn admit(&mut self, mut finding: Finding) -> bool {
-        let replaces =
-            |old: &Finding| old.known_as.is_none() && finding.signature.covers(&old.signature);
+        // A known finding takes all that it can, so that a gate fails only on what is surely new.
+        let takes = |one: &Finding, other: &Finding| {
+            let is_apart =
+                one.known_as.is_none() && one.signature.leaves_room_for(&other.signature);
+            one.signature.covers(&other.signature) && !is_apart
+        };
+        let replaces = |old: &Finding| old.known_as.is_none() && takes(&finding, old);
         let is_better =
             |old: &Finding| replaces(old) && finding.instructions() < old.instructions();
-        let covering =
-            self.findings.iter().position(|old| old.signature.covers(&finding.signature));
+        let covering = self.findings.iter().position(|old| takes(old, &finding));
         if let Some(index) = covering.filter(|&index| !is_better(&self.findings[index])) {
             return self.count_towards(index);
         }

@@ -43,7 +43,7 @@ pub(super) fn without_incidental(features: Features) -> Features {
 }
 
 /// One panic or refusal, such as "no register fits", may have several reasons. These tell them apart.
-const CONSTRAINTS: [Feature; 8] = [
+const DEMANDS: [Feature; 11] = [
     Feature::Fixed,
     Feature::Any,
     Feature::Stack,
@@ -52,15 +52,14 @@ const CONSTRAINTS: [Feature; 8] = [
     Feature::Early,
     Feature::Late,
     Feature::Clobbers,
+    Feature::ClassPrefix,
+    Feature::BranchResults,
+    Feature::RepeatedOperands,
 ];
 
-/// Constraints that make an allocator run out of registers in the same way. In a refusal's
-/// signature, the first of each stands for the others.
-const ALIKE: [&[Feature]; 3] = [
-    &[Feature::Fixed, Feature::Clobbers, Feature::StackArgs],
-    &[Feature::Any, Feature::Stack],
-    &[Feature::Tied, Feature::Early, Feature::Late],
-];
+pub(super) fn demands_among(features: Features) -> Features {
+    features.intersection(DEMANDS.into_iter().collect())
+}
 
 /// The rules that a lost value breaks. Which of them it is depends on who reads the value next.
 const LOST_VALUE: [&str; 5] = ["value", "preserved", "address", "root", "unbalanced"];
@@ -182,14 +181,9 @@ impl Signature {
     pub(crate) fn new(allocator: &str, symptom: &Symptom, features: Features) -> Self {
         let Symptom { kind, circumstances, recurrence, .. } = *symptom;
         let cause = match symptom.cause.as_str() {
-            words if kind == Kind::Refused => {
-                let met = ALIKE.iter().filter(|alike| alike.iter().any(|&it| features.has(it)));
-                Cause::GivesUp { place: words.into(), needs: met.map(|alike| alike[0]).collect() }
+            place if matches!(kind, Kind::Panic | Kind::Refused) => {
+                Cause::GivesUp { place: place.into(), needs: demands_among(features) }
             }
-            place if kind == Kind::Panic => Cause::GivesUp {
-                place: place.into(),
-                needs: features.intersection(CONSTRAINTS.into_iter().collect()),
-            },
             told if cause_is_enough(symptom) => Cause::Told(told.into()),
             rule if LOST_VALUE.contains(&rule) => {
                 Cause::Value { needs: without_incidental(features) }
@@ -276,6 +270,13 @@ impl Signature {
         let own = self.form.as_ref().filter(|_| self.is_vague());
         let in_form = own.is_none_or(|own| other.form.as_ref().is_some_and(|it| own.covers(it)));
         self.may_explain(other) && !hides_all && in_form
+    }
+
+    /// Whether `other`, which this covers, is still to be shown beside it. A panic or a refusal that
+    /// cannot do without one more demand is often another bug that ends on the same line.
+    pub(crate) fn leaves_room_for(&self, other: &Self) -> bool {
+        let gives_up = matches!(self.cause, Cause::GivesUp { .. });
+        gives_up && self.cause.has_needs() && other.form.is_some() && self.cause != other.cause
     }
 
     /// Whether the bug with this signature can account for a failure with `other`.

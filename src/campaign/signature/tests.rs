@@ -59,7 +59,8 @@ fn one_line_that_panics_for_other_constraints_is_another_finding() {
 fn so_is_one_refusal() {
     let refusal = |features| seen("full", features, |it| it.kind = Kind::Refused);
     assert!(!refusal(&[Clobbers]).covers(&refusal(&[Any])));
-    assert_eq!(refusal(&[Clobbers]).to_string(), refusal(&[Fixed]).to_string());
+    assert!(!refusal(&[Clobbers]).covers(&refusal(&[Fixed])));
+    assert!(!refusal(&[Tied]).covers(&refusal(&[ClassPrefix, BranchResults])));
     let (vague, other) = (refusal(&[Loops]), refusal(&[Any]));
     assert!(vague.may_explain(&other) && !vague.covers(&other) && vague.covers(&refusal(&[])));
 }
