@@ -6,6 +6,7 @@ mod allocator;
 mod bridge;
 mod campaign;
 mod cli;
+mod cranelift;
 mod explain;
 mod faults;
 mod features;

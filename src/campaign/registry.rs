@@ -10,7 +10,7 @@ use std::sync::{Arc, LazyLock};
 pub(crate) const BASELINE: &str = "spill-all";
 
 /// Those whose allocators run only inside them.
-const COMPILERS: &[Compiler] = &[llvm::COMPILER];
+const COMPILERS: &[Compiler] = &[crate::cranelift::COMPILER, llvm::COMPILER];
 
 static OURS: LazyLock<Vec<Arc<dyn Allocator>>> = LazyLock::new(|| shared(allocate::ours()));
 

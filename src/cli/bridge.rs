@@ -32,6 +32,8 @@ pub(super) struct Report<'a> {
     out: &'a mut dyn Write,
     colour: Colour,
     pub(super) status: Status,
+    /// What tells apart the compilations of one function, such as its target. Each is a field in JSON.
+    pub(super) variant: Vec<(&'static str, String)>,
     /// How many functions are proved, wrong and unknown.
     counts: [usize; 3],
     /// Each pass, with the number of functions in which it was not judged.
@@ -51,6 +53,7 @@ impl<'a> Report<'a> {
             out,
             colour: Colour::of_standard_output(),
             status: Status::Success,
+            variant: Vec::new(),
             counts,
             passes,
             emitted,
@@ -93,15 +96,18 @@ impl<'a> Report<'a> {
             let message = message.map(|it| format!(": {}", printable(&it))).unwrap_or_default();
             let story =
                 fault.iter().flat_map(|it| &it.story).map(|line| format!("{}\n", printable(line)));
+            let variant = Vec::from_iter(self.variant.iter().map(|it| &*it.1)).join(", ");
+            let variant = if variant.is_empty() { variant } else { format!(" [{variant}]") };
             let (file, name, word) =
                 (printable(file), printable(&function.name), self.colour.verdict(word));
             return Ok(self.out.write_all(
-                format!("{file}: {name}: {word}{message}\n{}", story.collect::<String>())
+                format!("{file}: {name}{variant}: {word}{message}\n{}", story.collect::<String>())
                     .as_bytes(),
             )?);
         }
         let rounds = function.steps.iter().filter(|it| it.is_round).count();
         let mut row = json!({"file": file, "function": function.name, "verdict": word, "rounds": rounds, "judged": named(true), "not_judged": named(false)});
+        self.variant.iter().for_each(|(field, value)| row[field] = value.as_str().into());
         let reasons =
             coverage.iter().filter_map(|&(pass, gap)| Some((pass.to_string(), Value::from(gap?))));
         row["why_not_judged"] = Value::Object(reasons.collect());

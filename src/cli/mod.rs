@@ -8,6 +8,7 @@ mod bits;
 mod bridge;
 mod check;
 mod compare;
+mod cranelift;
 mod explain;
 mod fuzz;
 mod gate;
@@ -44,6 +45,7 @@ Examples:
   regproof replay findings                       run what was found again
   regproof check listing.rp                      judge one allocation
   regproof explain --html listing.rp > page.html show it in a browser
+  regproof cranelift foo.clif foo.wasm           judge Cranelift's allocation
   regproof llvm foo.ll -- -O2 -mtriple=aarch64   judge LLVM's allocation
   regproof gen --seed 1 | regproof alloc --allocator greedy - | regproof check -
 
@@ -70,6 +72,7 @@ enum Command {
     Reduce(reduce::Args),
     Gate(gate::Args),
     Compare(compare::Args),
+    Cranelift(cranelift::Args),
     Llvm(llvm::Args),
     Selftest(selftest::Args),
     Mutate(mutate::Args),
@@ -105,6 +108,7 @@ pub fn main_with(allocators: Vec<Box<dyn Allocator>>) -> ExitCode {
         Command::Reduce(args) => reduce::run(&args, registry, out),
         Command::Gate(args) => gate::run(&args, registry, out),
         Command::Compare(args) => compare::run(&args, registry, out),
+        Command::Cranelift(args) => cranelift::run(&args, out),
         Command::Llvm(args) => llvm::run(&args, out),
         Command::Selftest(args) => selftest::run(&args, out),
         Command::Mutate(args) => mutate::run(&args, out),

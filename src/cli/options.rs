@@ -143,6 +143,7 @@ pub(super) fn machine(name: &str) -> Result<Machine> {
     let known = || Target::built_in_names().map(|known| -> &str { known }).chain([RANDOM]);
     match Target::built_in(name) {
         Some(target) => Ok(Machine::Fixed(target.header())),
+        None if name == "s390x" => Ok(Machine::Fixed(crate::cranelift::S390X.into())),
         None if name == RANDOM => Ok(Machine::Random),
         None if name == "-" || name.ends_with(".rp") || Path::new(name).is_file() => {
             Ok(Machine::Fixed(Input::read(Path::new(name))?.target()?.header()))

@@ -4,6 +4,7 @@ mod browser;
 mod campaign;
 mod check;
 mod children;
+mod cranelift;
 mod findings;
 mod gate;
 mod known;
