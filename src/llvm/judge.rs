@@ -1,12 +1,14 @@
 //! Judges each step of a function: by the rules, and then as a pair.
 
-use super::facts::{Function, Inst, Step, Traits};
+use super::facts::{Function, Inst, Snapshot, Step, Traits};
+use super::frame::{self, Plain};
 use super::lower::{Lowered, Pinning, Task, Unsupported};
 use super::passes::{self, Liberties, Standing};
 use super::rules::{self, Breach};
 use super::targets::Row;
 use super::twins::Twins;
 use crate::bridge::{Finding, JudgedFunction, JudgedStep, Wanted};
+use regproof_verify::Judge;
 use regproof_verify::pair::{Mismatch, Outcome, Side};
 use rustc_hash::FxHashSet;
 
@@ -29,7 +31,9 @@ struct Attempt<'a> {
 
 impl Function {
     pub(super) fn judge(&self, wanted: Wanted) -> JudgedFunction {
-        let steps = self.steps.iter().map(|step| self.judge_step(step, wanted)).collect();
+        let mut steps: Vec<_> =
+            self.steps.iter().map(|step| self.judge_step(step, wanted)).collect();
+        share_blame_with_shrink_wrapping(&mut steps);
         JudgedFunction { name: self.name.clone(), steps }
     }
 
@@ -44,24 +48,38 @@ impl Function {
             contradiction: None,
         };
         judged.finding = match (step.after, standing) {
+            // A frame that is missing is a fault too.
+            (_, Standing::Framing) => {
+                let result = self.judge_frame(step, wanted);
+                Evidence { text: judged.text, contradiction: judged.contradiction } = result.1;
+                result.0
+            }
             (None, _) => return judged,
-            (Some(_), Standing::Beyond(reason)) => Finding::NotJudged(reason.into()),
+            (Some(after), _)
+                if self.snapshots[after - 1].has_code_of(&self.snapshots[after])
+                    && &*step.passes[0].name == "shrink-wrap" =>
+            {
+                Finding::Proved(Judge::Checker)
+            }
+            (Some(after), Standing::Expanding) if frame::has_table(&self.machine) => {
+                let snapshots = [after - 1, after].map(|it| &self.snapshots[it]);
+                let shown = &Twins::new(self, snapshots);
+                let result = judge_plain(
+                    frame::with_pseudos(self, snapshots, shown, step),
+                    step,
+                    shown,
+                    wanted,
+                );
+                Evidence { text: judged.text, contradiction: judged.contradiction } = result.1;
+                result.0
+            }
             (Some(after), _) => {
+                let standing =
+                    if standing == Standing::Expanding { Standing::Foreign } else { standing };
                 let judge_from = |before: usize, liberties| {
                     let snapshots = [&self.snapshots[before], &self.snapshots[after]];
                     let twins = &Twins::new(self, snapshots);
-
-                    let task = Task {
-                        function: self,
-                        step,
-                        snapshots,
-                        twins,
-                        liberties,
-                        pinning: Pinning::Kept,
-                        watched: None,
-                        breached: None,
-                    };
-                    task.judge(standing, wanted)
+                    Task::new(self, step, snapshots, twins, liberties).judge(standing, None, wanted)
                 };
                 let mut result = judge_from(after - 1, liberties);
                 // The spiller stores nothing for an undefined value, so the slot seems to keep an older
@@ -83,6 +101,17 @@ impl Function {
         judged
     }
 
+    fn judge_frame(&self, step: &Step, wanted: Wanted) -> (Finding, Evidence) {
+        let saves_nothing = self.convention.as_ref().is_some_and(|it| it.callee_saved.is_empty());
+        if step.after.is_none() && saves_nothing && !frame::has_table(&self.machine) {
+            return (Finding::Unchanged, Evidence::default());
+        }
+        let first = step.after.map_or(step.latest, |it| it - 1);
+        let snapshots = [first, step.latest].map(|it| &self.snapshots[it]);
+        let shown = &Twins::new(self, snapshots);
+        judge_plain(frame::without_frame(self, snapshots, shown), step, shown, wanted)
+    }
+
     /// The input of the last round of allocation that came before this snapshot, and its liberties.
     fn latest_round(&self, snapshot: usize) -> Option<(usize, Liberties)> {
         let earlier = self
@@ -94,13 +123,92 @@ impl Function {
     }
 }
 
+fn judge_plain(
+    plain: Result<Plain, Unsupported>,
+    step: &Step,
+    shown: &Twins,
+    wanted: Wanted,
+) -> (Finding, Evidence) {
+    let not_judged = |cause| (Finding::NotJudged(cause), Evidence::default());
+    let Plain { function, breach, doubt, gap } = match plain {
+        Ok(plain) => plain,
+        Err(Unsupported(cause)) => return not_judged(cause),
+    };
+    let snapshots = [0, 1].map(|it| &function.snapshots[it]);
+    let twins = &Twins::new(&function, snapshots);
+    let task = Task { shown, ..Task::new(&function, step, snapshots, twins, Liberties::empty()) };
+    match (task.judge(Standing::Understood, breach, wanted), doubt, gap) {
+        ((Finding::Wrong(_) | Finding::Unknown(_), _), Some(doubt), _) => not_judged(doubt),
+        ((Finding::Proved(_), _), _, Some(gap)) => {
+            (Finding::Unknown(format!("after {}, {gap}", task.pass_names())), Evidence::default())
+        }
+        (result, ..) => result,
+    }
+}
+
+/// Shrink-wrapping only says where the prologue goes, so the frame's verdict is its own too.
+fn share_blame_with_shrink_wrapping(steps: &mut [JudgedStep]) {
+    let position = |name| steps.iter().position(|it| &*it.passes[0] == name);
+    let frame = position("prologepilog");
+    let Some(wrap) =
+        position("shrink-wrap").filter(|&it| matches!(steps[it].finding, Finding::Proved(_)))
+    else {
+        return;
+    };
+    match frame.map(|it| &mut steps[it].finding) {
+        Some(Finding::Wrong(fault)) => {
+            fault
+                .story
+                .push("  The prologue and the epilogue are where shrink-wrap has put them.".into());
+        }
+        Some(Finding::NotJudged(_)) | None => {
+            steps[wrap].finding =
+                Finding::NotJudged("the frame that it places is not judged".into());
+        }
+        Some(_) => {}
+    }
+}
+
 impl<'a> Task<'a> {
-    fn judge(self, standing: Standing, wanted: Wanted) -> (Finding, Evidence) {
-        let mut evidence = Evidence::default();
-        (self.find(standing, wanted, &mut evidence), evidence)
+    fn new(
+        function: &'a Function,
+        step: &'a Step,
+        snapshots: [&'a Snapshot; 2],
+        twins: &'a Twins<'a>,
+        liberties: Liberties,
+    ) -> Self {
+        let (pinning, watched, breached) = (Pinning::Kept, None, None);
+        Self {
+            function,
+            step,
+            snapshots,
+            twins,
+            shown: twins,
+            liberties,
+            pinning,
+            watched,
+            breached,
+        }
     }
 
-    fn find(self, standing: Standing, wanted: Wanted, evidence: &mut Evidence) -> Finding {
+    /// `breach` is one that has been found already.
+    fn judge(
+        self,
+        standing: Standing,
+        breach: Option<Breach>,
+        wanted: Wanted,
+    ) -> (Finding, Evidence) {
+        let mut evidence = Evidence::default();
+        (self.find(standing, breach, wanted, &mut evidence), evidence)
+    }
+
+    fn find(
+        self,
+        standing: Standing,
+        breach: Option<Breach>,
+        wanted: Wanted,
+        evidence: &mut Evidence,
+    ) -> Finding {
         // An allocator is never passed over, since its verdict is the one that matters most.
         let undecided = |cause: String| match self.liberties.contains(Liberties::SPILLS) {
             true => Finding::Unknown(format!("after {}, {cause}", self.pass_names())),
@@ -116,7 +224,7 @@ impl<'a> Task<'a> {
             Standing::Understood => Finding::Wrong(self.breach(origin, rule, &cause).into()),
             _ => Finding::NotJudged(format!("{}: {cause}", self.quote(Side::After, origin))),
         };
-        let breach = rules::first_breach(self);
+        let breach = breach.or_else(|| rules::first_breach(self));
         let Attempt { mut task, lowered: Lowered { pair, novel, beyond_slot, .. }, outcome } =
             match self.attempts() {
                 Ok(attempt) => attempt,

@@ -10,6 +10,7 @@
 
 mod cost;
 mod facts;
+mod frame;
 mod fuzzer;
 mod ir;
 mod judge;

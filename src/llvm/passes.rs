@@ -34,8 +34,10 @@ pub(super) enum Standing {
     Understood,
     /// It may rely on what an opaque instruction does. It is proved, or else not judged.
     Foreign,
-    /// What it changes has no meaning yet, for this reason.
-    Beyond(&'static str),
+    /// It makes the frame, so its meaning comes from the target's table.
+    Framing,
+    /// It expands pseudos. On a target without a table, that is foreign.
+    Expanding,
 }
 
 pub(super) fn of_step(passes: &[Pass]) -> (Standing, Liberties) {
@@ -56,14 +58,20 @@ pub(super) fn of_step(passes: &[Pass]) -> (Standing, Liberties) {
         "stack-slot-coloring" => L::SPILLS,
         "fixup-statepoint-caller-saved" => L::SPILLS | L::SAVES_RECORDS,
         "machine-scheduler" | "postmisched" | "post-RA-sched" => L::SCHEDULES,
-        "branch-folder" | "tailduplication" | "block-placement" => L::RESHAPES,
+        "branch-folder" | "tailduplication" | "block-placement" | "shrink-wrap" => L::RESHAPES,
         "aarch64-copyelim" | "riscv-copyelim" => L::LEARNS,
         "riscv-dead-defs" | "aarch64-post-coalescer-pass" | "aarch64-a57-fp-load-balancing" => {
             L::empty()
         }
-        "shrink-wrap" | "prologepilog" => {
-            return (Standing::Beyond("the frame is given no meaning"), L::empty());
-        }
+        "prologepilog" => return (Standing::Framing, L::empty()),
+        "postrapseudos"
+        | "x86-pseudo"
+        | "x86-expand-pseudo"
+        | "aarch64-expand-pseudo"
+        | "riscv-expand-pseudo"
+        | "riscv-post-ra-expand-pseudo"
+        | "riscv-expand-pseudolisimm32"
+        | "arm-pseudo" => return (Standing::Expanding, L::COMMUTES),
         _ => return (Standing::Foreign, L::COMMUTES),
     };
     (Standing::Understood, liberties)

@@ -1,6 +1,6 @@
 //! Tells a fault in LLVM's own terms: the pass, and the instructions before and after it.
 
-use super::facts::{Flags, Origin, Storage};
+use super::facts::{Access, Flags, Origin, Reg, Storage};
 use super::lower::Task;
 use crate::bridge::{Fault, sources_of_value};
 use regproof_verify::Judge;
@@ -16,11 +16,11 @@ impl Task<'_> {
         let quote = |(block, inst)| {
             format!("in {}, `{}`", self.function.label(block), self.function.show(inst))
         };
-        self.twins.at(side, origin).map_or("on entry".into(), quote)
+        self.shown.at(side, origin).map_or("on entry".into(), quote)
     }
 
     fn line(&self, side: Side, origin: Origin) -> Option<String> {
-        let (block, inst) = self.twins.at(side, origin)?;
+        let (block, inst) = self.shown.at(side, origin)?;
         let when = if side == Side::Before { "before" } else { "after" };
         Some(format!("    {} {when:>6}: {}", self.function.label(block), self.function.show(inst)))
     }
@@ -54,16 +54,22 @@ impl Task<'_> {
     }
 
     pub(super) fn fault(&self, difference: &Difference) -> Fault {
-        let after = self
-            .twins
-            .at(Side::After, Origin(difference.after))
-            .map_or(Origin(0), |it| it.1.origin);
-        let before = difference.before.map(Origin);
+        let (before, after) = (difference.before.map(Origin), self.culprit(difference));
         let earlier = before.map(|it| self.quote(Side::Before, it)).unwrap_or_default();
         let (rule, cause) = match &difference.mismatch {
             Mismatch::Input { index, .. } => {
                 let watching = Task { watched: Some(after), ..*self }.lower();
                 let storage = watching.ok().and_then(|it| *it.watched.get(*index)?);
+                let restored = &self.snapshots[1].restored;
+                if let Some(Storage::Physical(reg)) = storage
+                    && restored.contains(&reg)
+                    && !self.reads(after, reg)
+                {
+                    let name = &self.function.machine[reg].name;
+                    let cause =
+                        format!("${name} is callee-saved, and has lost its value from the entry");
+                    return self.with_history(difference, "preserved", &cause);
+                }
                 let name = storage
                     .map_or("the memory or register that it depends on".into(), |it| {
                         self.function.show_storage(it).to_string()
@@ -83,10 +89,29 @@ impl Task<'_> {
                 format!("this stands where the code before has another effect, {earlier}"),
             ),
         };
-        let mut fault = self.told(Judge::Interpreter, rule, [before, Some(after)], &cause);
+        self.with_history(difference, rule, &cause)
+    }
+
+    fn culprit(&self, difference: &Difference) -> Origin {
+        let twin = self.twins.at(Side::After, Origin(difference.after));
+        twin.map_or(Origin(0), |it| it.1.origin)
+    }
+
+    fn reads(&self, origin: Origin, reg: Reg) -> bool {
+        let overlaps = |it: &Access| {
+            it.is_use() && it.physical().is_some_and(|it| self.function.machine.overlap(it, reg))
+        };
+        self.shown
+            .at(Side::Before, origin)
+            .is_some_and(|it| it.1.accesses().any(|it| overlaps(it.1)))
+    }
+
+    fn with_history(&self, difference: &Difference, rule: &'static str, cause: &str) -> Fault {
+        let (before, after) = (difference.before.map(Origin), self.culprit(difference));
+        let mut fault = self.told(Judge::Interpreter, rule, [before, Some(after)], cause);
         fault.story.extend(sources_of_value(difference, |side, it| self.line(side, Origin(it))));
         let label = |origin| {
-            self.twins.at(Side::After, origin).map(|(block, _)| self.function.label(block))
+            self.shown.at(Side::After, origin).map(|(block, _)| self.function.label(block))
         };
         let mut path: Vec<String> = difference
             .path
@@ -111,9 +136,9 @@ impl Task<'_> {
                 return Some(format!("{when} LLVM's {}", self.pass_names()));
             };
             let shown =
-                |side| Some(self.function.show(self.twins.at(side, Origin(origin))?.1).to_string());
+                |side| Some(self.function.show(self.shown.at(side, Origin(origin))?.1).to_string());
             let (earlier, inst) = (shown(Side::Before), shown(side)?);
-            let label = self.function.label(self.twins.at(side, Origin(origin))?.0);
+            let label = self.function.label(self.shown.at(side, Origin(origin))?.0);
             let earlier = earlier.filter(|it| *it != inst).map(|it| it + "  ==>  ");
             Some(format!("{label}: {}{inst}", earlier.unwrap_or_default()))
         };
@@ -123,7 +148,7 @@ impl Task<'_> {
     fn is_clobbered_early(&self, origin: Origin, input: Storage) -> bool {
         let machine = &self.function.machine;
         let (Storage::Physical(input), Some((_, inst))) =
-            (input, self.twins.at(Side::After, origin))
+            (input, self.shown.at(Side::After, origin))
         else {
             return false;
         };

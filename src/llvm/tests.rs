@@ -173,7 +173,7 @@ fn planted(
     function.steps.clear();
     fault(&mut Victim { function: &mut function, random })?;
     let judged = function.judge_step(
-        &Step { after: Some(1), ..step.clone() },
+        &Step { after: Some(1), latest: 1, ..step.clone() },
         Wanted { texts: false, cross_check: true },
     );
     assert_eq!(judged.contradiction, None);
@@ -188,7 +188,7 @@ fn planted(
     })
 }
 
-fn toolchain() -> Option<Toolchain> {
+pub(super) fn toolchain() -> Option<Toolchain> {
     match Toolchain::new(Some("llvm-config-22".as_ref())) {
         Err(error) if std::env::var_os("CI").is_none() => eprintln!("skipped: {error}"),
         toolchain => return Some(toolchain.unwrap()),

@@ -9,9 +9,11 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 const VERSIONS: RangeInclusive<u32> = 14..=22;
-const SOURCES: [(&str, &str); 9] = [
+const SOURCES: [(&str, &str); 11] = [
     ("main.cpp", include_str!("exporter/main.cpp")),
     ("aliases.h", include_str!("exporter/aliases.h")),
+    ("convention.h", include_str!("exporter/convention.h")),
+    ("expansions.h", include_str!("exporter/expansions.h")),
     ("forms.h", include_str!("exporter/forms.h")),
     ("instructions.h", include_str!("exporter/instructions.h")),
     ("lanes.h", include_str!("exporter/lanes.h")),

@@ -43,6 +43,11 @@ public:
     return Known.Is;
   }
 
+  // 0 for an instruction that has not been described.
+  uint32_t originOf(const MachineInstr &MI) const {
+    return MI.getAsmPrinterFlags() & SeenBit ? Entries.lookup(&MI).Is.Origin : 0;
+  }
+
   // An IMPLICIT_DEF that the code does not have.
   uint32_t undefine(Register Reg, unsigned Index) {
     const TargetRegisterClass *Class = MRI.getRegClass(Reg);
@@ -128,8 +133,11 @@ private:
       }
   }
 
-  uint32_t addSymbol(StringRef Text, unsigned Zeros, unsigned Ones, bool IsPooled = false, uint32_t Table = Absent) {
-    Out.add(Tag::Symbol, (Words() << IsPooled << Zeros << Ones << Table).text(Text));
+  uint32_t addSymbol(StringRef Text, unsigned Zeros, unsigned Ones, bool IsPooled = false, uint32_t Table = Absent,
+                     const ConstantInt *Integer = nullptr) {
+    Words Record;
+    Record << IsPooled << Zeros << Ones << Table << !!Integer;
+    Out.add(Tag::Symbol, Record.wide(Integer ? Integer->getValue().sextOrTrunc(64).getSExtValue() : 0).text(Text));
     return SymbolCount++;
   }
 
@@ -148,17 +156,19 @@ private:
     else
       MO.print(Stream, &Target.TRI);
     unsigned Zeros = 0, Ones = 0;
+    const ConstantInt *Integer = nullptr;
     // Once ARM has placed its constant islands, the index is that of a label.
     if (auto &Pool = MF.getConstantPool()->getConstants(); MO.isCPI() && !MO.getOffset() && size_t(MO.getIndex()) < Pool.size()) {
       const MachineConstantPoolEntry &Pooled = Pool[MO.getIndex()];
       if (Pooled.isMachineConstantPoolEntry()) {
         Stream << " (" << *Pooled.Val.MachineCPVal << ")";
       } else {
+        Integer = dyn_cast<ConstantInt>(Pooled.Val.ConstVal);
         unsigned Bytes = Pooled.getSizeInBytes(MF.getDataLayout());
         Zeros = Pooled.Val.ConstVal->isNullValue() * Bytes, Ones = Pooled.Val.ConstVal->isAllOnesValue() * Bytes;
       }
     }
-    uint32_t Number = addSymbol(Stream.str(), Zeros, Ones, MO.isCPI(), MO.isJTI() ? MO.getIndex() : Absent);
+    uint32_t Number = addSymbol(Stream.str(), Zeros, Ones, MO.isCPI(), MO.isJTI() ? MO.getIndex() : Absent, Integer);
     return Symbols.insert({Hash, {Alone, Number}})->second.second;
   }
 

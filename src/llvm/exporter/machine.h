@@ -102,7 +102,7 @@ public:
       auto Address = find_if(Operands, [](auto &It) { return It.OperandType == MCOI::OPERAND_MEMORY; });
       Words Record;
       Record << MI.getOpcode() << (Address == Operands.end() ? Absent : Address - Operands.begin()) << accessBytes(MI);
-      Out.add(Tag::Opcode, Record.text(TII.getName(MI.getOpcode())));
+      Out.add(Tag::Opcode, Record.wide(MI.getDesc().TSFlags).text(TII.getName(MI.getOpcode())));
     }
     return MI.getOpcode();
   }

@@ -25,7 +25,7 @@ struct Probe : MachineFunctionPass {
   static inline char ID;
   Snapshots &Output;
   Words Passes;
-  bool IsFirst = false, IsLast = false, AsksAliases = false;
+  bool IsFirst = false, IsLast = false, AsksAliases = false, NeedsConvention = false, PrecedesExpansion = false;
 
   Probe(Snapshots &Output, Words Passes) : MachineFunctionPass(ID), Output(Output), Passes(std::move(Passes)) {}
   StringRef getPassName() const override { return "Export facts"; }
@@ -49,6 +49,10 @@ struct Probe : MachineFunctionPass {
     if (IsFirst)
       Output.startFunction(MF);
     Output.take(MF, Passes, intervals(), AsksAliases ? &getAnalysis<AAResultsWrapperPass>().getAAResults() : nullptr);
+    if (NeedsConvention)
+      Output.describeConvention(MF);
+    if (PrecedesExpansion)
+      Output.watchExpansions(MF);
     if (IsLast)
       Output.endFunction();
     return false;
@@ -76,14 +80,20 @@ public:
       for (; Next < End; ++Next)
         Manager.add(Passes[Next]);
     };
+    Probe *Latest = nullptr;
+    bool HasConvention = false;
     for (const Step &It : Steps) {
       if (bool IsFirst = &It == &Steps.front(); IsFirst || any_of(seq(Next, It.Begin), [&](size_t At) { return transforms(At); })) {
         auto *Start = new Probe(Output, Words() << 0);
         Start->IsFirst = IsFirst;
         RunUpTo(It.Begin);
-        Manager.add(Start);
+        Manager.add(Latest = Start);
       }
-      auto *End = new Probe(Output, It.Names);
+      bool Expands = name(It.End - 1).contains_insensitive("pseudo"), MakesFrame = name(It.End - 1) == "prologepilog";
+      Latest->PrecedesExpansion = Expands;
+      auto *End = Latest = new Probe(Output, It.Names);
+      End->NeedsConvention = MakesFrame || (Expands && !HasConvention);
+      HasConvention |= End->NeedsConvention;
       End->IsLast = &It == &Steps.back();
       End->AsksAliases = It.Schedules;
       RunUpTo(It.End);
@@ -178,6 +188,8 @@ private:
         Names.text(name(Member)).text(title(Member));
       // Slot colouring relies on what only the allocator's input shows.
       bool IsNeeded = rewrites(Index) && is_contained(Chosen.Picked, "stack-slot-coloring");
+      // Where shrink-wrapping has put the prologue shows only once there is one.
+      IsNeeded |= name(Index) == "prologepilog" && is_contained(Chosen.Picked, "shrink-wrap");
       if (Chosen.Picked.empty() || IsNeeded || any_of(Members, [&](size_t At) { return is_contained(Chosen.Picked, name(At)); }))
         Steps.push_back({Start, Index + 1, Names, name(Index).contains_insensitive("sched")});
     }

@@ -4,6 +4,8 @@
 #pragma once
 
 #include "aliases.h"
+#include "convention.h"
+#include "expansions.h"
 #include "instructions.h"
 #include "lanes.h"
 
@@ -27,6 +29,7 @@ public:
     Code = std::make_unique<Instructions>(Out, *Target, *Commuted, MF);
     Last.All.clear();
     Accesses.clear();
+    IsShrinkWrapped = false;
     Out.add(Tag::Function, Words().text(MF.getName()));
   }
 
@@ -46,9 +49,18 @@ public:
     }
     Words Step;
     (Step << HasChanged).list(HasChanged && Aliases ? disjointPairs(Earlier, Accesses, *Aliases).All : Words().All);
+    Step.list(Expanded ? Expanded->finish().All : Words().All);
+    Expanded.reset();
     append_range(Step.All, Passes.All);
     Out.add(Tag::Step, Step);
   }
+
+  void describeConvention(MachineFunction &MF) {
+    Out.add(Tag::Convention, convention(MF, *Target, *Code, IsShrinkWrapped));
+  }
+
+  // Until the next step ends.
+  void watchExpansions(MachineFunction &MF) { Expanded = std::make_unique<Expansions>(MF, *Code); }
 
   void endFunction() {
     Out.add(Tag::End, Words());
@@ -60,6 +72,8 @@ private:
   std::unique_ptr<Machine> Target;
   std::unique_ptr<Forms> Commuted;
   std::unique_ptr<Instructions> Code;
+  std::unique_ptr<Expansions> Expanded;
+  bool IsShrinkWrapped = false;
   Words Last, Now;
   std::vector<Access> Accesses;
 
@@ -68,15 +82,19 @@ private:
     Now << Frame.getObjectIndexBegin() << Frame.getObjectIndexEnd() - Frame.getObjectIndexBegin();
     for (int Index = Frame.getObjectIndexBegin(); Index < Frame.getObjectIndexEnd(); ++Index) {
       bool IsDead = Frame.isDeadObjectIndex(Index);
-      Now << bits({Frame.isSpillSlotObjectIndex(Index), Frame.getStackID(Index) != TargetStackID::Default});
+      Now << (bits({Frame.isSpillSlotObjectIndex(Index), Frame.getStackID(Index) != TargetStackID::Default}) |
+              Log2(Frame.getObjectAlign(Index)) << 2);
       Now.wide(IsDead ? 0 : Frame.getObjectSize(Index));
+      if (Index < 0)
+        Now.wide(IsDead ? 0 : Frame.getObjectOffset(Index));
     }
-    // Shrink-wrapping changes nothing but these.
+    // Shrink-wrapping may change nothing but this.
 #if LLVM_VERSION_MAJOR >= 22
-    Now << Frame.getSavePoints().size() + Frame.getRestorePoints().size();
+    IsShrinkWrapped |= !Frame.getSavePoints().empty();
 #else
-    Now << !!Frame.getSavePoint() + !!Frame.getRestorePoint();
+    IsShrinkWrapped |= !!Frame.getSavePoint();
 #endif
+    Now << IsShrinkWrapped;
     const MachineJumpTableInfo *Tables = MF.getJumpTableInfo();
     Now << (Tables ? Tables->getJumpTables().size() : 0);
     if (Tables)

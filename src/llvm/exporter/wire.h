@@ -11,7 +11,8 @@ namespace regproof {
 using namespace llvm;
 
 // The order is that of `Reader::record` in ../facts/read.rs.
-enum class Tag { Machine, Index, Register, Class, Part, Mask, Opcode, Form, Function, Symbol, Inst, Snapshot, Step, End, Done };
+enum class Tag { Machine, Index, Register, Class, Part, Mask, Opcode, Form, Function, Symbol, Inst, Snapshot, Step, End, Done,
+                 Convention };
 
 constexpr uint32_t Absent = ~0u;
 

@@ -1,7 +1,9 @@
 //! A function's instructions, and the snapshots of it between passes.
 
-use super::{BlockNumber, Class, InstId, Machine, Mask, Opcode, Origin, Reg, SubIndex, Symbol};
-use rustc_hash::FxHashSet;
+use super::{
+    BlockNumber, Class, Convention, InstId, Machine, Mask, Opcode, Origin, Reg, SubIndex, Symbol,
+};
+use rustc_hash::{FxHashMap, FxHashSet};
 use std::sync::Arc;
 
 /// One function on its way through the pipeline.
@@ -9,18 +11,27 @@ use std::sync::Arc;
 pub(in crate::llvm) struct Function {
     pub(in crate::llvm) name: String,
     pub(in crate::llvm) machine: Machine,
-    pub(super) symbols: Vec<SymbolFacts>,
+    pub(super) symbols: Arc<Vec<SymbolFacts>>,
     /// Snapshots share the instructions that a pass leaves as they are.
     pub(in crate::llvm) insts: Vec<Inst>,
     /// Every origin is below this.
     pub(in crate::llvm) origins: usize,
     pub(in crate::llvm) snapshots: Vec<Snapshot>,
     pub(in crate::llvm) steps: Vec<Step>,
+    /// Set if the step that makes the frame has run.
+    pub(in crate::llvm) convention: Option<Convention>,
     /// False if LLVM failed before its last step.
     pub(in crate::llvm) is_whole: bool,
 }
 
 impl Function {
+    /// One with the same names, and no code yet.
+    pub(in crate::llvm) fn without_code(&self) -> Self {
+        let Self { name, machine, symbols, .. } = self;
+        let (name, machine, symbols) = (name.clone(), machine.clone(), symbols.clone());
+        Self { name, machine, symbols, ..Self::default() }
+    }
+
     pub(in crate::llvm) fn insts_of<'a>(
         &'a self,
         block: &'a Block,
@@ -69,6 +80,8 @@ pub(in crate::llvm) struct SymbolFacts {
     pub(in crate::llvm) is_pooled: bool,
     /// For an entry of the constant pool whose bits are all alike: 0 or -1, and its width.
     pub(in crate::llvm) filling: Option<(i64, u32)>,
+    /// The low bits of an entry that is an integer.
+    pub(in crate::llvm) integer: Option<i64>,
     pub(in crate::llvm) jump_table: Option<usize>,
 }
 
@@ -79,8 +92,12 @@ pub(in crate::llvm) struct Step {
     pub(in crate::llvm) passes: Arc<[Pass]>,
     /// The index of the snapshot after it, if it changed the function. The one before precedes that.
     pub(in crate::llvm) after: Option<usize>,
+    /// The index of the snapshot that holds when it has ended.
+    pub(in crate::llvm) latest: usize,
     /// The accesses that have changed places and cannot overlap, the one that was earlier first.
     pub(in crate::llvm) disjoint: FxHashSet<[Origin; 2]>,
+    /// For a new instruction, the pseudo that it seems to stand for.
+    pub(in crate::llvm) expanded: FxHashMap<Origin, Origin>,
 }
 
 pub(in crate::llvm) struct Pass {
@@ -102,16 +119,45 @@ pub(in crate::llvm) struct Snapshot {
     pub(in crate::llvm) restored: Vec<Reg>,
 }
 
-#[derive(Clone)]
+impl Snapshot {
+    /// It has no frame objects yet.
+    pub(in crate::llvm) fn with_code(&self, blocks: Vec<Block>) -> Self {
+        let (jump_tables, restored) = (self.jump_tables.clone(), self.restored.clone());
+        Self { blocks, frame: Frame::default(), jump_tables, restored, ..*self }
+    }
+
+    /// Whether the two have the same blocks, with the same instructions and edges.
+    pub(in crate::llvm) fn has_code_of(&self, other: &Self) -> bool {
+        let code = |it| -> (_, &Vec<_>, &Vec<_>) {
+            let it: &Block = it;
+            (it.number, &it.insts, &it.successors)
+        };
+        self.blocks.iter().map(code).eq(other.blocks.iter().map(code))
+    }
+}
+
+#[derive(Clone, Default)]
 pub(in crate::llvm) struct Frame {
     /// The index of the first object. Fixed objects have negative ones.
     pub(super) first: i32,
-    pub(super) objects: Vec<FrameObject>,
+    pub(in crate::llvm) objects: Vec<FrameObject>,
 }
 
 impl Frame {
     pub(in crate::llvm) fn object(&self, index: i32) -> Option<&FrameObject> {
         self.objects.get(usize::try_from(index.checked_sub(self.first)?).ok()?)
+    }
+
+    /// The objects at fixed distances from the caller's frame, such as the arguments.
+    pub(in crate::llvm) fn fixed_objects(&self) -> impl Iterator<Item = &FrameObject> {
+        self.objects.iter().take(self.first.unsigned_abs() as usize)
+    }
+
+    /// The index of a new spill slot.
+    pub(in crate::llvm) fn add_slot(&mut self, bytes: u64) -> i32 {
+        let (is_spill_slot, is_special, alignment, offset) = (true, false, 1, 0);
+        self.objects.push(FrameObject { is_spill_slot, is_special, bytes, alignment, offset });
+        self.first + self.objects.len() as i32 - 1
     }
 }
 
@@ -122,6 +168,9 @@ pub(in crate::llvm) struct FrameObject {
     pub(in crate::llvm) is_special: bool,
     /// 0 once it is deleted.
     pub(in crate::llvm) bytes: u64,
+    pub(in crate::llvm) alignment: i64,
+    /// For a fixed object: its distance from where the arguments on the stack start.
+    pub(in crate::llvm) offset: i64,
 }
 
 #[derive(Clone)]
@@ -135,6 +184,13 @@ pub(in crate::llvm) struct Block {
     pub(in crate::llvm) insts: Vec<InstId>,
     /// Set if it ends in a conditional branch that the target can analyse.
     pub(in crate::llvm) branch: Option<Branch>,
+}
+
+impl Block {
+    pub(in crate::llvm) fn with_code(&self, insts: Vec<InstId>) -> Self {
+        let (unwinder, branch) = (self.unwinder.clone(), self.branch.clone());
+        Self { unwinder, branch, successors: self.successors.clone(), insts, ..*self }
+    }
 }
 
 #[derive(Clone)]
@@ -222,6 +278,11 @@ impl Inst {
     /// Each operand that has storage, with its index.
     pub(in crate::llvm) fn accesses(&self) -> impl Iterator<Item = (usize, &Access)> + Clone {
         self.operands.iter().enumerate().filter_map(|(index, it)| Some((index, it.access()?)))
+    }
+
+    /// The physical registers that it writes.
+    pub(in crate::llvm) fn defined(&self) -> impl Iterator<Item = Reg> + Clone {
+        self.accesses().filter(|it| it.1.is_def()).filter_map(|it| it.1.physical())
     }
 
     pub(in crate::llvm) fn access(&self, index: usize) -> Option<&Access> {

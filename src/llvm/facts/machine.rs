@@ -22,6 +22,8 @@ pub(in crate::llvm) enum Architecture {
 /// It grows as functions are read, so each is judged with a copy, which shares what has not changed.
 #[derive(Clone, Default)]
 pub(in crate::llvm) struct Machine {
+    /// As a triple starts: `i386`, `thumb`, `powerpc64le`.
+    pub(in crate::llvm) name: Arc<str>,
     pub(in crate::llvm) architecture: Architecture,
     pub(in crate::llvm) big_endian: bool,
     pub(super) indices: Arc<FxHashMap<SubIndex, Index>>,
@@ -36,6 +38,38 @@ impl Machine {
     pub(in crate::llvm) fn is_in_mask(&self, reg: Reg, mask: Mask) -> bool {
         let word = self.masks[mask.0 as usize].get(reg.0 as usize / 32);
         word.is_some_and(|word| word >> (reg.0 % 32) & 1 == 1)
+    }
+
+    /// A new mask, which lacks each register that overlaps one of these.
+    pub(in crate::llvm) fn mask_without(&mut self, mask: Mask, others: &[Reg]) -> Mask {
+        let mut words = self.masks[mask.0 as usize].clone();
+        for reg in self.described().filter(|&it| others.iter().any(|&to| self.overlap(it, to))) {
+            words[reg.0 as usize / 32] &= !(1 << (reg.0 % 32));
+        }
+        Arc::make_mut(&mut self.masks).push(words);
+        Mask(self.masks.len() as u32 - 1)
+    }
+
+    fn described(&self) -> impl Iterator<Item = Reg> {
+        (0..).zip(self.registers.iter()).filter(|it| it.1.is_some()).map(|it| Reg(it.0))
+    }
+
+    /// None unless the code or its convention has named the register, or one that contains it.
+    pub(in crate::llvm) fn named(&self, name: &str) -> Option<Reg> {
+        self.described().find(|&reg| self[reg].name == name)
+    }
+
+    pub(in crate::llvm) fn sub_register(&self, reg: Reg, index: &str) -> Option<Reg> {
+        self[reg].parts.iter().find(|it| self.index_name(it.0) == index).map(|it| it.1)
+    }
+
+    pub(in crate::llvm) fn overlap(&self, a: Reg, b: Reg) -> bool {
+        a == b || self[a].units.iter().any(|unit| self[b].units.contains(unit))
+    }
+
+    /// Whether a call with this mask keeps every bit of the register.
+    pub(in crate::llvm) fn preserves(&self, mask: Mask, reg: Reg) -> bool {
+        self[reg].shape.iter().all(|atom| self.is_in_mask(atom.owner, mask))
     }
 
     /// None if no member of the class has the sub-register.
@@ -160,6 +194,18 @@ pub(in crate::llvm) struct Opcode {
     pub(in crate::llvm) address: Option<usize>,
     /// How many bits of memory it touches, where that is known.
     pub(in crate::llvm) access_width: Option<u32>,
+    /// LLVM's `TSFlags`, whose meaning is the target's.
+    pub(in crate::llvm) target_flags: u64,
+}
+
+impl Opcode {
+    /// One that LLVM does not have, for an instruction that only moves bits.
+    pub(in crate::llvm) fn invented(name: &str, row: Row) -> Arc<Self> {
+        let name: Arc<str> = name.into();
+        let operation = Name { number: u32::MAX - 2, text: name.clone() };
+        let (unfolded, address, access_width, target_flags) = (operation.clone(), None, None, 0);
+        Arc::new(Self { name, operation, unfolded, row, address, access_width, target_flags })
+    }
 }
 
 /// The position and value of each explicit immediate.

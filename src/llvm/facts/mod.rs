@@ -3,12 +3,14 @@
 //! Invariant: each register, class, mask and symbol that the code names has been described.
 
 mod code;
+mod convention;
 mod machine;
 mod print;
 mod read;
 mod shapes;
 
 pub(super) use code::*;
+pub(super) use convention::{Attributes, CallingConvention, Convention};
 pub(super) use machine::*;
 pub(super) use read::{Message, Reader};
 pub(super) use shapes::{Atom, width_of};

@@ -27,14 +27,14 @@ pub(in crate::llvm) struct Reader {
 }
 
 /// What is left of a record.
-struct Words<'a>(&'a [[u8; 4]]);
+pub(super) struct Words<'a>(&'a [[u8; 4]]);
 
 impl<'a> Words<'a> {
     fn take(&mut self, count: usize) -> Option<Self> {
         self.0.split_off(..count).map(Self)
     }
 
-    fn word(&mut self) -> Option<u32> {
+    pub(super) fn word(&mut self) -> Option<u32> {
         self.0.split_off_first().map(|&word| u32::from_ne_bytes(word))
     }
 
@@ -50,12 +50,15 @@ impl<'a> Words<'a> {
         Some(self.word()? != 0)
     }
 
-    fn wide(&mut self) -> Option<i64> {
+    pub(super) fn wide(&mut self) -> Option<i64> {
         Some(i64::from(self.word()?) | i64::from(self.word()?) << 32)
     }
 
     /// A count, and then as many items.
-    fn many<T>(&mut self, mut item: impl FnMut(&mut Self) -> Option<T>) -> Option<Vec<T>> {
+    pub(super) fn many<T>(
+        &mut self,
+        mut item: impl FnMut(&mut Self) -> Option<T>,
+    ) -> Option<Vec<T>> {
         let count = self.word()? as usize;
         let mut items = Vec::with_capacity(count.min(self.0.len()));
         for _ in 0..count {
@@ -64,7 +67,7 @@ impl<'a> Words<'a> {
         Some(items)
     }
 
-    fn list<T>(&mut self, make: impl Fn(u32) -> T) -> Option<Vec<T>> {
+    pub(super) fn list<T>(&mut self, make: impl Fn(u32) -> T) -> Option<Vec<T>> {
         self.many(|words| words.word().map(&make))
     }
 
@@ -96,11 +99,12 @@ impl Reader {
             5 => Arc::make_mut(&mut self.machine.masks).push(words.list(|word| word)?),
             6 => {
                 let (number, address, bytes) = (words.word()?, words.position()?, words.word()?);
-                self.opcode(number, &words.text()?, address, bytes);
+                let target_flags = words.wide()? as u64;
+                self.opcode(number, &words.text()?, address, bytes, target_flags);
             }
             7 => self.form(words)?,
             8 => self.function = Function { name: words.text()?, ..Function::default() },
-            9 => self.function.symbols.push(symbol(words)?),
+            9 => Arc::make_mut(&mut self.function.symbols).push(symbol(words)?),
             10 => self.inst(words)?,
             11 => self.function.snapshots.push(snapshot(words)?),
             12 => self.step(words)?,
@@ -109,6 +113,7 @@ impl Reader {
                 return Some(Some(Message::Function));
             }
             14 => return Some(Some(Message::Done(words.flag()?))),
+            15 => self.function.convention = Some(convention::convention(words)?),
             _ => return None,
         }
         Some(None)
@@ -121,7 +126,8 @@ impl Reader {
 
     fn machine(&mut self, words: &mut Words) -> Option<()> {
         let big_endian = !words.flag()?;
-        let architecture = match &*words.text()? {
+        let name: Arc<str> = words.text()?.into();
+        let architecture = match &*name {
             "i386" | "x86_64" => Architecture::X86,
             "s390x" => Architecture::SystemZ,
             "amdgcn" => Architecture::AmdGpu,
@@ -129,9 +135,9 @@ impl Reader {
             name if name.starts_with("riscv") => Architecture::RiscV,
             _ => Architecture::Other,
         };
-        self.machine = Machine { architecture, big_endian, ..Machine::default() };
+        self.machine = Machine { name, architecture, big_endian, ..Machine::default() };
         self.opcodes.clear();
-        self.opcode(ABSENT, "IMPLICIT_DEF", None, 0);
+        self.opcode(ABSENT, "IMPLICIT_DEF", None, 0, 0);
         Some(())
     }
 
@@ -180,7 +186,14 @@ impl Reader {
         Some(())
     }
 
-    fn opcode(&mut self, number: u32, name: &str, address: Option<usize>, bytes: u32) {
+    fn opcode(
+        &mut self,
+        number: u32,
+        name: &str,
+        address: Option<usize>,
+        bytes: u32,
+        target_flags: u64,
+    ) {
         // An LEA has the operands of an address, and touches no memory.
         let address = address.filter(|_| !name.starts_with("LEA"));
         let described = targets::describe(self.machine.architecture, name, address.is_some());
@@ -191,7 +204,7 @@ impl Reader {
         });
         let (name, row, access_width) =
             (name.into(), described.row, (bytes > 0).then(|| 8 * bytes));
-        let opcode = Opcode { name, operation, unfolded, row, address, access_width };
+        let opcode = Opcode { name, operation, unfolded, row, address, access_width, target_flags };
         self.opcodes.insert(number, opcode.into());
     }
 
@@ -234,8 +247,10 @@ impl Reader {
     }
 
     fn step(&mut self, words: &mut Words) -> Option<()> {
-        let after = words.flag()?.then(|| self.function.snapshots.len() - 1);
+        let latest = self.function.snapshots.len().checked_sub(1)?;
+        let after = words.flag()?.then_some(latest);
         let disjoint = words.list(Origin)?.as_chunks().0.iter().copied().collect();
+        let expanded = words.list(Origin)?.as_chunks().0.iter().map(|&[a, b]| (a, b)).collect();
         let key = words.0.as_flattened();
         if !self.passes.contains_key(key) {
             let passes =
@@ -244,7 +259,13 @@ impl Reader {
         }
         // A step with no pass only brings the snapshot up to date.
         let passes = Some(self.passes[key].clone()).filter(|it| !it.is_empty());
-        self.function.steps.extend(passes.map(|passes| Step { passes, after, disjoint }));
+        self.function.steps.extend(passes.map(|passes| Step {
+            passes,
+            after,
+            latest,
+            disjoint,
+            expanded,
+        }));
         Some(())
     }
 }
@@ -258,7 +279,8 @@ fn entry<T: Clone + Default>(table: &mut Arc<Vec<T>>, index: u32) -> &mut T {
 fn symbol(words: &mut Words) -> Option<SymbolFacts> {
     let (is_pooled, zeros, ones) = (words.flag()?, words.word()?, words.word()?);
     let filling = [(0, 8 * zeros), (-1, 8 * ones)].into_iter().find(|it| it.1 > 0);
-    Some(SymbolFacts { is_pooled, filling, jump_table: words.position()?, text: words.text()? })
+    let (jump_table, integer) = (words.position()?, words.flag()?.then_some(words.wide()?));
+    Some(SymbolFacts { is_pooled, filling, integer, jump_table, text: words.text()? })
 }
 
 /// The order of the kinds is that of `Kind` in ../exporter/instructions.h.
@@ -285,11 +307,18 @@ fn operand(words: &mut Words) -> Option<Operand> {
 
 fn snapshot(words: &mut Words) -> Option<Snapshot> {
     let first = words.word()? as i32;
+    let mut indices = first..;
     let objects = words.many(|words| {
         let (kind, bytes) = (words.word()?, words.wide()? as u64);
-        Some(FrameObject { is_spill_slot: kind & 1 != 0, is_special: kind & 2 != 0, bytes })
+        Some(FrameObject {
+            is_spill_slot: kind & 1 != 0,
+            is_special: kind & 2 != 0,
+            bytes,
+            alignment: 1 << (kind >> 2).min(62),
+            offset: if indices.next()? < 0 { words.wide()? } else { 0 },
+        })
     })?;
-    let _save_and_restore_points = words.word()?;
+    let _is_shrink_wrapped = words.word()?;
     let jump_tables = words.many(|words| words.list(BlockNumber))?;
     let mut blocks = words.many(block)?;
     for block in &mut blocks {

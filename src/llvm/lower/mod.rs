@@ -68,6 +68,8 @@ pub(super) struct Task<'a> {
     pub(super) step: &'a Step,
     pub(super) snapshots: [&'a Snapshot; 2],
     pub(super) twins: &'a Twins<'a>,
+    /// Those of LLVM's own snapshots, which are the ones to show.
+    pub(super) shown: &'a Twins<'a>,
     pub(super) liberties: Liberties,
     pub(super) pinning: Pinning,
     pub(super) watched: Option<Origin>,
