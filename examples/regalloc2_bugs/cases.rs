@@ -1,4 +1,4 @@
-//! One input for each entry of docs/bugs.md, in its order.
+//! One input for each entry of docs/bugs.md.
 
 use crate::function::{Case, SLOT, p, v};
 use regalloc2::Algorithm::{Fastalloc, Ion};
@@ -51,6 +51,10 @@ fn wrong_in_ion() -> Vec<Case> {
             .inst(&[def(0, fixed(SLOT)), def(1, fixed(2))])
             .inst(&[read(0, Reg), read(0, Reg), read(1, Reg), def(2, Reuse(0)), def(3, Reuse(2))])
             .inst(&[]).to(&[]),
+        Case::new("ion-tie-to-fixed", Ion, 2)
+            .inst(&[def(0, fixed(0))])
+            .inst(&[read(0, fixed(1)), def(1, Reuse(0))])
+            .inst(&[read(1, fixed(0))]).to(&[]),
         Case::new("ion-clobber-into-join", Ion, 1)
             .inst(&[def(0, Reg)]).inst(&[]).to(&[1, 2])
             .inst(&[]).clobbering(0).to(&[3])
@@ -83,6 +87,14 @@ fn wrong_in_fastalloc() -> Vec<Case> {
             .inst(&[def(0, Any)]).block(&[], &[1], &[v(0)])
             .inst(&[read(0, Reg)]).inst(&[read(1, Reg)]).block(&[v(1)], &[], &[])
             .along(&[0, 1]),
+        Case::new("fastalloc-result-passed-twice", Fastalloc, 1)
+            .inst(&[def(0, Any)]).block(&[], &[1], &[v(0), v(0)])
+            .inst(&[read(1, Reg)]).inst(&[read(2, Reg)]).block(&[v(1), v(2)], &[], &[])
+            .along(&[0, 1]),
+        Case::new("fastalloc-tie-to-fixed", Fastalloc, 1)
+            .inst(&[def(0, Reg)])
+            .inst(&[read(0, fixed(0)), def(1, Reuse(0))])
+            .inst(&[read(0, Reg)]).to(&[]),
         Case::new("fastalloc-branch-results", Fastalloc, 2)
             .inst(&[def(0, fixed(SLOT)), def(1, fixed(1))]).to(&[1])
             .inst(&[read(0, Reg), read(1, Reg)]).to(&[])
@@ -125,7 +137,19 @@ fn panics_and_refusals() -> Vec<Case> {
             .inst(&[def(0, Reg), def(1, Reg)])
             .inst(&[def(2, Reg)])
             .inst(&[read(1, Reg), read(2, Any), read(0, Reg)]).to(&[]),
-        
+        Case::new("ion-stack-and-register", Ion, 1)
+            .inst(&[def(0, Reg)])
+            .inst(&[read(0, Stack), read(0, Reg)]).to(&[]),
+        Case::new("ion-same-fixed-twice", Ion, 2)
+            .inst(&[def(0, fixed(0))])
+            .inst(&[def(1, Reg)])
+            .inst(&[read(1, Reg), read(0, fixed(1)), read(0, fixed(1))]).to(&[]),
+        Case::new("fastalloc-same-fixed-twice", Fastalloc, 2)
+            .inst(&[def(0, Reg)])
+            .inst(&[read(0, fixed(0)), read(0, fixed(0))]).to(&[]),
+        Case::new("fastalloc-branch-result-in-register", Fastalloc, 2)
+            .inst(&[def(0, Reg)]).to(&[1])
+            .inst(&[read(0, Reg)]).to(&[]),
         Case::new("ion-repeated-input", Ion, 1)
             .inst(&[def(0, fixed(0))])
             .inst(&[read(0, Reg), read(0, Reg), def(1, Reg)])

@@ -12,7 +12,9 @@ mod function;
 
 use function::Case;
 use regalloc2::checker::Checker;
-use regalloc2::{Allocation, Block, Edit, Function, InstOrEdit, OperandKind, Output, VReg};
+use regalloc2::{
+    Allocation, Block, Edit, Function, InstOrEdit, OperandConstraint, OperandKind, Output, VReg,
+};
 use std::collections::BTreeMap;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
@@ -69,7 +71,7 @@ fn print(case: &Case, output: &Output) {
     }
 }
 
-/// The first read on the case's path that does not find its vreg.
+/// The first read on the case's path that is misplaced, or does not find its vreg.
 fn wrong_read(case: &Case, output: &Output) -> Option<String> {
     let mut holds: BTreeMap<Allocation, Vec<VReg>> = BTreeMap::new();
     for (step, &block) in case.path.iter().enumerate() {
@@ -85,6 +87,11 @@ fn wrong_read(case: &Case, output: &Output) -> Option<String> {
             let (results, inputs): (Vec<_>, Vec<_>) =
                 placed.partition(|(it, _)| it.kind() == OperandKind::Def);
             for (input, at) in inputs {
+                if let OperandConstraint::FixedReg(reg) = input.constraint()
+                    && *at != Allocation::reg(reg)
+                {
+                    return Some(format!("inst {} has `{input}` in {at}", inst.index()));
+                }
                 if !holds.get(at).is_some_and(|vregs| vregs.contains(&input.vreg())) {
                     return Some(format!(
                         "inst {} reads {} from {at}, which does not hold it",

@@ -44,6 +44,8 @@ pub(super) struct Demand {
     pub(super) is_result: bool,
     /// An `early` result or a `late` input.
     pub(super) throughout: bool,
+    /// An `early` result, even a tied one. It may not be given a clobbered register.
+    pub(super) shuns_clobbers: bool,
     /// On a result: the demand whose register it takes.
     pub(super) reuses: Option<usize>,
     /// On an input: a result takes its register.
@@ -52,7 +54,15 @@ pub(super) struct Demand {
 
 impl Demand {
     pub(super) fn new(vreg: VReg, want: Want, is_result: bool) -> Self {
-        Self { vreg, want, is_result, throughout: false, reuses: None, reused: false }
+        Self {
+            vreg,
+            want,
+            is_result,
+            throughout: false,
+            shuns_clobbers: false,
+            reuses: None,
+            reused: false,
+        }
     }
 
     pub(super) fn holds_early(&self) -> bool {
@@ -240,6 +250,8 @@ impl Draft {
                 let holder = result.reuses.map_or(result, |input| &self.demands[input]);
                 let range = pressure::registers_below(machine, class, limit).into_iter();
                 let free = range.filter(|&place| reserved.admits(holder, place));
+                let free =
+                    free.filter(|&it| !(result.shuns_clobbers && self.clobbers.contains(it)));
                 let place = free.min_by_key(|&place| !self.clobbers.contains(place))?;
                 let helps = short.map_or(must_be_fixed(result), |(scarce, within)| {
                     scarce == class && limit <= within && self.clobbers.contains(place)

@@ -305,6 +305,10 @@ impl Lowering<'_> {
             None => Want::Register(limit),
         };
         let throughout = constraints.early || constraints.late;
-        Ok(Demand { throughout, ..Demand::new(vreg, want, is_result) })
+        Ok(Demand {
+            throughout,
+            shuns_clobbers: constraints.early,
+            ..Demand::new(vreg, want, is_result)
+        })
     }
 }
