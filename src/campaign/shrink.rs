@@ -220,4 +220,34 @@ mod tests {
         };
         assert_eq!([Purpose::Triage, Purpose::Reading].map(tries), [(true, false), (false, true)]);
     }
+
+    /// Refuses a `late` input, and any two inputs on a machine of few registers.
+    struct TwoDeadEnds;
+
+    impl Bench for TwoDeadEnds {
+        fn run(&mut self, case: &Case) -> Option<Outcome> {
+            let is_cramped = case.target.registers().len() < 8
+                && case.function.insts().any(|(_, inst)| inst.inputs.len() > 1);
+            let is_late = Features::of(&case.target, &case.function).has(crate::Feature::Late);
+            (is_cramped || is_late).then(|| Symptom::new(Kind::Refused, "full", "").into())
+        }
+
+        fn is_solvable(&mut self, _: &Case) -> bool {
+            true
+        }
+    }
+
+    #[test]
+    fn a_rare_refusal_does_not_become_the_one_that_small_machines_have() {
+        let text = "target riscv64\nfn f(%a:gpr(a0)) {\nb:\nop %a(late)\nret %a, %a\n}";
+        let mut file = regproof_verify::parse(text).unwrap();
+        let case = Case::new(file.target, file.functions.remove(0));
+        let (symptom, how) =
+            (Symptom::new(Kind::Refused, "full", ""), (Scope::ALL, Purpose::Triage));
+        let reduced = shrink(&mut TwoDeadEnds, how, Features::all(), &case, &symptom).case;
+        assert!(
+            reduced.to_string().contains("late") && reduced.target.registers().len() < 8,
+            "{reduced}"
+        );
+    }
 }

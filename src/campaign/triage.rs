@@ -17,6 +17,7 @@ use crate::{Case, Features};
 use anyhow::Result;
 use indicatif::ProgressBar;
 use regproof_verify::validate;
+use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
@@ -65,7 +66,7 @@ pub(super) struct Triage<'a> {
     time: Option<Duration>,
     /// The time that has gone on reducing.
     spent: Duration,
-    /// By allocator, kind, cause, and whether a finding covers the failure.
+    /// By allocator, kind, cause or covering finding, and whether a finding covers the failure.
     samplers: BTreeMap<(String, Kind, String, bool), Sampler>,
     pub(super) findings: Vec<Finding>,
 }
@@ -95,7 +96,8 @@ impl<'a> Triage<'a> {
         let findings = self.findings.iter().enumerate();
         let covering = findings.clone().filter(|(_, it)| it.signature.may_explain(&rough));
         let covering = covering.min_by_key(|(_, it)| {
-            (fate(&it.symptom) != fate(&failure.symptom), it.known_as.is_some())
+            let commonest = Reverse(it.signature.gives_up().then_some(it.hits));
+            (fate(&it.symptom) != fate(&failure.symptom), it.known_as.is_some(), commonest)
         });
         let related = || {
             findings
@@ -107,9 +109,9 @@ impl<'a> Triage<'a> {
         let settled = covering.is_some_and(|(_, it)| {
             !it.signature.may_hide_another() || it.symptom.timed_out && it.known_as.is_none()
         });
-        let is_vague = covering.is_some_and(|(_, it)| it.signature.is_vague());
+        let signature = covering.map(|(_, it)| it.signature.clone());
         let covering = covering.map(|(index, _)| index);
-        let due = !settled && self.is_due(&failure, covering.is_some(), is_vague);
+        let due = !settled && self.is_due(&failure, signature.as_ref());
         if let Some(nearest) = nearest.filter(|_| !due) {
             self.findings[nearest].hits += 1;
             return;
@@ -146,10 +148,14 @@ impl<'a> Triage<'a> {
     fn is_due(
         &mut self,
         Failure { subject, symptom, .. }: &Failure,
-        covered: bool,
-        vaguely: bool,
+        covering: Option<&Signature>,
     ) -> bool {
-        let key = (subject.name.clone(), symptom.kind, symptom.cause.clone(), covered);
+        let (covered, vaguely) = (covering.is_some(), covering.is_some_and(Signature::is_vague));
+        // The panics and refusals that the commonest finding cannot explain are sampled apart, since
+        // a rare bug is far less rare among those.
+        let sort =
+            covering.filter(|it| it.gives_up()).map_or(symptom.cause.clone(), Signature::to_string);
+        let key = (subject.name.clone(), symptom.kind, sort, covered);
         let sampler = self.samplers.entry(key).or_default();
         sampler.seen += 1;
         let before = sampler.traits.len();

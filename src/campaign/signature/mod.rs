@@ -243,6 +243,11 @@ impl Signature {
         self.form.as_ref().filter(|_| self.is_vague()).map(Form::to_string)
     }
 
+    /// Whether it is of a panic or a refusal.
+    pub(super) fn gives_up(&self) -> bool {
+        matches!(self.cause, Cause::GivesUp { .. })
+    }
+
     pub(super) fn always_recurs(&self) -> bool {
         self.recurrence == Recurrence::Always
     }
@@ -275,8 +280,10 @@ impl Signature {
     /// Whether `other`, which this covers, is still to be shown beside it. A panic or a refusal that
     /// cannot do without one more demand is often another bug that ends on the same line.
     pub(crate) fn leaves_room_for(&self, other: &Self) -> bool {
-        let gives_up = matches!(self.cause, Cause::GivesUp { .. });
-        gives_up && self.cause.has_needs() && other.form.is_some() && self.cause != other.cause
+        self.gives_up()
+            && self.cause.has_needs()
+            && other.form.is_some()
+            && self.cause != other.cause
     }
 
     /// Whether the bug with this signature can account for a failure with `other`.

@@ -66,6 +66,22 @@ fn so_is_one_refusal() {
 }
 
 #[test]
+fn a_reduced_refusal_with_one_more_demand_is_shown_beside_the_first() {
+    let reduced = |operand: &str| {
+        let text = format!(
+            "target riscv64\nfn f(%a:gpr(a0)) {{\nb:\n%b:gpr = op\nop %a(any), {operand}\nret\n}}"
+        );
+        let mut file = regproof_verify::parse(&text).unwrap();
+        let case = Case::new(file.target, file.functions.remove(0));
+        Signature::of("a", &Symptom::new(Kind::Refused, "full", ""), &case)
+    };
+    let (frequent, rare) = (reduced("%b"), reduced("%b(late)"));
+    assert!(frequent.covers(&rare) && frequent.leaves_room_for(&rare));
+    assert!(!frequent.leaves_room_for(&reduced("%b(any)")));
+    assert!(!frequent.leaves_room_for(&rare.without_form()));
+}
+
+#[test]
 fn erratic_failures_are_one_finding_that_hides_no_other() {
     let erratic = |features| seen("value", features, |it| it.recurrence = Recurrence::Erratic);
     assert!(erratic(&[Late]).covers(&erratic(&[Tied, CriticalEdges])));
