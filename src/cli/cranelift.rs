@@ -10,6 +10,7 @@ use crate::cranelift::{
     ALLOCATION, Algorithm, EMISSION, Format, Helper, Isa, Request, helper_program,
 };
 use anyhow::{Result, anyhow, ensure};
+use rustc_hash::FxHashSet;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -70,7 +71,7 @@ pub(super) fn run(args: &Args, out: &mut dyn Write) -> Result<Status> {
         "only `{ALLOCATION}` can be judged"
     );
     let (mut report, mut program) = (Report::new(&args.options, out), None::<PathBuf>);
-    let mut said = Vec::new();
+    let mut said = FxHashSet::default();
     let mut show = |batch: Result<Batch>| -> Result<()> {
         let Batch { source, algorithm, functions, complaints } = batch?;
         for (target, function) in functions {
@@ -79,8 +80,8 @@ pub(super) fn run(args: &Args, out: &mut dyn Write) -> Result<Status> {
         }
         // A file that cannot be parsed is the same on every target.
         for complaint in complaints.into_iter().map(|it| format!("{}: {it}", source.name)) {
-            if !said.contains(&complaint) {
-                report.status = malformed(anyhow!("{}", said.push_mut(complaint)));
+            if said.insert(complaint.clone()) {
+                report.status = malformed(anyhow!(complaint));
             }
         }
         Ok(())

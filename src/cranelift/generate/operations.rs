@@ -76,7 +76,7 @@ impl Translation<'_> {
             for piece in pieces {
                 let (name, rest) = piece.split_at(piece.find([',', ' ']).unwrap_or(piece.len()));
                 let wanted = if name == "L" { of.lane() } else { Type::named(name).unwrap_or(of) };
-                line += &format!("{}{rest}", self.operand(inputs, next, wanted));
+                line += &format!("{}{rest}", self.varied_operand(inputs, next, wanted));
                 next += 1;
             }
             self.line(line);

@@ -1,6 +1,7 @@
 //! CLIF's types, and code that makes a value of any of them from a value of any other.
 
 use super::{Translation, pick};
+use rand::Rng;
 use std::fmt;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -105,6 +106,10 @@ impl Translation<'_> {
             }
             _ if to.is_float => (as_int(to), format!("bitcast.{to}")),
             _ if from.bits > to.bits => (from, format!("ireduce.{to}")),
+            _ if to == Type::I128 && self.dice.random() => {
+                let half = self.converted(value, Type::I64);
+                return self.define(to, format!("iconcat {half}, {half}"));
+            }
             _ => (from, format!("{}.{to}", pick(&mut self.dice, &["uextend", "sextend"]))),
         };
         let value = self.converted(value, via);
@@ -118,6 +123,23 @@ impl Translation<'_> {
             0 if pick(&mut self.dice, &[true, false]) => self.constant(of),
             0 => self.define(of, format!("load.{of} {}", self.base)),
             count => self.converted(inputs[index % count], of),
+        }
+    }
+
+    /// As [`operand`](Self::operand), but sometimes a constant or a conversion, since Cranelift lowers
+    /// an operation together with those.
+    pub(super) fn varied_operand(&mut self, inputs: &[Value], index: usize, of: Type) -> Value {
+        match self.dice.random_range(0..8) {
+            0 => {
+                self.keep_alive(inputs.get(index..=index).unwrap_or_default());
+                self.constant(of)
+            }
+            1 | 2 => {
+                let via = pick(&mut self.dice, &[Type::int(8), Type::I32, Type::I64]);
+                let value = self.operand(inputs, index, via);
+                self.converted(value, of)
+            }
+            _ => self.operand(inputs, index, of),
         }
     }
 
