@@ -13,6 +13,7 @@ mod features;
 #[doc(hidden)]
 pub mod fuzz_targets;
 mod generate;
+mod go;
 mod listing;
 mod llvm;
 mod mutate;

@@ -31,4 +31,8 @@ jobs:
     steps:
       - uses: actions/checkout@v5
       - run: rustup update stable && rustup default stable
+      - uses: actions/setup-go@v6
+        with:
+          go-version: "1.26"
+          cache: false
       - run: .ci/run

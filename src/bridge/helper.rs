@@ -16,6 +16,12 @@ pub(crate) fn cached_helper(
     let (cache, mut hasher) = (cache()?, DefaultHasher::new());
     (sources, inputs).hash(&mut hasher);
     let helper = cache.join(format!("{name}-{:016x}", hasher.finish()));
+    if helper.exists() {
+        return Ok(helper);
+    }
+    // A build may take minutes, so a second process waits for the first.
+    let lock = std::fs::File::create(cache.join(format!("{name}.lock")))?;
+    lock.lock()?;
     if !helper.exists() {
         // It is built beside its place and renamed, so that another process never finds half of one.
         let folder = tempfile::tempdir_in(cache)?;

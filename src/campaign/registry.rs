@@ -1,7 +1,7 @@
 //! The one place where a name becomes an allocator.
 
 use crate::bridge::{Compiler, Fuzzer};
-use crate::{Allocator, Feature, Features, adapters, allocate, faults, llvm};
+use crate::{Allocator, Feature, Features, adapters, allocate, faults, go, llvm};
 use anyhow::{Result, anyhow, bail};
 use serde::{Deserialize, Serialize};
 use std::sync::{Arc, LazyLock};
@@ -10,7 +10,7 @@ use std::sync::{Arc, LazyLock};
 pub(crate) const BASELINE: &str = "spill-all";
 
 /// Those whose allocators run only inside them.
-const COMPILERS: &[Compiler] = &[crate::cranelift::COMPILER, llvm::COMPILER];
+const COMPILERS: &[Compiler] = &[crate::cranelift::COMPILER, go::COMPILER, llvm::COMPILER];
 
 static OURS: LazyLock<Vec<Arc<dyn Allocator>>> = LazyLock::new(|| shared(allocate::ours()));
 

@@ -113,7 +113,7 @@ impl<'a> Report<'a> {
         row["why_not_judged"] = Value::Object(reasons.collect());
         match message {
             Some(message) => row["message"] = message.into(),
-            None => row["judge"] = function.judge().name().into(),
+            None => (row["judge"], row["covers"]) = (function.judge().name().into(), "pass".into()),
         }
         if let Some(step) = step {
             (row["passes"], row["pass"]) =

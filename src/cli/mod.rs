@@ -13,6 +13,7 @@ mod explain;
 mod fuzz;
 mod gate;
 mod generate;
+mod go;
 mod input;
 mod llvm;
 mod mutate;
@@ -47,6 +48,7 @@ Examples:
   regproof explain --html listing.rp > page.html show it in a browser
   regproof cranelift foo.clif foo.wasm           judge Cranelift's allocation
   regproof llvm foo.ll -- -O2 -mtriple=aarch64   judge LLVM's allocation
+  regproof go ./...                              judge Go's allocation
   regproof gen --seed 1 | regproof alloc --allocator greedy - | regproof check -
 
 Exit status: 0 proved, 1 wrong, 2 malformed input, 3 unknown.";
@@ -74,6 +76,7 @@ enum Command {
     Compare(compare::Args),
     Cranelift(cranelift::Args),
     Llvm(llvm::Args),
+    Go(go::Args),
     Selftest(selftest::Args),
     Mutate(mutate::Args),
     /// Print the completion script for a shell
@@ -110,6 +113,7 @@ pub fn main_with(allocators: Vec<Box<dyn Allocator>>) -> ExitCode {
         Command::Compare(args) => compare::run(&args, registry, out),
         Command::Cranelift(args) => cranelift::run(&args, out),
         Command::Llvm(args) => llvm::run(&args, out),
+        Command::Go(args) => go::run(&args, out),
         Command::Selftest(args) => selftest::run(&args, out),
         Command::Mutate(args) => mutate::run(&args, out),
         Command::Worker { memory } => worker::serve(registry, memory).map(|()| Status::Success),

@@ -18,7 +18,7 @@ const RANDOM: &str = "random";
 /// Which allocators to run.
 #[derive(clap::Args)]
 pub(super) struct Allocators {
-    /// An allocator: linear-scan, greedy, coloring, spill-all, regalloc2-ion, regalloc2-fastalloc, llvm-greedy, llvm-fast or faulty:NAME
+    /// An allocator: linear-scan, greedy, coloring, spill-all, regalloc2-ion, regalloc2-fastalloc, llvm-greedy, llvm-fast, go or faulty:NAME
     #[arg(long = "allocator", value_name = "NAME")]
     names: Vec<String>,
     /// An allocator in any language, which answers a line of JSON with another. No shell is run

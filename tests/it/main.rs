@@ -7,6 +7,7 @@ mod children;
 mod cranelift;
 mod findings;
 mod gate;
+mod go;
 mod known;
 mod library;
 mod llvm;
