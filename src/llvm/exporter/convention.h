@@ -35,6 +35,14 @@ inline std::pair<unsigned, unsigned> vscaleRange(const MachineFunction &MF) {
   return {Least, Most};
 }
 
+// Whether an x86 function has mask registers of only 16 bits to preserve.
+inline bool hasNarrowMasks(const MachineFunction &MF) {
+  for (const MCPhysReg *Reg = MF.getRegInfo().getCalleeSavedRegs(); Reg && *Reg; ++Reg)
+    if (MF.getSubtarget().getRegisterInfo()->getName(*Reg)[0] == 'K')
+      return !MF.getSubtarget().checkFeatures("+avx512bw");
+  return false;
+}
+
 // Whether the memory operands show that the instruction touches no object of this frame.
 inline bool isOffStack(const MachineInstr &MI) {
   return !MI.memoperands_empty() && all_of(MI.memoperands(), [](const MachineMemOperand *Access) {
@@ -58,7 +66,7 @@ inline Words convention(MachineFunction &MF, Machine &Target, Instructions &Code
                   F.hasFnAttribute(Attribute::Naked), MF.hasEHFunclets(), MF.callsEHReturn(), Frame.hasVarSizedObjects(),
                   Frame.isFrameAddressTaken(), TM.Options.GuaranteedTailCallOpt, TT.isOSWindows(),
                   TT.isOSDarwin() || givenOption<bool>("aarch64-redzone"), TT.isOSAIX(), TT.isOSzOS(), IsShrinkWrapped,
-                  F.doesNotReturn(), Target.TRI.canRealignStack(MF)})
+                  F.doesNotReturn(), Target.TRI.canRealignStack(MF), TT.isX86() && hasNarrowMasks(MF)})
          << F.getCallingConv() << MF.getDataLayout().getPointerSize() << Lowering.getStackAlign().value()
          << Frame.getMaxCallFrameSize() << Least << Most << Target.physical(Target.TRI.getFrameRegister(MF));
   // With interprocedural allocation, the callers of such a function know what it destroys.

@@ -30,6 +30,8 @@ public:
     Last.All.clear();
     Accesses.clear();
     IsShrinkWrapped = false;
+    // After an error, the step that was being watched has not ended.
+    Expanded.reset();
     Out.add(Tag::Function, Words().text(MF.getName()));
   }
 

@@ -25,6 +25,8 @@ bitflags::bitflags! {
         const SHRINK_WRAPPED = 1 << 12;
         const NO_RETURN = 1 << 13;
         const CAN_REALIGN = 1 << 14;
+        /// x86's mask registers have 16 bits, though LLVM gives them 64.
+        const NARROW_MASKS = 1 << 15;
     }
 }
 

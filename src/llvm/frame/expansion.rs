@@ -10,7 +10,7 @@ use super::effect::{Effect, Execution};
 use super::faithful::{self, Objection};
 use super::program::Program;
 use super::value::Value;
-use super::{Plain, Subject};
+use super::{Plain, Subject, vector_copy};
 use crate::llvm::facts::{
     Access, Block, BlockNumber, Flags, Inst, Literal, Operand, Origin, Reg, Snapshot, Step,
     Storage, Traits,
@@ -163,6 +163,18 @@ impl<'a> Expander<'a, '_> {
                 [only] if std::ptr::eq(*only, pseudo) => self.program.keep(pseudo),
                 [] if precedes_exit && faithful::moves_stack(self.subject, pseudo) => {
                     absorbed = Some(pseudo)
+                }
+                [only]
+                    if pseudo.opcode.row == Row::Copy
+                        && only.opcode.name.starts_with("PseudoVMV_V_")
+                        && vector_copy::is_whole(
+                            self.subject,
+                            &before[..position],
+                            pseudo,
+                            only,
+                        ) =>
+                {
+                    self.pseudo(pseudo)
                 }
                 _ if matches!(pseudo.opcode.row, Row::Copy | Row::SubregToReg) => {
                     code.iter().try_for_each(|it| self.moves(it))?

@@ -20,6 +20,9 @@ pub(super) struct Object<'a> {
     pub(super) shown_by: &'a Inst,
 }
 
+/// A start, how many accesses and how many addresses show it, and the first of those.
+type Vote<'a> = (Sum, [usize; 2], &'a Inst);
+
 pub(super) struct Layout<'a> {
     starts: FxHashMap<i32, Sum>,
     /// Those that are used, and that lie in the function's own frame.
@@ -35,7 +38,7 @@ impl<'a> Layout<'a> {
             Some(offset) => (block[0].0, Sum::fixed(block[0].1.wrapping_sub(*offset))),
             None => (index, Sum::default()),
         };
-        let mut votes: BTreeMap<i32, SmallVec<[(Sum, [usize; 2], &Inst); 1]>> = BTreeMap::new();
+        let mut votes: BTreeMap<i32, SmallVec<[Vote; 1]>> = BTreeMap::new();
         let mut demanding = Vec::new();
         for event in trace.events() {
             let Kind::Object { index, start, is_access, .. } = event.kind else { continue };

@@ -33,6 +33,7 @@ mod tables;
 #[cfg(test)]
 mod tests;
 mod value;
+mod vector_copy;
 
 use super::facts::{Attributes, Convention, Function, Inst, Machine, Reg, Snapshot, Step};
 use super::lower::Unsupported;

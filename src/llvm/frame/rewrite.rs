@@ -15,7 +15,7 @@ use super::program::Program;
 use super::restore::restored;
 use super::value::{Symbol, Value};
 use crate::llvm::facts::{
-    Block, Flags, Function, Inst, Literal, Origin, Reg, Snapshot, Storage, Traits,
+    Attributes, Block, Flags, Function, Inst, Literal, Origin, Reg, Snapshot, Storage, Traits,
 };
 use crate::llvm::lower::Unsupported;
 use crate::llvm::rules::Breach;
@@ -83,8 +83,13 @@ impl<'a> Rewriter<'a, '_> {
                     && extent.address.exact().is_some()
                     && self.cell(extent).is_none()
                 {
-                    let width =
-                        extent.size.constant().map_or(machine[reg].width, |it| 8 * it as u32);
+                    let is_narrow = subject.convention.has(Attributes::NARROW_MASKS)
+                        && machine[reg].name.starts_with('k');
+                    let width = extent
+                        .size
+                        .constant()
+                        .filter(|_| !is_narrow)
+                        .map_or(machine[reg].width, |it| 8 * it as u32);
                     self.cells.push((extent, self.program.slot(width)));
                 }
             }

@@ -96,7 +96,12 @@ impl<'a, 's> Rules<'a, 's> {
         let forbidden = forbidden.map(|it| {
             subject.about(Side::After, it, "clobbers a register that LLVM forbids it to")
         });
+        let bytes: i64 =
+            self.layout.objects.iter().map(|it| it.extent.size.bytes).fold(0, i64::saturating_add);
         let reason = match convention.attributes {
+            _ if bytes >> (8 * convention.pointer_bytes - 1).min(62) > 0 => {
+                Some("its frame takes half of all addresses")
+            }
             it if it.contains(Attributes::NAKED) => {
                 Some("the function is naked, and its code is its author's")
             }
@@ -291,6 +296,15 @@ impl<'a, 's> Rules<'a, 's> {
                 .is_some_and(|top| !self.bounds.is_at_most(it.extent.end(), top - abi.red_zone))
         };
         inserted.effects.iter().find_map(|&effect| {
+            if let Effect::Destroys(cause) = effect {
+                return Some(("value", cause.into()));
+            }
+            if effect == Effect::Keyed {
+                let is_keyed = |it: &&Event| matches!(&it.kind, Kind::Inserted(it) if it.effects.contains(&effect));
+                let (first, sp) = (self.trace.events().find(is_keyed)?.sp, event.sp);
+                let cause = || format!("the return address is signed at {first}, and authenticated at {sp}");
+                return (first != sp).then(|| ("stack-pointer", cause()));
+            }
             if let Effect::Aligned(at, alignment) = effect {
                 let is_wrong =
                     abi.entry_alignment.is_none() && self.bounds.alignment(at) < alignment;
@@ -308,9 +322,8 @@ impl<'a, 's> Rules<'a, 's> {
                         Value::from(Symbol::Stack) + abi.home_area
                     };
                     let is_protected = |sp: Value| self.bounds.is_at_most(sp - abi.red_zone, at);
-                    if !self.bounds.is_at_most(extent.end(), top)
-                        && !(is_dynamic && abi.allocas_leave_room)
-                    {
+                    let is_in_room = is_dynamic && abi.allocas_leave_room;
+ if !is_in_room && !self.bounds.is_at_most(extent.end(), top) {
                         format!("it writes at {at}, which is not the frame code's to use")
                     } else if saved.is_some()
                         && at.exact().is_some()

@@ -339,7 +339,13 @@ impl Bounds {
     /// The greatest power of two that is known to divide it.
     pub(super) fn alignment(&self, value: Value) -> i64 {
         let lowest_bit = |it: i64| 1i64 << it.trailing_zeros().min(62);
-        let Value::Exact(mut sum) = value else { return 1 };
+        let mut sum = match value {
+            Value::Exact(sum) => sum,
+            Value::AtMost(top, stride) => {
+                return self.alignment(top.into()).min(lowest_bit(stride as i64));
+            }
+            _ => return 1,
+        };
         let mut alignment = lowest_bit(sum.scalable.wrapping_mul(self.vscale_unit));
         for (symbol, factor) in sum.terms() {
             alignment = alignment.min(match symbol {
@@ -347,7 +353,7 @@ impl Bounds {
                     sum.bytes = sum.bytes.wrapping_sub(i64::from(factor) * self.return_address);
                     self.entry_alignment
                 }
-                Symbol::Aligned(rounded) => 1 << rounded.log,
+                Symbol::Aligned(it) => self.alignment(it.unrounded().into()).max(1 << it.log),
                 Symbol::Dynamic => self.stack_alignment,
                 _ => 1,
             });

@@ -111,7 +111,7 @@ impl<'a> Flow<'a, '_> {
             is_opaque,
             fits,
         };
-        self.note(inst, Kind::Inserted(noted));
+        self.note(inst, Kind::Inserted(noted.into()));
         if sp_after != sp {
             self.state.chain = Value::Unknown;
         }

@@ -30,7 +30,7 @@ pub(super) struct Event<'a> {
 }
 
 pub(super) enum Kind<'a> {
-    Inserted(Inserted),
+    Inserted(Box<Inserted>),
     /// The code shows that this object starts here. It does so by an access, or else by an address.
     Object {
         index: i32,
@@ -159,8 +159,8 @@ impl<'a> Flow<'a, '_> {
             self.state.write(subject.machine, reg, Value::Unknown);
         }
         let throws = block.successors.iter().any(|&it| is_pad(it));
-        // The registers as the call leaves them, and whether its call sequence is yet to end. The
-        // unwinder takes the arguments off the stack, as the rest of that sequence does.
+        // The registers as the call leaves them, and whether its call sequence is yet to end. On x86
+        // the unwinder takes the arguments off the stack, as the rest of that sequence does.
         let mut thrown: Option<(State, bool)> = None;
         self.compared = None;
         for (position, inst) in subject.function.insts_of(block).enumerate() {
@@ -170,11 +170,12 @@ impl<'a> Flow<'a, '_> {
                 self.inserted(inst, next, block.number)?;
                 continue;
             };
+            let sp = self.state.sp;
             self.kept(inst, old);
             if inst.opcode.row == Row::AsmGoto {
                 self.edges.extend(block.successors.iter().map(|&to| (to, self.state.clone())));
             } else if throws && is_call(inst) {
-                thrown = Some((self.state.clone(), true));
+                thrown = Some((State { sp, ..self.state.clone() }, subject.abi.unwinder_pops));
             } else if let Some((state, is_open @ true)) =
                 thrown.as_mut().filter(|_| inst.is(Traits::LABEL))
             {

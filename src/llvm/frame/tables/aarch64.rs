@@ -27,7 +27,13 @@ pub(super) fn table() -> Table {
     for name in ["PAUTH_PROLOGUE", "PAUTH_EPILOGUE", "PACIASP", "PACIBSP", "AUTIASP", "AUTIBSP"] {
         rows.add(name, "?", |it| {
             let link = it.named("lr");
+            it.add(Some(Effect::Keyed));
             it.add(link.map(|reg| Effect::Copy(reg, reg)));
+        });
+    }
+    for kind in ["H", "S", "D"] {
+        rows.add(&format!("FMOV{kind}0"), &format!("{}=", kind.to_lowercase()), |it| {
+            it.set(0, 0.into())
         });
     }
     rows.copies(&["FMOVHr"], "h= h");

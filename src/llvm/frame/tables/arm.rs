@@ -24,13 +24,18 @@ pub(super) fn table() -> Table {
     rows.copies(&["VORRd"], "d= d @1 14 _");
     rows.copies(&["VMSR_P0"], "vpr= r 14 _");
     rows.copies(&["VMRS_P0"], "r= vpr 14 _");
+    rows.copies(&["VMSR_FPSCR_NZCVQC"], "flags= r 14 _");
+    rows.copies(&["VMRS_FPSCR_NZCVQC"], "r= flags 14 _");
     rows.copies(&["MVE_VORR"], "q= q @1 ?");
     // Windows' routine for probes turns a number of words into one of bytes.
     rows.add("tBL", "?", |it| {
         it.require(it.calls("chkstk"));
         it.add(it.named("r4").map(|reg| Effect::Set(reg, it.value_of(Some(reg)) * 4)));
     });
-    rows.inert(&["t2PAC", "t2PACBTI", "t2AUT", "t2BTI"], "?");
+    rows.inert(&["t2BTI"], "?");
+    for name in ["t2PAC", "t2PACBTI", "t2AUT"] {
+        rows.add(name, "?", |it| it.add(Some(Effect::Keyed)));
+    }
     // Thumb's epilogue may pop the return address into any register.
     rows.add("tBX", "?", |it| {
         it.add(it.named("lr").zip(it.reg(0)).map(|(to, from)| Effect::Copy(to, from)))
@@ -141,7 +146,7 @@ fn arithmetic(rows: &mut Rows) {
     }
     for prefix in ["", "t2"] {
         rows.add(&format!("{prefix}BICri"), &format!("r= r {BYTE} 14 _ _"), |it| {
-            it.set(0, it.get(1) & -it.get(2) - 1)
+            it.set(0, it.get(1) & (-it.get(2) - 1))
         });
         rows.add(&format!("{prefix}BFC"), "r= @0 -16|-256|-4096|s33 14 _", |it| {
             it.set(0, it.get(1) & it.get(2).wrapped(32))

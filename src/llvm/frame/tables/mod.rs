@@ -61,6 +61,8 @@ pub(super) struct Abi {
     pub(super) allocas_leave_room: bool,
     /// The word at the stack pointer leads to the caller's frame. Calls and allocas keep it so.
     pub(super) has_back_chain: bool,
+    /// The unwinder takes the arguments of a call off the stack, on its way to a landing pad.
+    pub(super) unwinder_pops: bool,
     pub(super) red_zone: i64,
     /// The alignment of the stack on entry, if that is less than at a call.
     pub(super) entry_alignment: Option<i64>,
@@ -238,15 +240,13 @@ impl Table {
         static COPY: LazyLock<Rows> = LazyLock::new(|| {
             let mut rows = Rows::default();
             rows.add("COPY", "", |it| it.copy(0, 1));
-            rows.inert(&["IMPLICIT_DEF", "SEH_"], "");
+            rows.inert(&["IMPLICIT_DEF"], "");
             rows
         });
         let name = Some(&*inst.opcode.name).filter(|_| !inst.is(Traits::PREDICATED))?;
-        // Windows' unwinding directives become no code.
-        self.rows
-            .0
-            .get(name)
-            .or_else(|| COPY.0.get(if name.starts_with("SEH_") { "SEH_" } else { name }))
+        // Windows' unwinding directives become no code, and x86's pseudos for zeros only write their result.
+        let is_inert = || name.starts_with("SEH_") || name.contains("SET0");
+        self.rows.0.get(name).or_else(|| COPY.0.get(if is_inert() { "IMPLICIT_DEF" } else { name }))
     }
 
     /// The address of which the operand at `base` is a part. With no other form known, it is all of it.

@@ -3,7 +3,7 @@
 
 use super::{Abi, Addressing, Exit, Rows, Table};
 use crate::llvm::facts::{Convention, Inst, Machine};
-use crate::llvm::frame::effect::{Execution, Extent, bytes};
+use crate::llvm::frame::effect::{Effect, Execution, Extent, bytes};
 use crate::llvm::frame::value::{Sum, Value};
 
 /// The bytes of a vector register, for each unit of vscale.
@@ -13,6 +13,7 @@ pub(super) fn table() -> Table {
     let mut rows = Rows::default();
     arithmetic(&mut rows);
     memory(&mut rows);
+    many_saves(&mut rows);
     for (name, if_equal) in [
         ("BEQ", Some(true)),
         ("BNE", Some(false)),
@@ -112,6 +113,46 @@ fn memory(rows: &mut Rows) {
         });
         rows.add(&format!("VS{count}R_V"), &format!("v{count} *x"), move |it| {
             it.store(0, extent(it))
+        });
+    }
+}
+
+/// Saves or restores `ra` and so many of the registers from `s0` on, and takes or frees `more` bytes too.
+fn saves(it: &mut Execution, count: Option<i64>, more: i64, loads: bool, is_link_highest: bool) {
+    const SAVED: [&str; 13] =
+        ["x1", "x8", "x9", "x18", "x19", "x20", "x21", "x22", "x23", "x24", "x25", "x26", "x27"];
+    let names = count.and_then(|it| SAVED.get(..=usize::try_from(it).ok()?));
+    let Some((names, convention)) = names.zip(it.function.convention.as_ref()) else {
+        return it.require(false);
+    };
+    let (word, alignment) =
+        (convention.pointer_bytes, if is_link_highest { convention.stack_alignment } else { 16 });
+    let size =
+        ((names.len() as i64 * word + alignment - 1) / alignment * alignment).wrapping_add(more);
+    let top = if loads { it.sp() + size } else { it.sp() };
+    for (at, name) in (0..).zip(names) {
+        let depth = if is_link_highest { at + 1 } else { names.len() as i64 - at };
+        it.access(loads, it.named(name), bytes(top - depth * word, word));
+    }
+    it.set_sp(if loads { top } else { top - size });
+}
+
+/// Zcmp's instructions, and the routines of `-msave-restore`.
+fn many_saves(rows: &mut Rows) {
+    for (name, loads) in [("CM_PUSH", false), ("CM_POP", true)] {
+        rows.add(name, "4..15 0..48/16 ?", move |it| {
+            // No list ends with `s10`.
+            let count = it.inst.immediate(0).map(|list| if list == 15 { 12 } else { list - 4 });
+            saves(it, count, it.inst.immediate(1).unwrap_or(0), loads, false);
+        });
+    }
+    for (name, routine, loads) in
+        [("PseudoCALLReg", "__riscv_save_", false), ("PseudoTAIL", "__riscv_restore_", true)]
+    {
+        rows.add(name, "?", move |it| {
+            let count = (0..=12).rev().find(|count| it.calls(&format!("{routine}{count}")));
+            saves(it, count, 0, loads, true);
+            it.named("x6").inspect(|&scratch| it.add(Some(Effect::Set(scratch, Value::Unknown))));
         });
     }
 }

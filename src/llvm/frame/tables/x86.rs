@@ -1,7 +1,9 @@
 //! x86-64 and i386. The kinds of register are `r32`, `r64`, `xmm`, `ymm`, `zmm` and `k`.
 
 use super::{Abi, Addressing, Exit, Rows, Table};
-use crate::llvm::facts::{Attributes, CallingConvention, Convention, Inst, Literal, Machine, Reg};
+use crate::llvm::facts::{
+    Attributes, CallingConvention, Convention, Function, Inst, Literal, Machine, Reg, Traits,
+};
 use crate::llvm::frame::effect::{Effect, Execution, bytes};
 use crate::llvm::frame::value::Value;
 
@@ -31,6 +33,7 @@ fn abi(machine: &Machine, convention: &Convention) -> Result<Abi, &'static str> 
     Ok(Abi {
         return_address: word,
         first_argument: word,
+        unwinder_pops: true,
         red_zone: if has_red_zone { RED_ZONE } else { 0 },
         entry_alignment: convention.has(Attributes::REALIGNS).then_some(word),
         ..Abi::default()
@@ -68,7 +71,7 @@ fn left_to_expansion(exit: &Exit) -> i64 {
     match return_address_move(exit.inst) {
         Some(distance) => distance - at_exit(exit).unwrap_or(0),
         None => {
-            exit.inst.immediate(0).filter(|_| exit.inst.opcode.name.starts_with("RET")).unwrap_or(0)
+            exit.inst.immediate(0).filter(|_| exit.inst.opcode.name.contains("RET")).unwrap_or(0)
         }
     }
 }
@@ -205,6 +208,12 @@ fn memory(rows: &mut Rows) {
     rows.inert(&["VPXORDZrr"], "zmm= zmm zmm");
     rows.inert(&["KXORWrr", "KXORQrr", "KXORWkk", "KXORQkk"], "k= k k");
     rows.inert(&["CLD"], "");
+    rows.inert(&["ST_FPrr"], "?");
+    rows.add("LD_F0", "?", |it| {
+        if x87_pushes(it) + x87_results(it.function) > 8 {
+            it.add(Some(Effect::Destroys("it overflows the x87 stack, which has the result")));
+        }
+    });
     // Swift marks the frame pointer that it saves by a bit which is clear in every address.
     for name in ["BTS64ri8", "BTR64ri8"] {
         rows.add(name, "?", |it| {
@@ -217,6 +226,27 @@ fn memory(rows: &mut Rows) {
     rows.copies(&["KMOVWrk", "KMOVDrk"], "r32= k");
     rows.copies(&["KMOVQkr"], "k= r64");
     rows.copies(&["KMOVQrk"], "r64= k");
+}
+
+/// How many such instructions stand in a row, to clear the x87 registers.
+fn x87_pushes(it: &Execution) -> usize {
+    let mut runs = it.function.insts.chunk_by(|a, b| a.opcode.name == b.opcode.name);
+    runs.find(|run| run.iter().any(|inst| std::ptr::eq(inst, it.inst))).map_or(0, <[_]>::len)
+}
+
+/// A return names them only until they are put on the x87 stack.
+fn x87_results(function: &Function) -> usize {
+    let is_x87 = |reg: Reg| {
+        matches!(
+            &*function.machine[reg].name,
+            "fp0" | "fp1" | "fp2" | "fp3" | "fp4" | "fp5" | "fp6"
+        )
+    };
+    let returns = function.insts.iter().filter(|it| it.is(Traits::RETURN));
+    returns
+        .map(|it| it.accesses().filter(|it| it.1.physical().is_some_and(is_x87)).count())
+        .max()
+        .unwrap_or(0)
 }
 
 fn control(rows: &mut Rows) {

@@ -222,7 +222,7 @@ impl Case<'_> {
                 Effect::Aligned(address, alignment) => {
                     self.evaluated(address).map(|it| it % alignment == 0)
                 }
-                Effect::Misfit => Some(false),
+                Effect::Misfit | Effect::Keyed | Effect::Destroys(_) => Some(false),
             };
             if holds == Some(false) {
                 return Err(format!("{effect:?} does not hold"));
@@ -379,8 +379,8 @@ fn x86_agrees_with_qemu() {
         "x86",
         super::x86::table(),
         "BTR64ri8 BTS64ri8 CALL64pcrel32 CALL64r CALLpcrel32 KMOVDkr KMOVDrk KMOVQkm KMOVQkr KMOVQmk KMOVQrk
-         KMOVWkm KMOVWkr KMOVWmk KMOVWrk KXORQkk KXORQrr KXORWkk KXORWrr PLEA32r PLEA64r POP2
-         POP2P POPP64r PUSH2 PUSH2P PUSHP64r PUSHi32 VMOVAPSZ128mr VMOVAPSZ128rm VMOVAPSZ256mr
+         KMOVWkm KMOVWkr KMOVWmk KMOVWrk KXORQkk KXORQrr KXORWkk KXORWrr LD_F0 PLEA32r PLEA64r POP2
+         POP2P POPP64r PUSH2 PUSH2P PUSHP64r PUSHi32 ST_FPrr VMOVAPSZ128mr VMOVAPSZ128rm VMOVAPSZ256mr
          VMOVAPSZ256rm VMOVAPSZmr VMOVAPSZrm VMOVUPSZ128mr VMOVUPSZ128rm VMOVUPSZ256mr
          VMOVUPSZ256rm VMOVUPSZmr VMOVUPSZrm VPXORDZ128rr VPXORDZ256rr VPXORDZrr",
     );
@@ -398,7 +398,7 @@ fn aarch64_agrees_with_qemu() {
 
 #[test]
 fn riscv_agrees_with_qemu() {
-    agrees("riscv", super::riscv::table(), "");
+    agrees("riscv", super::riscv::table(), "CM_POP CM_PUSH PseudoCALLReg PseudoTAIL");
 }
 
 #[test]
@@ -406,7 +406,7 @@ fn arm_agrees_with_qemu() {
     agrees(
         "arm",
         super::arm::table(),
-        "LDMIA_RET LDRcp MVE_VORR VMRS_P0 VMSR_P0 t2AUT t2BTI t2LDMIA_RET t2LDRpci t2PAC t2PACBTI
+        "LDMIA_RET LDRcp MVE_VORR VMRS_FPSCR_NZCVQC VMRS_P0 VMSR_FPSCR_NZCVQC VMSR_P0 t2AUT t2BTI t2LDMIA_RET t2LDRpci t2PAC t2PACBTI
          tADDframe tBL tBX tLDRpci tMOVi32imm tPOP_RET",
     );
 }
