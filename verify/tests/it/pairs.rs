@@ -94,3 +94,26 @@ fn a_malformed_pair_names_its_line_and_its_cause() {
         listings.iter().all(|it| it.as_ref().is_err_and(|it| it.message.contains("one of a pair")))
     );
 }
+
+#[test]
+fn no_run_differs_where_a_loop_without_a_branch_has_its_events_in_another_order() {
+    use regproof_verify::pair::{Builder, Outcome, Side};
+    for count in 2..8 {
+        let mut pair = Builder::new();
+        let (again, mut events) = (pair.label(), Vec::from_iter(0..count));
+        for side in [Side::Before, Side::After] {
+            pair.switch_to(side);
+            pair.start(again);
+            for &event in &events {
+                let effect = pair.effect(&format!("store{event}"));
+                pair.origin(event);
+                pair.event(effect, &[], &[]);
+            }
+            pair.goto(again);
+            events.reverse();
+        }
+        pair.independent(|_, _| true);
+        let pair = pair.finish().unwrap();
+        assert!(matches!(pair.check(), Outcome::Proved(_)) && pair.survey(0, 4).is_none());
+    }
+}

@@ -102,7 +102,7 @@ impl Comparison<'_> {
         const TELLING_WIDTH: u32 = 16;
         let program = self.pair.program(Side::After);
         let (mut point, mut branches, mut since_branch) = (0, 0, 0);
-        while branches <= path.len() + onward && since_branch <= 2 * program.len() {
+        while branches <= path.len() + onward {
             let ((inst, values), moment) = (self.after.fetch(point), self.after.trace.len() - 1);
             let inputs = || values.iter().map(|value| value.bits.clone()).collect::<Vec<_>>();
             let (mut successor, mut results) = (0, Vec::new());
@@ -160,7 +160,9 @@ impl Comparison<'_> {
             } else {
                 Some(point + 1)
             };
-            let Some(next) = next else { break };
+            // A loop without a branch is left at the end of a block, whose events may be in any order.
+            let is_endless = since_branch > 2 * program.len() && inst.kind.is_terminator();
+            let Some(next) = next.filter(|_| !is_endless) else { break };
             (point, since_branch) = (next, since_branch + 1);
         }
         Ok(())
