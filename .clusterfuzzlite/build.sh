@@ -13,6 +13,8 @@ for source in fuzz/fuzz_targets/*.rs; do
   target=$(basename "$source" .rs)
   # These crash at once, as they should, and the services refuse a fuzzer that does.
   [[ $target == faulty || $target == regalloc2_* ]] && continue
+  # This one needs an LLVM, which they do not have where it runs.
+  [[ $target == llvm_* ]] && continue
   cp "fuzz/target/$host/release/$target" "$OUT/"
   printf '[libfuzzer]\nmax_len = 8192\nlen_control = 0\n' >"$OUT/$target.options"
 done

@@ -15,11 +15,15 @@ pub(crate) struct Compiler {
     pub(crate) command: &'static str,
     /// The built-in targets that it has a counterpart of.
     pub(crate) targets: fn() -> Vec<&'static str>,
+    /// Adds to a generated case what only this compiler reads.
+    pub(crate) widen: fn(&mut Case),
+    /// For the first line of a case's input and the name of its file: how to compile it without regproof.
+    pub(crate) plain_command: fn(&str, &str) -> String,
     /// Is given one of `allocators`. It builds the helper, if that is not cached.
     pub(crate) start: fn(&'static str) -> Result<Box<dyn Fuzzer>>,
 }
 
-pub(crate) trait Fuzzer {
+pub(crate) trait Fuzzer: Send {
     fn subject(&self) -> &Subject;
 
     /// With `evidence`, a symptom has its explanation and the compiler's input.

@@ -11,7 +11,7 @@ use std::thread::{Builder, Scope};
 /// How many jobs may queue behind a slow one. It bounds the memory that they and their results take.
 const WINDOW: usize = 64;
 /// That of a main thread, so that it does not matter to Z3 where a job runs.
-const STACK_BYTES: usize = 8 << 20;
+pub(crate) const STACK_BYTES: usize = 8 << 20;
 
 type Job<'scope> = Box<dyn FnOnce() + Send + 'scope>;
 

@@ -1,7 +1,7 @@
 //! The one place where a name becomes an allocator.
 
 use crate::bridge::{Compiler, Fuzzer};
-use crate::{Allocator, Feature, Features, adapters, allocate, faults, go, llvm};
+use crate::{Allocator, Case, Feature, Features, adapters, allocate, faults, go, llvm};
 use anyhow::{Result, anyhow, bail};
 use serde::{Deserialize, Serialize};
 use std::sync::{Arc, LazyLock};
@@ -39,8 +39,12 @@ impl Source {
         in_compilers().find(|(_, name)| matches!(self, Self::Named(it) if it == name))
     }
 
+    pub(crate) fn is_compiler(&self) -> bool {
+        self.in_compiler().is_some()
+    }
+
     /// None unless it is a compiler's allocator.
-    pub(super) fn start_compiler(&self) -> Option<Result<Box<dyn Fuzzer>>> {
+    pub(crate) fn start_compiler(&self) -> Option<Result<Box<dyn Fuzzer>>> {
         self.in_compiler().map(|(compiler, name)| (compiler.start)(name))
     }
 }
@@ -63,6 +67,12 @@ pub(crate) struct Subject {
 impl Subject {
     pub(crate) fn compiler(&self) -> Option<&'static Compiler> {
         self.source.in_compiler().map(|it| it.0)
+    }
+
+    /// A generated case as it is sent to this subject.
+    pub(crate) fn widened(&self, mut case: Case) -> Case {
+        self.compiler().inspect(|it| (it.widen)(&mut case));
+        case
     }
 
     pub(crate) fn linked(allocator: &dyn Allocator) -> Self {

@@ -62,7 +62,7 @@ pub(super) enum Recurrence {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct CompilerInput {
     pub(crate) extension: String,
-    pub(super) text: String,
+    pub(crate) text: String,
 }
 
 /// One failure of one case.
@@ -144,6 +144,11 @@ impl Symptom {
     /// Tells it from others with its cause by the plain words of `text`.
     pub(crate) fn in_manner(self, text: &str) -> Self {
         Self { manner: gist(text), ..self }
+    }
+
+    /// Tells it from others with its cause by the part of a compiler that is at fault.
+    pub(crate) fn in_pass(self, pass: String) -> Self {
+        Self { manner: pass, ..self }
     }
 
     pub(crate) fn formerly(self, kind: Kind) -> Self {

@@ -130,7 +130,8 @@ impl<'a> Triage<'a> {
 
     /// None if the generator fails on it.
     fn case(&self, subject: &Subject, index: u64) -> Option<Case> {
-        let case = catching(Kind::Bug, || self.cases.get(index, subject.features)).ok()?;
+        let case = catching(Kind::Bug, || subject.widened(self.cases.get(index, subject.features)))
+            .ok()?;
         catching(Kind::Bug, || case.to_string()).is_ok().then_some(case)
     }
 

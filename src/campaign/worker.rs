@@ -160,6 +160,10 @@ impl Worker<'_> {
                 });
                 let (start, (_, case, generating)) = (Instant::now(), &made[which]);
                 let outcome = match case {
+                    Ok(case) if subject.compiler().is_some() => {
+                        let case = &subject.widened(case.clone());
+                        self.run(&subject.source, case, position, Detail::Brief, &mut tallies)?
+                    }
                     Ok(case) => {
                         self.run(&subject.source, case, position, Detail::Brief, &mut tallies)?
                     }

@@ -6,6 +6,7 @@ use crate::report::{Colour, printable};
 use anyhow::{Context, Result};
 use rustc_hash::FxHashSet;
 use serde_json::{Value, json};
+use std::collections::BTreeMap;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -34,6 +35,10 @@ pub(super) struct Report<'a> {
     pub(super) status: Status,
     /// What tells apart the compilations of one function, such as its target. Each is a field in JSON.
     pub(super) variant: Vec<(&'static str, String)>,
+    /// It leaves out the functions that are proved, and ends with the faults by their causes.
+    pub(super) is_brief: bool,
+    /// For each pass and rule: how many functions break it, and the first of them.
+    causes: BTreeMap<(Arc<str>, &'static str), (usize, String)>,
     /// How many functions are proved, wrong and unknown.
     counts: [usize; 3],
     /// Each pass, with the number of functions in which it was not judged.
@@ -54,6 +59,8 @@ impl<'a> Report<'a> {
             colour: Colour::of_standard_output(),
             status: Status::Success,
             variant: Vec::new(),
+            is_brief: false,
+            causes: BTreeMap::new(),
             counts,
             passes,
             emitted,
@@ -92,6 +99,13 @@ impl<'a> Report<'a> {
                 .map(|it| &**it.0)
                 .collect::<Vec<_>>()
         };
+        if let Some((step, fault)) = step.zip(fault) {
+            let first = || (0, format!("{file}: {}", function.name));
+            self.causes.entry((step.passes[0].clone(), fault.rule)).or_insert_with(first).0 += 1;
+        }
+        if !self.options.json && self.is_brief && verdict == 0 {
+            return Ok(());
+        }
         if !self.options.json {
             let message = message.map(|it| format!(": {}", printable(&it))).unwrap_or_default();
             let story =
@@ -132,6 +146,13 @@ impl<'a> Report<'a> {
         let total: usize = self.counts.iter().sum();
         if self.options.json || total == 0 {
             return Ok(self.status);
+        }
+        for ((pass, rule), (count, first)) in self.causes.iter().filter(|_| self.is_brief) {
+            writeln!(
+                self.out,
+                "{count} wrong in {pass}, by the rule `{rule}`; the first is {}",
+                printable(first)
+            )?;
         }
         let counts = VERDICTS
             .iter()

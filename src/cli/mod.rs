@@ -22,10 +22,12 @@ mod output;
 mod pairs;
 mod reduce;
 mod replay;
+mod report;
 mod run;
 mod saved;
 mod selftest;
 mod status;
+mod witness;
 
 use crate::Allocator;
 use crate::campaign::{Registry, worker};
@@ -49,6 +51,7 @@ Examples:
   regproof cranelift foo.clif foo.wasm           judge Cranelift's allocation
   regproof llvm foo.ll -- -O2 -mtriple=aarch64   judge LLVM's allocation
   regproof go ./...                              judge Go's allocation
+  regproof report foo.c -- -O2 > bug.md          reduce a miscompile, run it, and write it up
   regproof gen --seed 1 | regproof alloc --allocator greedy - | regproof check -
 
 Exit status: 0 proved, 1 wrong, 2 malformed input, 3 unknown.";
@@ -72,6 +75,7 @@ enum Command {
     Fuzz(fuzz::Args),
     Replay(replay::Args),
     Reduce(reduce::Args),
+    Report(report::Args),
     Gate(gate::Args),
     Compare(compare::Args),
     Cranelift(cranelift::Args),
@@ -84,6 +88,8 @@ enum Command {
     Completions {
         shell: clap_complete::Shell,
     },
+    #[command(name = crate::llvm::witness::SUBCOMMAND, hide = true)]
+    StillWrong(witness::Args),
     #[command(name = worker::SUBCOMMAND, hide = true)]
     Worker {
         memory: Option<u64>,
@@ -109,6 +115,8 @@ pub fn main_with(allocators: Vec<Box<dyn Allocator>>) -> ExitCode {
         Command::Fuzz(args) => fuzz::run(&args, registry, out),
         Command::Replay(args) => replay::run(&args, registry, out),
         Command::Reduce(args) => reduce::run(&args, registry, out),
+        Command::Report(args) => report::run(&args, registry, out),
+        Command::StillWrong(args) => witness::run(&args),
         Command::Gate(args) => gate::run(&args, registry, out),
         Command::Compare(args) => compare::run(&args, registry, out),
         Command::Cranelift(args) => cranelift::run(&args, out),

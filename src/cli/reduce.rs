@@ -5,7 +5,7 @@ use super::input::{Input, read_bytes};
 use super::options::{self, Allocators, LimitArgs};
 use super::pairs::Pairs;
 use super::saved::Saved;
-use super::{Status, artifact, output};
+use super::{Status, artifact, output, witness};
 use crate::Case;
 use crate::adapters::command::command_of;
 use crate::campaign::{
@@ -39,8 +39,10 @@ pub(super) struct Args {
     before: Option<PathBuf>,
     #[command(flatten)]
     limits: LimitArgs,
-    /// A finding, a pair, another `.rp` file, a libFuzzer artifact, or - for standard input
+    /// A finding, a pair, another `.rp` file, a libFuzzer artifact, a file that LLVM miscompiles, or - for standard input
     file: PathBuf,
+    #[command(flatten)]
+    llvm: super::llvm::Choice,
 }
 
 pub(super) fn run(args: &Args, registry: &Registry, out: &mut dyn Write) -> Result<Status> {
@@ -49,6 +51,14 @@ pub(super) fn run(args: &Args, registry: &Registry, out: &mut dyn Write) -> Resu
     let read = || Input::from_bytes(&args.file, bytes.clone());
     let are_dumps = args.before.is_some() || str::from_utf8(&bytes).is_ok_and(has_pairs);
     let text = match &args.test {
+        None if witness::is_for_llvm(&args.file) => {
+            let toolchain = args.llvm.toolchain()?;
+            let whole = witness::of_file(&toolchain, &args.file, &args.llvm)?;
+            let reduced = whole.reduced(options::cores())?;
+            let [from, to] = [&whole, &reduced].map(|it| it.text.lines().count());
+            note(format_args!("reduced from {from} lines to {to}"));
+            witness::text(&reduced)
+        }
         test if are_dumps => {
             let before = args.before.as_deref().map(Input::read).transpose()?;
             smallest_pair(Pairs::new(before.as_ref(), &read()?), test.as_deref())?

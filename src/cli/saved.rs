@@ -92,7 +92,9 @@ impl Saved {
             let folder =
                 path.parent().and_then(Path::file_name).unwrap_or_default().to_string_lossy();
             let names = [folder.to_string(), folder.replace('_', "-")];
-            let allocator = names.into_iter().find(|name| registry.named(name).is_ok());
+            let allocator = names.into_iter().find(|name| {
+                registry.named(name).is_ok() || Source::Named(name.clone()).is_compiler()
+            });
             let name = path.display().to_string();
             let header = Header { allocator, ..Header::default() };
             if !has_fuzzer_name(path) {
@@ -180,7 +182,7 @@ impl Saved {
         let is_supported = |case: &&Case| self.undeclared(case, subject).is_empty();
         match &self.content {
             Content::Functions(cases) => cases.iter().filter(is_supported).cloned().collect(),
-            Content::Bytes(bytes) => vec![case_of_bytes(bytes, subject.features)],
+            Content::Bytes(bytes) => vec![subject.widened(case_of_bytes(bytes, subject.features))],
         }
     }
 

@@ -23,6 +23,8 @@ pub(crate) const COMPILER: Compiler = Compiler {
     ],
     command: "cranelift",
     targets: || Isa::ALL.map(Isa::name).into(),
+    widen: |_| {},
+    plain_command,
     start,
 };
 
@@ -84,6 +86,22 @@ impl bridge::Fuzzer for Fuzzer {
             outcome => outcome,
         })
     }
+}
+
+/// From a first line as `with_input` writes it.
+fn plain_command(first: &str, file: &str) -> String {
+    let (words, is_clif) = (Vec::from_iter(first.split(' ')), file.ends_with(".clif"));
+    let flags = words.array_windows().filter_map(|&[flag, value]| match flag {
+        "--algorithm" if is_clif => {
+            Some(format!("--set regalloc_algorithm={}", value.replace('-', "_")))
+        }
+        "--algorithm" => Some(format!("-O regalloc-algorithm={value}")),
+        "--target" => Some(format!("--target {value}")),
+        "--set" => Some(format!("-C cranelift-{value}")),
+        _ => None,
+    });
+    let program = if is_clif { "clif-util compile -D" } else { "wasmtime compile" };
+    format!("{program} {} {file}", Vec::from_iter(flags).join(" "))
 }
 
 impl Fuzzer {

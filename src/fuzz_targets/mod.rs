@@ -5,6 +5,7 @@
 //! and the run goes on: starting again after each crash costs thousands of cases.
 
 mod collect;
+mod compiler;
 mod differential;
 mod judges;
 mod own;
@@ -14,9 +15,10 @@ mod tests;
 
 pub(crate) use own::OwnCheck;
 
-use crate::campaign::Registry;
+use crate::campaign::{Registry, Source};
 use crate::{Allocator, fuzz_one};
 use collect::Collector;
+use compiler::InCompiler;
 use std::sync::{Arc, Mutex, PoisonError};
 
 /// One fuzz target.
@@ -25,6 +27,7 @@ pub struct FuzzTarget(Body);
 enum Body {
     Allocator(Arc<dyn Allocator>),
     Collecting(Mutex<Collector>),
+    Compiler(Mutex<InCompiler>),
     Own(OwnCheck),
 }
 
@@ -43,9 +46,17 @@ impl FuzzTarget {
             "faulty" => format!("faulty:{}", std::env::var("REGPROOF_FAULT").unwrap_or_default()),
             _ => name.into(),
         };
+        let folder = std::env::var_os("REGPROOF_FINDINGS").filter(|folder| !folder.is_empty());
+        if let Some(fuzzer) = Source::Named(name.clone()).start_compiler() {
+            let fuzzer = fuzzer.unwrap_or_else(|error| panic!("{error:#}"));
+            return Self(Body::Compiler(Mutex::new(InCompiler::new(
+                fuzzer,
+                folder.map(Into::into),
+            ))));
+        }
         let allocator =
             Registry::new(Vec::new()).named(&name).unwrap_or_else(|error| panic!("{error}"));
-        Self(match std::env::var_os("REGPROOF_FINDINGS").filter(|folder| !folder.is_empty()) {
+        Self(match folder {
             Some(folder) => Body::Collecting(Mutex::new(Collector::new(allocator, folder.into()))),
             None => Body::Allocator(allocator),
         })
@@ -61,6 +72,10 @@ impl FuzzTarget {
             Body::Allocator(allocator) => fuzz_one(&**allocator, bytes),
             Body::Collecting(collector) => {
                 let passed = collector.lock().unwrap_or_else(PoisonError::into_inner).run(bytes);
+                return passed.unwrap_or_else(|error| panic!("{error:#}"));
+            }
+            Body::Compiler(compiler) => {
+                let passed = compiler.lock().unwrap_or_else(PoisonError::into_inner).run(bytes);
                 return passed.unwrap_or_else(|error| panic!("{error:#}"));
             }
             Body::Own(check) => {

@@ -17,6 +17,12 @@ pub(crate) const COMPILER: Compiler = Compiler {
     allocators: &["go"],
     command: "go",
     targets: || ARCHITECTURES.map(|it| it.0).into(),
+    widen: |_| {},
+    plain_command: |first, file| {
+        first
+            .trim_start_matches("// ")
+            .replace("regproof go THIS_FILE", &format!("go build -gcflags=-S {file}"))
+    },
     start,
 };
 

@@ -5,10 +5,12 @@
 
 use super::{Ending, Exporter, Input, Toolchain, Wanted, cost, ir};
 use crate::Case;
-use crate::bridge::{self, Compiler};
+use crate::bridge::{self, Compiler, JudgedFunction};
 use crate::campaign::{Cost, Kind, Source, Subject, Symptom};
 use anyhow::{Context, Result, ensure};
 use regproof_verify::Judge;
+use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
 use std::io::Read;
 use tempfile::NamedTempFile;
 
@@ -16,6 +18,10 @@ pub(crate) const COMPILER: Compiler = Compiler {
     allocators: &["llvm-greedy", "llvm-fast"],
     command: "llvm",
     targets: || ir::target_names().collect(),
+    widen: ir::widen,
+    plain_command: |first, file| {
+        first.trim_start_matches([';', '#', ' ']).replace("THIS_FILE", file)
+    },
     start,
 };
 
@@ -23,7 +29,12 @@ pub(crate) const COMPILER: Compiler = Compiler {
 const OLDEST: u32 = 15;
 
 /// LLVM's ways of saying that inline assembly asks for what it cannot give.
-const OUT_OF_CONTRACT: [&str; 8] = [
+const OUT_OF_CONTRACT: [&str; 13] = [
+    "guaranteed tail call under win64",
+    "Unsupported calling convention",
+    "packed-stack + backchain",
+    "write to reserved register",
+    "Interference usage of base pointer",
     "no registers from class available",
     "for recoloring reached",
     "illegal VGPR to SGPR copy",
@@ -39,8 +50,8 @@ struct Fuzzer {
     subject: Subject,
     /// The one by which llc chooses the allocator.
     flag: &'static str,
-    /// The exporter, and the file that its messages go to.
-    running: Option<(Exporter, std::fs::File)>,
+    /// By llc's flags: an exporter, and the file that its messages go to.
+    running: BTreeMap<String, (Exporter, std::fs::File)>,
 }
 
 fn start(name: &'static str) -> Result<Box<dyn bridge::Fuzzer>> {
@@ -53,7 +64,7 @@ fn start(name: &'static str) -> Result<Box<dyn bridge::Fuzzer>> {
     let source = Source::Named(name.into());
     let subject = Subject { source, name: name.into(), version, features: ir::features() };
     let flag = if name == "llvm-fast" { "-O0" } else { "-O2" };
-    Ok(Box::new(Fuzzer { toolchain, subject, flag, running: None }))
+    Ok(Box::new(Fuzzer { toolchain, subject, flag, running: BTreeMap::new() }))
 }
 
 impl bridge::Fuzzer for Fuzzer {
@@ -62,30 +73,48 @@ impl bridge::Fuzzer for Fuzzer {
     }
 
     fn run(&mut self, case: &Case, evidence: bool) -> Result<Result<(Judge, Cost), Symptom>> {
-        let module = match ir::module(case) {
-            Ok(module) => format!("; llc {} THIS_FILE\n{module}", self.flag),
+        let ir::Module { extension, flags, text } = match ir::module(case) {
+            Ok(module) => module,
             Err(refusal) => return Ok(Err(Symptom::refusal(&refusal))),
         };
-        let outcome = self.compile(&module, evidence)?;
-        Ok(outcome.map_err(|it| if evidence { it.with_input("ll", module) } else { it }))
+        // MIR starts at the coalescer, which only the optimising pipeline has.
+        let (comment, flags) = if extension == "mir" {
+            ('#', format!("-O2 {flags}"))
+        } else {
+            (';', self.flag.into())
+        };
+        let text = format!("{comment} llc {flags} THIS_FILE\n{text}");
+        let outcome =
+            self.compile(&text, format!("{flags} -x={}", extension.replace("ll", "ir")), evidence)?;
+        Ok(outcome.map_err(|it| if evidence { it.with_input(extension, text) } else { it }))
     }
 }
 
 impl Fuzzer {
-    fn compile(&mut self, module: &str, evidence: bool) -> Result<Result<(Judge, Cost), Symptom>> {
-        let (exporter, messages) = match &mut self.running {
-            Some(running) => running,
-            None => {
+    fn compile(
+        &mut self,
+        module: &str,
+        flags: String,
+        evidence: bool,
+    ) -> Result<Result<(Judge, Cost), Symptom>> {
+        let (exporter, messages) = match self.running.entry(flags.clone()) {
+            Entry::Occupied(running) => running.into_mut(),
+            Entry::Vacant(vacant) => {
                 let log = NamedTempFile::new()?;
-                let flags = [self.flag.into(), "-regproof-modules-are-alike".into()];
+                let flags: Vec<_> = flags
+                    .split(' ')
+                    .chain(["-regproof-modules-are-alike"])
+                    .map(Into::into)
+                    .collect();
                 let exporter = Exporter::start(&self.toolchain, &flags, log.reopen()?.into())?;
-                self.running.insert((exporter, log.into_file()))
+                vacant.insert((exporter, log.into_file()))
             }
         };
         let mut judged = None;
         let wanted = Wanted { texts: false, cross_check: true };
         let ending = exporter.export(Input::Text(module.as_bytes()), |function| {
-            judged = Some((function.judge(wanted), cost::of(&function)));
+            judged =
+                Some((function.judge(wanted), cost::of(&function), function.machine.name.clone()));
             Ok(())
         })?;
         let mut said = Vec::new();
@@ -94,12 +123,13 @@ impl Fuzzer {
         let error =
             said.lines().find(|line| line.contains("error: ") || line.contains("LLVM ERROR"));
         if matches!(ending, Ending::Died(_)) {
-            self.running = None;
+            self.running.remove(&flags);
         }
         Ok(match (ending, error) {
             (Ending::Compiled, _) => {
-                let (function, cost) = judged.context("LLVM allocated no function")?;
-                function.outcome(evidence).map(|judge| (judge, cost))
+                let (function, cost, target) = judged.context("LLVM allocated no function")?;
+                let outcome = function.outcome(evidence).map(|judge| (judge, cost));
+                outcome.map_err(|symptom| symptom.in_pass(culprit(&function, &target)))
             }
             (_, Some(error)) if OUT_OF_CONTRACT.iter().any(|words| error.contains(words)) => {
                 Err(Symptom::refusal(&crate::Refusal::unsupported(error)))
@@ -108,6 +138,13 @@ impl Fuzzer {
             (Ending::Died(status), _) => Err(crash(status, error, &said)),
         })
     }
+}
+
+/// What tells one cause from another: the pass, and the target if the pass is mostly the target's code.
+fn culprit(function: &JudgedFunction, target: &str) -> String {
+    let pass = function.decisive().map_or("", |it| &it.passes[0]);
+    let is_targets = pass == "prologepilog" || pass.contains("pseudo");
+    [pass, if is_targets { target } else { "" }].join(" ")
 }
 
 /// A crash is told from others by its message and by the pass that was running.

@@ -8,7 +8,10 @@
 //! Invariant: the C++ decides nothing, and a step that changes a function is proved, wrong, unknown
 //! or listed as not judged.
 
+pub(crate) mod build;
+mod confirm;
 mod cost;
+mod driver;
 mod facts;
 mod frame;
 mod fuzzer;
@@ -24,6 +27,7 @@ mod targets;
 mod tests;
 mod toolchain;
 mod twins;
+pub(crate) mod witness;
 
 pub(crate) use crate::bridge::Wanted;
 pub(crate) use fuzzer::COMPILER;

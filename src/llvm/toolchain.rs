@@ -2,7 +2,7 @@
 
 use crate::bridge::{answer_of, cached_helper};
 use crate::report::note;
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use std::ffi::{OsStr, OsString};
 use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
@@ -27,7 +27,10 @@ const SOURCES: [(&str, &str); 11] = [
 pub(crate) struct Toolchain {
     pub(super) exporter: PathBuf,
     pub(crate) version: String,
-    pub(super) major: u32,
+    pub(crate) major: u32,
+    pub(super) llvm_config: OsString,
+    /// The folder of llc and the other programs.
+    programs: PathBuf,
 }
 
 impl Toolchain {
@@ -39,8 +42,9 @@ impl Toolchain {
         let major = major.filter(|major| VERSIONS.contains(major)).with_context(|| {
             format!("{} is of LLVM {version}, and regproof needs {} to {}: name another with --llvm-config", program.display(), VERSIONS.start(), VERSIONS.end())
         })?;
-        let (headers, libraries) =
-            places.split_once('\n').context("llvm-config named no folders")?;
+        let [headers, libraries, programs] = Vec::from_iter(places.lines())[..] else {
+            bail!("llvm-config named no folders");
+        };
         ensure!(
             Path::new(headers).join("llvm/CodeGen/MachineFunction.h").exists(),
             "LLVM {version} has no headers in {headers}: install llvm-{major}-dev"
@@ -52,13 +56,46 @@ impl Toolchain {
                 note(format_args!("compiling the exporter for LLVM {version}, once"));
                 build(&program, libraries, folder, built)
             })?;
-        Ok(Self { exporter, version: version.into(), major })
+        Ok(Self {
+            exporter,
+            version: version.into(),
+            major,
+            llvm_config: program,
+            programs: programs.into(),
+        })
+    }
+
+    /// One of this LLVM's own programs, since older ones do not read its IR.
+    pub(super) fn tool(&self, name: &str) -> Result<PathBuf> {
+        let (path, major) = (self.programs.join(name), self.major);
+        let package = ["clang", "lld"].into_iter().find(|it| name.ends_with(it)).unwrap_or("llvm");
+        ensure!(
+            path.exists(),
+            "{} has no {name}: install {package}-{major}",
+            self.programs.display()
+        );
+        Ok(path)
+    }
+
+    /// What one of them prints.
+    pub(super) fn run(
+        &self,
+        name: &str,
+        arguments: impl IntoIterator<Item: AsRef<OsStr>>,
+    ) -> Result<String> {
+        let output = Command::new(self.tool(name)?).args(arguments).output();
+        let output = output.with_context(|| format!("cannot run {name}"))?;
+        let said = String::from_utf8_lossy(&output.stderr);
+        let cause =
+            said.lines().find_map(|it| it.split_once("error: ")).map_or(said.trim(), |it| it.1);
+        ensure!(output.status.success(), "{name} failed: {cause}");
+        Ok(String::from_utf8_lossy(&output.stdout).into())
     }
 }
 
-/// An llvm-config, with its version and its two folders, a line each. Each call of it costs a tenth of llc's start.
+/// An llvm-config, with its version and its three folders, a line each. Each call of it costs a tenth of llc's start.
 fn find(named: Option<&OsStr>) -> Result<(OsString, String)> {
-    let questions = ["--version", "--includedir", "--libdir"];
+    let questions = ["--version", "--includedir", "--libdir", "--bindir"];
     let with_answers = |program: OsString| ask(&program, &questions).map(|it| (program, it));
     let advice = "install LLVM's development files (on Debian, llvm-22-dev), or name their llvm-config with --llvm-config or LLVM_CONFIG";
     if let Some(program) = named.map(OsString::from).or_else(|| std::env::var_os("LLVM_CONFIG")) {

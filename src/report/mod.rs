@@ -3,6 +3,7 @@
 //! Invariant: names and messages that came from a file or an allocator stay text. They never
 //! become terminal controls, markup or a second line.
 
+pub(crate) mod bug;
 mod colour;
 mod comparison;
 mod gate;

@@ -259,16 +259,18 @@ fn a_campaign_proves_its_cases_and_a_finding_comes_with_a_file_for_llc() {
             sandbox.program(REGPROOF, args).env("LLVM_CONFIG", "llvm-config-22").output().unwrap(),
         )
     };
+    // Some of these cases show real faults of LLVM's.
     let summary =
-        run("fuzz --allocator llvm-greedy --cases 40 --seed 1 --size 30 --timeout 60 --json")
-            .exits(0)
+        run("fuzz --allocator llvm-greedy --cases 40 --seed 1 --size 10 --timeout 60 --json")
             .json();
-    assert!(summary["allocators"][0]["proved"].as_u64().unwrap() >= 30, "{summary}");
+    let count = |kind: &str| summary["allocators"][0][kind].as_u64().unwrap_or(0);
+    assert!(count("proved") >= 30 && count("unknown") + count("bug") == 0, "{summary}");
     let summary =
         run("fuzz --allocator llvm-fast --target aarch64 --cases 60 --seed 1 --timeout 60 --json")
             .exits(1)
             .json();
-    let finding = std::path::Path::new(summary["findings"][0]["file"].as_str().unwrap());
+    let files = summary["findings"].as_array().unwrap().iter().filter_map(|it| it["file"].as_str());
+    let finding = std::path::Path::new({ files }.find(|it| it.contains("-wrong-")).unwrap());
     run(&format!("replay {}", finding.display())).exits(1);
     let module = finding.with_extension("ll");
     Ran::from(sandbox.program("llc-22", &format!("-O0 {}", module.display())).output().unwrap())

@@ -15,5 +15,6 @@ mod manual;
 mod pages;
 mod pairs;
 mod pipeline;
+mod reports;
 mod sandbox;
 mod selftest;

@@ -2,7 +2,8 @@
 //! the same constraints.
 
 use super::Translation;
-use super::targets::{Type, register};
+use super::extras::Extra;
+use super::targets::Type;
 use super::values::Value;
 use regproof_verify::{Inst, Known, Location, Opcode, Operand, VirtualOperand};
 
@@ -11,6 +12,9 @@ pub(super) struct Results(String, Vec<Type>);
 
 impl Translation<'_> {
     pub(super) fn inst(&mut self, inst: &Inst) {
+        if let Some((extra, mut dice)) = Extra::of(inst) {
+            return self.extra(extra, &mut dice);
+        }
         if self.arithmetic(inst).is_some() {
             return;
         }
@@ -71,11 +75,10 @@ impl Translation<'_> {
             .constraints
             .fixed
             .filter(|at| at.width() == of.width() && operand.bits.is_none());
-        let named =
-            fixed.and_then(|at| register(self.description, target[target.as_whole(at)?].name()));
+        let named = fixed.and_then(|at| self.register(target[target.as_whole(at)?].name()));
         let class = &target[operand.constraints.class.unwrap_or(self.function[operand.vreg].class)];
         named.map_or_else(
-            || ((self.description.class)(class.name(), class.width()).1.into(), None),
+            || (self.class(class.name(), class.width()).1.into(), None),
             |name| (name, fixed),
         )
     }
@@ -121,7 +124,7 @@ impl Translation<'_> {
         let clobbered = apart
             .map(|(_, at)| at)
             .filter(is_free)
-            .filter_map(|at| register(self.description, self.target[at.register()?].name()));
+            .filter_map(|at| self.register(self.target[at.register()?].name()));
         constraints.extend(clobbered.map(|name| format!("~{name}")));
 
         let listed: Vec<String> = types.iter().map(Type::to_string).collect();

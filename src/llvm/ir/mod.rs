@@ -3,16 +3,25 @@
 //! The IR has the case's graph, live ranges and constraints, but need not compute what it does.
 //! Each vreg gets a phi wherever it is live into a block, which LLVM simplifies.
 
+mod extras;
+mod frame;
 mod inst;
+mod mir;
 mod targets;
 mod values;
+mod variants;
+
+pub(super) use extras::widen;
 
 use crate::{Case, Feature, Features, Refusal};
+use extras::Extra;
+use frame::Outline;
 use regproof_verify::{BlockId, Edge, Function, Opcode, Operand, Target, VReg};
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Write as _;
 use targets::{DESCRIPTIONS, Description, Type};
 use values::Value;
+use variants::{VARIANTS, Variant};
 
 /// The built-in targets that can be translated.
 pub(crate) fn target_names() -> impl Iterator<Item = &'static str> + Clone {
@@ -62,7 +71,23 @@ pub(super) fn features() -> Features {
     flow.into_iter().chain(values).chain(registers).collect()
 }
 
+/// A case as llc's input.
+pub(super) struct Module {
+    /// `ll` or `mir`.
+    pub(super) extension: &'static str,
+    /// What llc needs beside the level of optimisation.
+    pub(super) flags: String,
+    pub(super) text: String,
+}
+
 struct Translation<'a> {
+    /// Set if the case has extras.
+    variant: Option<&'static Variant>,
+    outline: Outline,
+    /// What the first block starts with.
+    first_line: String,
+    /// How many returns have been written.
+    exits: usize,
     description: &'a Description,
     target: &'a Target,
     function: &'a Function,
@@ -75,7 +100,10 @@ struct Translation<'a> {
     phis: Vec<BTreeMap<VReg, Vec<String>>>,
 }
 
-pub(super) fn module(Case { target, function }: &Case) -> Result<String, Refusal> {
+pub(super) fn module(Case { target, function }: &Case) -> Result<Module, Refusal> {
+    if let Some(module) = mir::module(function) {
+        return Ok(module);
+    }
     let description = DESCRIPTIONS.iter().find(|it| it.name == target.name()).ok_or_else(|| {
         Refusal::unsupported(format!(
             "the targets for LLVM are {}",
@@ -86,28 +114,59 @@ pub(super) fn module(Case { target, function }: &Case) -> Result<String, Refusal
         .into_iter()
         .map(|live| live.into_iter().map(|vreg| (vreg, Vec::new())).collect())
         .collect();
-    let (code, current) = Default::default();
-    let mut this = Translation { description, target, function, code, names: 0, current, phis };
+    let has_extras =
+        function.blocks.iter().flat_map(|it| &it.insts).any(|it| Extra::of(it).is_some());
+    let variant = match Extra::Variant.in_function(function).next() {
+        _ if !has_extras || description.is_kernel => None,
+        Some(mut dice) => VARIANTS.get(dice.below(VARIANTS.len())),
+        None => VARIANTS.iter().find(|it| it.family == description.name),
+    };
+    let outline = variant.map(|it| Outline::new(function, it)).unwrap_or_default();
+    let (code, current, first_line) = Default::default();
+    let mut this = Translation {
+        variant,
+        outline,
+        first_line,
+        exits: 0,
+        description,
+        target,
+        function,
+        code,
+        names: 0,
+        current,
+        phis,
+    };
     let arriving = function.params.iter().map(|param| (param.vreg, this.named(param.vreg, "arg")));
     this.current = arriving.collect();
-    let params: Vec<String> = this.current.values().map(Value::to_string).collect();
+    let mut params: Vec<String> = this.current.values().map(Value::to_string).collect();
     this.enter(&Edge::new(Function::ENTRY, Vec::new()), "start");
+    let entering = std::mem::take(&mut this.code);
+    let way_in = this.enter_body();
+    this.code = entering + &this.first_line;
+    params.append(&mut this.outline.parameters);
     let bodies: Vec<String> = function.block_ids().map(|block| this.block(block)).collect();
 
     let (convention, personality) = if description.is_kernel {
-        ("amdgpu_kernel ", "")
+        ("amdgpu_kernel", "")
     } else {
-        ("", " personality ptr @personality")
+        (this.outline.convention, " personality ptr @personality")
     };
     let mut text = format!(
         "target triple = \"{}\"\n\n@table = external dso_local constant [4096 x i8]\n",
-        description.triple
+        variant.map_or(description.triple, |it| it.triple)
     );
-    text += "declare void @callee()\ndeclare i32 @personality(...)\n\n";
-    let _ = writeln!(
+    text += "declare void @callee()\ndeclare i32 @personality(...)\n";
+    if variant.is_some() {
+        text +=
+            "@sink = external dso_local global [4096 x i8], align 256\ndeclare void @look(ptr)\n";
+        text += "declare i32 @setjmp(ptr) returns_twice\ndeclare ptr @llvm.stacksave()\n";
+        text += "declare void @llvm.stackrestore(ptr)\n";
+    }
+    let Outline { declarations, entry, attributes, .. } = &this.outline;
+    let (result, params) = (this.outline.result(), params.join(", "));
+    let _ = write!(
         text,
-        "define {convention}void @f({}) #0{personality} {{\nstart:\n  br label %b0",
-        params.join(", ")
+        "{declarations}\ndefine {convention} {result} @f({params}) #0{personality} {{\nstart:\n{entry}{way_in}"
     );
     for (block, body) in function.block_ids().zip(bodies) {
         let _ = writeln!(text, "b{}:", block.index());
@@ -117,15 +176,44 @@ pub(super) fn module(Case { target, function }: &Case) -> Result<String, Refusal
         }
         text += &body;
     }
-    let _ =
-        writeln!(text, "}}\n\nattributes #0 = {{ {}{} }}", description.attributes, this.limits());
-    Ok(text)
+    let features = variant.map_or(description.attributes.into(), |it| {
+        format!("\"target-features\"=\"{}\"", it.features)
+    });
+    let _ = writeln!(text, "}}\n\nattributes #0 = {{ {features}{}{attributes} }}", this.limits());
+    Ok(Module { extension: "ll", flags: String::new(), text })
 }
 
 impl Translation<'_> {
     fn type_of(&self, vreg: VReg) -> Type {
         let class = &self.target[self.function[vreg].class];
-        (self.description.class)(class.name(), class.width()).0
+        self.class(class.name(), class.width()).0
+    }
+
+    /// The variant, if it is of another family than the case's target.
+    fn foreign(&self) -> Option<&'static Variant> {
+        self.variant.filter(|it| it.family != self.description.name)
+    }
+
+    /// For a class's name and width, the type of its values and its constraint.
+    fn class(&self, name: &str, width: u32) -> (Type, &'static str) {
+        match ((self.description.class)(name, width), self.foreign()) {
+            (own, None) => own,
+            ((Type::Integer(_), _), Some(it)) => (Type::Integer(it.word), "r"),
+            (_, Some(it)) if it.float.is_empty() => (Type::Integer(it.word), "r"),
+            (_, Some(it)) => (Type::Double, it.float),
+        }
+    }
+
+    /// One of the case's registers as a constraint names it. With extras there may be a frame pointer,
+    /// which inline assembly must leave alone.
+    fn register(&self, name: &str) -> Option<String> {
+        let frame_pointers: &[&str] = match self.description.name {
+            "x86_64" => &["rbp", "ebp", "bp", "bpl"],
+            "aarch64" => &["x29", "w29", "fp", "x18", "w18"],
+            _ => &["x8", "s0", "fp"],
+        };
+        let is_free = self.variant.is_none() || !frame_pointers.contains(&name);
+        targets::register(self.description, name).filter(|_| is_free && self.foreign().is_none())
     }
 
     fn named(&self, vreg: VReg, prefix: &str) -> Value {
@@ -181,7 +269,7 @@ impl Translation<'_> {
         self.inst(last);
         match edges {
             [] if last.opcode == Opcode::Trap => self.line("  unreachable".into()),
-            [] => self.line("  ret void".into()),
+            [] => self.exit(),
             [only] => self.leave(only, &from),
             _ => self.choose(edges, &from, &landings),
         }

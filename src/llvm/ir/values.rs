@@ -108,7 +108,8 @@ impl Translation<'_> {
             Some(bits)
                 if whole == Type::Integer(64)
                     && bits.width() == 32
-                    && self.description.name != "riscv64" =>
+                    && self.description.name != "riscv64"
+                    && self.foreign().is_none() =>
             {
                 Type::Integer(32)
             }

@@ -1,0 +1,175 @@
+//! Confirms a miscompile by running it beside builds of the same module that are not wrong.
+//!
+//! Invariant: it is confirmed only if two such builds agree with each other, and it differs from them.
+
+use super::driver::{self, ROUNDS, System};
+use super::witness::{Witness, first_miscompile};
+use anyhow::{Context, Result, bail, ensure};
+use std::ffi::OsString;
+use std::path::Path;
+use std::process::{Command, Stdio};
+use std::time::{Duration, Instant};
+
+const PATIENCE: Duration = Duration::from_secs(10);
+/// What is added to the flags, for a build that may lack the fault.
+const OTHER_BUILDS: [&str; 4] = [
+    "-O0",
+    "-O2",
+    "-O1 -regalloc=basic -enable-shrink-wrap=false",
+    "-O2 -frame-pointer=all -join-liveintervals=false",
+];
+
+pub(crate) struct Confirmation {
+    /// What was run, and on what.
+    pub(crate) run: String,
+    pub(crate) expected: String,
+    pub(crate) actual: String,
+}
+
+#[derive(PartialEq)]
+struct Run {
+    printed: Vec<u8>,
+    /// As in "exits with 0".
+    ending: String,
+}
+
+impl Witness<'_> {
+    /// The error says why it is not confirmed.
+    pub(crate) fn confirm(&self) -> Result<Confirmation> {
+        ensure!(
+            self.extension == "ll",
+            "MIR cannot be compiled in another way, for a result to expect"
+        );
+        let is_undefined = |it: &str| it.contains(" asm ") && it.contains(" \"\", \"=");
+        ensure!(
+            !self.text.lines().any(is_undefined),
+            "its inline assembly leaves its results undefined"
+        );
+        let (folder, triple) = (tempfile::tempdir()?, self.triple()?);
+        let file = self.saved_in(folder.path())?;
+        let system = System::of(&triple)
+            .with_context(|| format!("there is no way to run code for {triple}"))?;
+        let is_program = system.qemu == std::env::consts::ARCH
+            && self.text.lines().any(|it| it.starts_with("define") && it.contains(" @main("));
+        let actual = self.run(&file, &self.flags, system, is_program)?;
+        let own = OTHER_BUILDS.iter().map(|&it| (it.to_owned(), system));
+        let sibling =
+            system.sibling.filter(|_| !is_program).and_then(|it| Some((it, System::of(it)?)));
+        let foreign = sibling.into_iter().flat_map(|(it, system)| {
+            ["-O0", "-O2"].map(|level| (format!("{level} -mtriple={it}"), system))
+        });
+        let mut expected = own.chain(foreign).filter_map(|(more, system)| {
+            let flags: Vec<OsString> =
+                self.flags.iter().cloned().chain(more.split(' ').map(Into::into)).collect();
+            first_miscompile(self.toolchain, (&file, &flags), None, Stdio::null())
+                .ok()?
+                .is_none()
+                .then_some(())?;
+            self.run(&file, &flags, system, is_program).ok()
+        });
+        let (first, second) = expected
+            .next()
+            .zip(expected.next())
+            .context("no two other builds lack the fault, so there is no result to expect")?;
+        ensure!(first == second, "its result depends on addresses or on undefined values");
+        ensure!(first != actual, "it gave the right result for each input that was tried");
+        ensure!(first.ending.starts_with("exits"), "it crashes or hangs in the right builds too");
+        let on = if system.qemu == std::env::consts::ARCH {
+            "natively".into()
+        } else {
+            format!("under qemu-{}", system.qemu)
+        };
+        if is_program {
+            let [expected, actual] = [first, actual].map(|it| {
+                format!("it prints {:?}, and {}", String::from_utf8_lossy(&it.printed), it.ending)
+            });
+            return Ok(Confirmation { run: format!("the program, {on}"), expected, actual });
+        }
+        let [right, wrong] = [&first, &actual].map(|it| it.printed.as_chunks::<16>().0);
+        let round = (0..ROUNDS).find(|&it| right.get(it) != wrong.get(it)).unwrap_or(0);
+        let [expected, actual] = [(right, &first), (wrong, &actual)].map(|(rounds, run)| match rounds.get(round) {
+            Some(both) => {
+                let number = |bytes: &[u8]| {
+                    let fold = |number: u64, &byte: &u8| number << 8 | u64::from(byte);
+                    if system.sibling.is_some() { bytes.iter().rev().fold(0, fold) } else { bytes.iter().fold(0, fold) }
+                };
+                format!("the result {}, and the checksum {:016x} of its calls, its stores and the caller's registers", number(&both[..8]), number(&both[8..]))
+            }
+            None => format!("it {}", run.ending),
+        });
+        let call =
+            driver::shown_call(&self.text, &self.miscompile.function, round).unwrap_or_default();
+        Ok(Confirmation { run: format!("{call}, {on}"), expected, actual })
+    }
+
+    fn triple(&self) -> Result<String> {
+        let given =
+            self.flags.iter().rev().find_map(|it| Some(it.to_str()?.split_once("-mtriple=")?.1));
+        let stated = || self.text.split_once("target triple = \"")?.1.split('"').next();
+        given.or_else(stated).map_or_else(
+            || Ok(self.toolchain.run("llvm-config", ["--host-target"])?.trim().into()),
+            |it| Ok(it.into()),
+        )
+    }
+
+    fn run(
+        &self,
+        file: &Path,
+        flags: &[OsString],
+        system: &System,
+        is_program: bool,
+    ) -> Result<Run> {
+        let [source, own, driver, program, printed] =
+            ["driver.ll", "own.o", "driver.o", "program", "printed"]
+                .map(|it| file.with_file_name(it));
+        let compile = |source: &Path, object: &Path, more: &[&str]| {
+            let rest = [source.into(), "-filetype=obj".into(), "-o".into(), object.into()];
+            self.toolchain
+                .run("llc", flags.iter().cloned().chain(more.iter().map(Into::into)).chain(rest))
+        };
+        compile(file, &own, &[])?;
+        if is_program {
+            let linked = Command::new("c++")
+                .arg("-no-pie")
+                .args([&own, Path::new("-o"), &program])
+                .output()
+                .context("cannot run c++")?;
+            ensure!(linked.status.success(), "it cannot be linked");
+        } else {
+            let text = driver::module(system, &self.text, &self.miscompile.function);
+            std::fs::write(&source, text.context("its signature cannot be read")?)?;
+            compile(&source, &driver, &["-O2"])?;
+            self.toolchain.run("ld.lld", [&own, &driver, Path::new("-o"), &program])?;
+        }
+        let mut command = Command::new(format!("qemu-{}", system.qemu));
+        command.arg(&program);
+        if system.qemu == std::env::consts::ARCH {
+            command = Command::new(&program);
+        }
+        let output = std::fs::File::create(&printed)?;
+        command
+            .current_dir(file.with_file_name(""))
+            .stdin(Stdio::null())
+            .stdout(output)
+            .stderr(Stdio::null());
+        let Ok(mut child) = command.spawn() else {
+            bail!("qemu-{} is missing: install qemu-user", system.qemu)
+        };
+        let began = Instant::now();
+        let ending = loop {
+            match child.try_wait()? {
+                Some(status) => {
+                    break status.code().map_or(
+                        format!("is ended by {status}").replace(" (core dumped)", ""),
+                        |it| format!("exits with {it}"),
+                    );
+                }
+                None if began.elapsed() > PATIENCE => {
+                    break child.kill().and(child.wait()).map(|_| "hangs".into())?;
+                }
+                None => std::thread::sleep(PATIENCE / 1000),
+            }
+        };
+        Ok(Run { printed: std::fs::read(printed)?, ending })
+    }
+}

@@ -1,0 +1,235 @@
+//! The extras as IR: what gives a function a frame, and a convention to keep.
+
+use super::Translation;
+use super::extras::{Dice, Extra};
+use super::targets::Type;
+use super::variants::{ATTRIBUTES, Variant};
+use regproof_verify::Function;
+
+/// The sizes round which an offset stops fitting an instruction, or a frame needs probes.
+const SIZES: [usize; 16] =
+    [1, 4, 8, 24, 100, 250, 500, 1020, 2030, 4090, 8200, 32760, 40000, 66000, 530000, 17000000];
+const ALIGNMENTS: [usize; 10] = [1, 4, 4, 8, 8, 16, 16, 32, 128, 8192];
+
+/// What the extras have made of the function as a whole.
+#[derive(Default)]
+pub(super) struct Outline {
+    pub(super) convention: &'static str,
+    pub(super) attributes: String,
+    pub(super) parameters: Vec<String>,
+    /// Empty for `void`.
+    result: String,
+    /// The code of the entry block, but for its terminator.
+    pub(super) entry: String,
+    pub(super) declarations: String,
+    /// Values that the entry has, with their types.
+    values: Vec<String>,
+}
+
+impl Outline {
+    pub(super) fn new(function: &Function, variant: &Variant) -> Self {
+        let first = |extra: Extra| extra.in_function(function).next();
+        let convention =
+            first(Extra::Convention).map_or("", |mut it| it.member(variant.conventions, ' '));
+        let mut this = Self { convention, ..Self::default() };
+        for mut dice in Extra::Attribute.in_function(function) {
+            let list = dice.pick(&[ATTRIBUTES, variant.attributes]);
+            this.attributes.extend([" ", dice.member(list, ' ')]);
+        }
+        if let Some(dice) = &mut first(Extra::Signature) {
+            for index in 0..dice.pick(&[1, 2, 3, 7, 9, 12, 20]) {
+                this.values.push(format!("{} %extra{index}", scalar(variant, dice)));
+            }
+            this.parameters = this.values.clone();
+            this.parameters
+                .extend((convention.is_empty() && dice.chance(25)).then(|| "...".into()));
+            this.result = if dice.chance(70) { scalar(variant, dice) } else { String::new() };
+        }
+        this
+    }
+
+    pub(super) fn result(&self) -> &str {
+        if self.result.is_empty() { "void" } else { &self.result }
+    }
+}
+
+fn scalar(variant: &Variant, dice: &mut Dice) -> String {
+    match dice.below(8) {
+        0 => "double".into(),
+        1 => "i32".into(),
+        2 => format!("i{}", 2 * variant.word),
+        _ => format!("i{}", variant.word),
+    }
+}
+
+impl Translation<'_> {
+    fn fresh(&mut self) -> String {
+        self.names += 1;
+        format!("%t{}", self.names)
+    }
+
+    fn in_entry(&mut self, line: String) {
+        self.outline.entry.extend(["  ", &line, "\n"]);
+    }
+
+    /// Some value of this type: one that is live if there is any, or else a new one.
+    fn any(&mut self, of: &str, dice: &mut Dice) -> String {
+        let current = self.current.values().map(ToString::to_string);
+        let fitting = self.outline.values.iter().cloned().chain(current);
+        let fitting: Vec<String> = fitting
+            .filter(|it| it.strip_prefix(of).is_some_and(|it| it.starts_with(" %")))
+            .collect();
+        if !fitting.is_empty() && dice.chance(85) {
+            return fitting[dice.below(fitting.len())].clone();
+        }
+        let name = self.fresh();
+        self.line(format!("  {name} = load volatile {of}, ptr @sink"));
+        format!("{of} {name}")
+    }
+
+    /// Declares a function, and gives the text of a call of it.
+    fn call(
+        &mut self,
+        variant: &Variant,
+        (convention, result): (&str, &str),
+        dice: &mut Dice,
+    ) -> String {
+        let (mut types, mut arguments) = (Vec::new(), Vec::new());
+        for _ in 0..dice.pick(&[0, 1, 2, 4, 6, 8, 9, 11, 14, 24]) {
+            types.push(scalar(variant, dice));
+            arguments.push(self.any(&types[types.len() - 1], dice));
+        }
+        let mut callee = self.fresh().replace("%t", "@callee");
+        self.outline.declarations +=
+            &format!("declare {convention} {result} {callee}({})\n", types.join(", "));
+        if dice.chance(25) {
+            callee = self.fresh();
+            self.line(format!("  {callee} = load volatile ptr, ptr @sink"));
+        }
+        format!("call {convention} {result} {callee}({})", arguments.join(", "))
+    }
+
+    pub(super) fn exit(&mut self) {
+        let Some(variant) = self.variant else { return self.line("  ret void".into()) };
+        let (convention, result) = (self.outline.convention, self.outline.result().to_owned());
+        let tail = Extra::TailCall.in_function(self.function).next();
+        let mut dice = tail.or_else(|| Extra::Signature.in_function(self.function).next());
+        let is_tail = Extra::TailCall.in_function(self.function).next().is_some();
+        // Each exit has its own arguments.
+        dice.iter_mut().for_each(|dice| (0..self.exits).for_each(|_| _ = dice.below(2)));
+        self.exits += 1;
+        match (&mut dice, &*result) {
+            (Some(dice), _) if is_tail => {
+                let (call, name) = (self.call(variant, (convention, &result), dice), self.fresh());
+                self.line(match &*result {
+                    "void" => format!("  tail {call}\n  ret void"),
+                    _ => format!("  {name} = tail {call}\n  ret {result} {name}"),
+                });
+            }
+            (Some(dice), of) if of != "void" => {
+                let value = self.any(of, dice);
+                self.line(format!("  ret {value}"));
+            }
+            _ => self.line("  ret void".into()),
+        }
+    }
+
+    /// The end of the entry block. With an early exit, a value in a fixed register and the flags are
+    /// live where the prologue may come to be.
+    pub(super) fn enter_body(&mut self) -> String {
+        let Some((variant, dice)) =
+            &mut self.variant.zip(Extra::EarlyExit.in_function(self.function).next())
+        else {
+            return "  br label %b0\n".into();
+        };
+        let (word, register) = (Type::Integer(variant.word), dice.member(variant.general, ' '));
+        self.in_entry(format!("%early = call {word} asm sideeffect \"\", \"={{{register}}}\"()"));
+        self.in_entry(format!("%leaves = icmp eq {word} %early, 5"));
+        self.outline.values.extend(std::iter::repeat_n(format!("{word} %early"), 3));
+        self.exit();
+        let exit = std::mem::take(&mut self.code);
+        if dice.chance(30) {
+            self.first_line = format!(
+                "  %less = icmp slt {word} %early, 5\n  %chosen = select i1 %less, {word} %early, {word} 9\n  store volatile {word} %chosen, ptr @sink\n"
+            );
+        }
+        format!("  br i1 %leaves, label %leave, label %b0\nleave:\n{exit}")
+    }
+
+    pub(super) fn extra(&mut self, extra: Extra, dice: &mut Dice) {
+        let Some(variant) = self.variant else { return };
+        let (word, name) = (format!("i{}", variant.word), self.fresh());
+        match extra {
+            Extra::Object => self.object(variant, name, dice),
+            Extra::Alloca => {
+                let (size, alignment) = (self.any(&word, dice), dice.pick(&ALIGNMENTS));
+                let restores = dice.chance(40);
+                if restores {
+                    self.line(format!("  {name}.saved = call ptr @llvm.stacksave()"));
+                }
+                self.line(format!("  {name} = alloca i8, {size}, align {alignment}\n  call void @look(ptr {name})"));
+                if restores {
+                    self.line(format!("  call void @llvm.stackrestore(ptr {name}.saved)"));
+                }
+            }
+            Extra::Call => {
+                let convention = if dice.chance(50) { dice.member(variant.conventions, ' ') } else { "" };
+                let call = self.call(variant, (convention, &word), dice);
+                self.line(format!("  {name} = {call}\n  store volatile {word} {name}, ptr @sink"));
+            }
+            Extra::Clobber => {
+                let percent = dice.pick(&[20, 60, 90, 100, 100]);
+                let all = variant.general.split(' ').chain(variant.others.split(' '));
+                let clobbers: Vec<String> = all.filter(|_| dice.chance(percent)).map(|it| format!("~{{{it}}}")).collect();
+                self.line(format!("  call void asm sideeffect \"\", \"{}\"()", clobbers.join(",")));
+            }
+            Extra::Carry => {
+                let of = dice.member(variant.wide, ',');
+                self.in_entry(format!("{name} = load volatile {of}, ptr @sink, align 16"));
+                // Through a pair of registers, where the target has a constraint for one.
+                let is_pair = matches!((of, variant.triple), ("i128", "s390x-unknown-linux-gnu"));
+                self.line(match is_pair {
+                    true => format!("  {name}.other = call i64 asm sideeffect \"\", \"={{r1}}\"()\n  call void asm sideeffect \"\", \"r,{{r1}}\"({of} {name}, i64 {name}.other)"),
+                    false => format!("  store volatile {of} {name}, ptr @sink, align 16"),
+                });
+            }
+            Extra::SetJump => self.line(format!("  {name} = call i32 @setjmp(ptr @sink) returns_twice\n  store volatile i32 {name}, ptr @sink")),
+            _ => {}
+        }
+    }
+
+    fn object(&mut self, variant: &Variant, name: String, dice: &mut Dice) {
+        let (size, alignment) =
+            (dice.pick(&SIZES) + dice.pick(&[0, 0, 4, 8, 12]), dice.pick(&ALIGNMENTS));
+        let of = if dice.chance(25) {
+            dice.member(variant.wide, ',').to_owned()
+        } else {
+            scalar(variant, dice)
+        };
+        let is_scalable = of.contains("vscale");
+        let (object, alignment) = match is_scalable {
+            true => (of.clone(), 16),
+            false => {
+                (format!("[{} x i8]", size + if of.starts_with('<') { 256 } else { 16 }), alignment)
+            }
+        };
+        self.in_entry(format!("{name} = alloca {object}, align {alignment}"));
+        let offset =
+            if is_scalable { 0 } else { dice.pick(&[0, size, size & !15, (size / 2) & !7]) };
+        let aligned = alignment.min(1 << offset.trailing_zeros().min(4));
+        self.line(format!("  {name}.at = getelementptr i8, ptr {name}, i32 {offset}"));
+        for round in 0..1 + dice.below(3) {
+            let line = match dice.below(3) {
+                0 => format!("  call void @look(ptr {name}.at)"),
+                1 => format!(
+                    "  store volatile {}, ptr {name}.at, align {aligned}",
+                    self.any(&of, dice)
+                ),
+                _ => format!(
+                    "  {name}.{round} = load volatile {of}, ptr {name}.at, align {aligned}\n  store volatile {of} {name}.{round}, ptr @sink, align 16"
+                ),
+            };
+            self.line(line);
+        }
+    }
+}

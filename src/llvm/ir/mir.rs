@@ -1,0 +1,184 @@
+//! Writes a case's graph as MIR that moves the lanes of a few tuples about. It starts at the coalescer,
+//! which no IR reaches with so many copies of parts, and then meets copy propagation.
+//!
+//! Invariant: every vreg is defined on entry, and a physical register lives within one extra. So LLVM's
+//! verifier accepts it.
+
+use super::Module;
+use super::extras::{Dice, Extra};
+use regproof_verify::Function;
+
+const TUPLES: usize = 4;
+
+/// In these texts `#` stands for a value, or for the number of a lane.
+struct Dialect {
+    flags: &'static str,
+    /// Each class, with its number of lanes, a load of it and a store.
+    classes: &'static [(&'static str, usize, &'static str, &'static str)],
+    lane: &'static str,
+    /// The class of one lane, a load of it, a store, and what gives it a constant.
+    single: [&'static str; 4],
+    /// The class of a pointer, and the register in which it arrives.
+    pointer: [&'static str; 2],
+    /// A physical lane, and its low part with a store of that.
+    physical: [&'static str; 3],
+    call: &'static str,
+    /// A conditional branch on `%choice`, a jump, and a return.
+    exits: [&'static str; 3],
+    /// What gives `%choice` a value.
+    choice: &'static str,
+}
+
+const AARCH64: Dialect = Dialect {
+    flags: "-mtriple=aarch64",
+    classes: &[
+        ("qq", 2, "LD1Twov2d %p", "ST1Twov2d #, %p"),
+        ("qqq", 3, "LD1Threev2d %p", "ST1Threev2d #, %p"),
+        ("qqqq", 4, "LD1Fourv2d %p", "ST1Fourv2d #, %p"),
+    ],
+    lane: "qsub#",
+    single: ["fpr128", "LDRQui %p, 1", "STRQui #, %p, 2", "MOVIv2d_ns 255"],
+    pointer: ["gpr64common", "$x0"],
+    physical: ["$q#", "$d#", "STRDui #, %p, 3"],
+    call: "ADJCALLSTACKDOWN 0, 0, implicit-def dead $sp, implicit $sp\n    BL &pause, csr_aarch64_aapcs, implicit-def dead $lr, implicit $sp, implicit-def $sp\n    ADJCALLSTACKUP 0, 0, implicit-def dead $sp, implicit $sp",
+    exits: ["CBZX %choice, #", "B #", "RET_ReallyLR"],
+    choice: "%choice:gpr64 = LDRXui %p, 0",
+};
+
+const DIALECTS: [Dialect; 3] = [
+    AARCH64,
+    Dialect { flags: "-mtriple=aarch64 -enable-subreg-liveness", ..AARCH64 },
+    Dialect {
+        flags: "-mtriple=riscv64 -mattr=+v,+m",
+        classes: &[
+            ("vrm2", 2, "VL2RE8_V %p", "VS2R_V #, %p"),
+            ("vrm4", 4, "VL4RE8_V %p", "VS4R_V #, %p"),
+        ],
+        lane: "sub_vrm1_#",
+        single: ["vr", "VL1RE8_V %p", "VS1R_V #, %p", "VL1RE8_V %p"],
+        pointer: ["gpr", "$x10"],
+        physical: ["$v#", "$v#", "VS1R_V #, %p"],
+        call: "ADJCALLSTACKDOWN 0, 0, implicit-def dead $x2, implicit $x2\n    PseudoCALL target-flags(riscv-call) &pause, csr_ilp32_lp64, implicit-def dead $x1, implicit-def $x2\n    ADJCALLSTACKUP 0, 0, implicit-def dead $x2, implicit $x2",
+        exits: ["BEQ %choice, $x0, #", "PseudoBR #", "PseudoRET"],
+        choice: "%choice:gpr = LD %p, 0",
+    },
+];
+
+struct Writer {
+    dialect: &'static Dialect,
+    class: (&'static str, usize, &'static str, &'static str),
+    text: String,
+    temporaries: usize,
+}
+
+/// None unless the case asks to be MIR.
+pub(super) fn module(function: &Function) -> Option<Module> {
+    let dice = &mut Extra::Mir.in_function(function).next()?;
+    let dialect = &DIALECTS[dice.below(DIALECTS.len())];
+    let mut writer =
+        Writer { dialect, class: dice.pick(dialect.classes), text: String::new(), temporaries: 0 };
+    let ([pointer, arrives], [branch, jump, exit]) = (dialect.pointer, dialect.exits);
+    writer.line(format!("liveins: {arrives}\n    %p:{pointer} = COPY {arrives}"));
+    for tuple in 0..TUPLES {
+        let (class, _, load, _) = writer.class;
+        writer.line(format!(
+            "%t{tuple}:{class} = {}",
+            if dice.chance(70) { load } else { "IMPLICIT_DEF" }
+        ));
+    }
+    // A block with more than two ways is a chain of blocks with two.
+    let mut spare = function.blocks.len() + 1..;
+    for (index, block) in function.blocks.iter().enumerate() {
+        writer.text += &format!("  bb.{}:\n", index + 1);
+        block
+            .insts
+            .iter()
+            .filter_map(Extra::of)
+            .filter(|it| it.0 == Extra::Lanes)
+            .for_each(|mut it| writer.lanes(&mut it.1));
+        let mut ways: Vec<usize> = block.edges.iter().map(|it| it.to.index() + 1).collect();
+        ways.sort_unstable();
+        ways.dedup();
+        let Some((last, others)) = ways.split_last() else {
+            writer.line(exit.into());
+            continue;
+        };
+        for (way, next) in others.iter().zip(&mut spare) {
+            writer.line(format!(
+                "{}\n    {}\n  bb.{next}:",
+                dialect.choice,
+                branch.replace('#', &format!("%bb.{way}"))
+            ));
+        }
+        writer.line(jump.replace('#', &format!("%bb.{last}")));
+    }
+    let head = "---\nname: f\ntracksRegLiveness: true\nframeInfo: { adjustsStack: true, hasCalls: true }\nbody: |\n  bb.0:\n";
+    let flags = format!("{} -start-before=register-coalescer", dialect.flags);
+    Some(Module { extension: "mir", flags, text: [head, &writer.text, "...\n"].concat() })
+}
+
+impl Writer {
+    fn line(&mut self, line: String) {
+        self.text.extend(["    ", &line, "\n"]);
+    }
+
+    fn lanes(&mut self, dice: &mut Dice) {
+        let (
+            Dialect { single: [single, load, store, constant], physical, call, lane, .. },
+            (_, count, load_all, store_all),
+        ) = (self.dialect, self.class);
+        let [to, from] = [(); 2].map(|()| format!("%t{}", dice.below(TUPLES)));
+        let part = |tuple: &str, index: usize| {
+            format!("{tuple}.{}", lane.replace('#', &index.to_string()))
+        };
+        let [written, read] = [&to, &from].map(|it| part(it, dice.below(count)));
+        self.temporaries += 1;
+        let (temporary, number) =
+            (format!("%s{}", self.temporaries), dice.pick(&[2, 8, 9, 17]).to_string());
+        let lines = match dice.below(16) {
+            0 => format!("{to} = {load_all}"),
+            1 => format!("{written} = {}", dice.pick(&[load, constant])),
+            2 | 3 => format!("{written} = IMPLICIT_DEF"),
+            4 => format!("{written} = COPY {read}"),
+            5 => format!("{to} = COPY {from}"),
+            6..=8 if to != from => {
+                let mut order: Vec<usize> = (0..count).collect();
+                order.swap(dice.below(count), dice.below(count));
+                let copy = |(at, &source): (usize, &usize)| {
+                    format!(
+                        "{}{} = COPY {}",
+                        if at == 0 { "undef " } else { "" },
+                        part(&to, at),
+                        part(&from, source)
+                    )
+                };
+                order.iter().enumerate().map(copy).collect::<Vec<_>>().join("\n    ")
+            }
+            9 => format!(
+                "{temporary}:{single} = COPY {read}\n    {read} = COPY {written}\n    {written} = COPY {temporary}"
+            ),
+            10 => store.replace('#', &read),
+            11 => (*call).into(),
+            12 => {
+                let [whole, low, store_low] = physical.map(|it| {
+                    it.replacen("$q#", &format!("$q{number}"), 1)
+                        .replacen("$d#", &format!("$d{number}"), 1)
+                        .replacen("$v#", &format!("$v{number}"), 1)
+                });
+                // A call keeps the low halves of some of AArch64's registers.
+                match whole != low && matches!(&*number, "8" | "9") {
+                    true => format!(
+                        "{whole} = COPY {read}\n    {temporary}:fpr64 = COPY {from}.dsub\n    {low} = COPY {temporary}\n    {call}\n    {}",
+                        store_low.replace('#', &low)
+                    ),
+                    false => format!(
+                        "{whole} = COPY {read}\n    {written} = COPY {whole}\n    {}",
+                        store_low.replace('#', &low)
+                    ),
+                }
+            }
+            _ => store_all.replace('#', &from),
+        };
+        self.line(lines);
+    }
+}
