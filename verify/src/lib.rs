@@ -43,6 +43,7 @@ mod target;
 mod text;
 mod transfer;
 mod validate;
+mod vector;
 mod verdict;
 
 pub use bits::Bits;

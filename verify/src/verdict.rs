@@ -1,5 +1,6 @@
 //! What the judges conclude about a listing.
 
+use crate::pair::Lane;
 use crate::{Bits, BlockId, Location, PReg, Site};
 
 /// The answer to "is this allocation right?".
@@ -108,6 +109,8 @@ pub enum Reading {
     Root(Location),
     /// The frame register, which inserted code has moved.
     FrameRegister(PReg),
+    /// The execution mask, which inserted code has changed.
+    Mask(PReg),
 }
 
 /// A run on which the two programs differ.
@@ -126,12 +129,14 @@ pub struct Witness {
     pub found: Bits,
     /// Which bits count: those that the original defines.
     pub defined: Bits,
+    /// In a function with a mask, the lane that has these bits.
+    pub lane: Option<Lane<Site>>,
 }
 
 impl Witness {
     /// For a program that judges pairs of its own. The bits are `expected`, `found` and `defined`.
     pub fn new(path: Vec<BlockId>, edges: Vec<usize>, reading: Reading, bits: [Bits; 3]) -> Self {
         let [expected, found, defined] = bits;
-        Self { path, edges, reading, expected, found, defined }
+        Self { path, edges, reading, expected, found, defined, lane: None }
     }
 }

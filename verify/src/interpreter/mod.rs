@@ -2,9 +2,12 @@
 //!
 //! It reads the listing itself, and shares nothing with the lowering, the search or the
 //! kernel. It is the only source of a witness, so a `wrong` value is one that was really seen.
+//!
+//! Where there is a mask, a run follows one lane of the wave, and a path is run in several.
 
 mod collector;
 mod frame;
+mod lanes;
 mod opaque;
 mod pair;
 mod partial;
@@ -22,9 +25,10 @@ pub use run::{Ending, Event, Run, RunOptions};
 pub(crate) use search::{Route, Search};
 #[cfg(test)]
 pub(crate) use world::mix;
-pub(crate) use world::{Given, Moment, Style, World};
+pub(crate) use world::{Followed, Given, Moment, Style, World};
 
 use crate::evaluate::immediate;
+use crate::pair::Lane;
 use crate::reserved::Reserved;
 use crate::target::span::SpanSet;
 use crate::validate::constant_width;
@@ -33,6 +37,7 @@ use crate::{
     Status, Target, VReg, Witness,
 };
 use collector::References;
+use lanes::Activity;
 use opaque::{Application, Memory};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
@@ -71,14 +76,14 @@ impl<'a> Interpreter<'a> {
             Operand::Physical(reg) => Some(target[reg].occupied()),
             _ => None,
         });
-        let pushed =
-            function.pushed_register(target).into_iter().flat_map(|at| target.occupied(at));
+        let unnamed = [function.pushed_register(target), function.mask.map(|it| target.whole(it))];
+        let unnamed = unnamed.into_iter().flatten().flat_map(|at| target.occupied(at));
         Self {
             target,
             function,
             allocated,
             reserved: Reserved::new(target, function),
-            named_bits: named.flatten().copied().chain(pushed).collect(),
+            named_bits: named.flatten().copied().chain(unnamed).collect(),
             scratch: (0..function.vregs.len())
                 .map(VReg::new)
                 .filter(|&vreg| function[vreg].scratch)
@@ -86,6 +91,10 @@ impl<'a> Interpreter<'a> {
             references: References::of(target, function),
             addresses: FxHashMap::default(),
         }
+    }
+
+    fn lanes(&self) -> Option<u32> {
+        self.function.mask.map(|reg| self.target[reg].width())
     }
 
     /// Runs until the function ends, `driver` stops it, or the programs differ.
@@ -114,6 +123,7 @@ impl<'a> Interpreter<'a> {
             memory: Memory::default(),
             path: Vec::new(),
             edges: Vec::new(),
+            masks: Vec::new(),
         };
         let mut next = Some(Function::ENTRY);
         while let Some(block) = next {
@@ -132,6 +142,7 @@ struct Outcome {
     /// Each result's location and bits; no bits if they are garbage.
     allocated: SmallVec<[(Location, Option<Bits>); 2]>,
     condition: Option<Bits>,
+    activity: Activity,
 }
 
 struct Execution<'a> {
@@ -149,6 +160,8 @@ struct Execution<'a> {
     memory: Memory<'a>,
     path: Vec<BlockId>,
     edges: Vec<usize>,
+    /// If there is a mask, what each instruction so far has found in it.
+    masks: Vec<(Site, Bits)>,
 }
 
 impl<'a> Execution<'a> {
@@ -193,7 +206,13 @@ impl<'a> Execution<'a> {
             _ => self.state.read_original(arg),
         });
         for (&param, value) in params.iter().zip(args.collect::<Values>()) {
-            self.state.set_vreg(param, Some(value));
+            match self.is_active_in_original() {
+                _ if self.target.is_scalar(self.function[param].class) => {
+                    self.state.set_vreg(param, Some(value))
+                }
+                Some(false) => {}
+                is_active => self.state.set_vreg(param, is_active.map(|_| value)),
+            }
         }
         Ok(Some(edge.to))
     }
@@ -222,15 +241,24 @@ impl<'a> Execution<'a> {
         let inst = &self.function[site];
         let (in_original, in_allocated) = self.sides(inst);
         let (mut original, mut allocated) = (Values::new(), Values::new());
+        let activity = self.activity(site)?;
         for (index, input) in inst.inputs.iter().enumerate() {
             let shared = self.shared_input(site, index);
-            let found = match &shared {
+            let mut found = match &shared {
                 _ if !in_allocated => None,
                 Some(shared) => Some(shared.clone()),
                 None => Some(self.read_allocated(site, input)?),
             };
+            let is_masked = self.function.is_masked(self.target, inst, input);
+            if is_masked && !activity.allocated && self.function.reads_mask(self.target, inst) {
+                found = found.map(|it| Bits::zero(it.width()));
+            }
             if in_original {
-                let expected = shared.map_or_else(|| self.state.read_original(input), Value::from);
+                let mut expected =
+                    shared.map_or_else(|| self.state.read_original(input), Value::from);
+                if is_masked && activity.original != Some(true) {
+                    expected = self.unread(inst, expected.width(), activity);
+                }
                 original.push(self.compare_input(
                     site,
                     index,
@@ -258,7 +286,7 @@ impl<'a> Execution<'a> {
         let machine_results =
             if in_allocated { self.results(site, &allocated) } else { Values::new() };
         let mut outcome =
-            Outcome { original: Values::new(), allocated: SmallVec::new(), condition };
+            Outcome { original: Values::new(), allocated: SmallVec::new(), condition, activity };
         for (result, value) in inst.results.iter().zip(&machine_results) {
             if let Some(location) = self.locate(site, result)? {
                 outcome
@@ -275,10 +303,18 @@ impl<'a> Execution<'a> {
             driver.observe(site, &original, &outcome.original);
         }
         for &clobber in &inst.clobbers {
-            if in_original {
+            let is_vector = self.target.is_vector(clobber);
+            let spares =
+                (is_vector && activity.original == Some(false), is_vector && !activity.allocated);
+            self.write_in_other_lanes(
+                clobber,
+                site,
+                (in_original && spares.0, in_allocated && spares.1),
+            );
+            if in_original && !spares.0 {
                 self.state.clobber_original(clobber);
             }
-            if in_allocated {
+            if in_allocated && !spares.1 {
                 self.state.clobber(clobber, self.moment(site));
             }
         }
@@ -322,10 +358,25 @@ impl<'a> Execution<'a> {
         for (index, value) in
             outcome.original.into_iter().enumerate().filter(|&(index, _)| exists(index))
         {
-            self.state.write_original(&inst.results[index], value);
+            let result = &inst.results[index];
+            match outcome.activity.original {
+                Some(false) if self.is_masked_in_original(inst, result) => {
+                    if let &Operand::Physical(reg) = result {
+                        self.write_in_other_lanes(self.target.whole(reg), site, (true, false));
+                    }
+                }
+                None if self.is_masked_in_original(inst, result) => {
+                    self.state.write_original(result, Value::undefined(value.width()))
+                }
+                _ => self.state.write_original(result, value),
+            }
         }
         for (index, (location, bits)) in outcome.allocated.into_iter().enumerate() {
-            if exists(index) {
+            if !outcome.activity.allocated
+                && self.function.is_masked(self.target, inst, &inst.results[index])
+            {
+                self.write_in_other_lanes(location, site, (false, true));
+            } else if exists(index) {
                 let bits = bits.unwrap_or_else(|| self.state.garbage_for(location, moment));
                 if let Some(popped) =
                     self.popped(location, &bits).filter(|_| inst.status == Status::Inserted)
@@ -411,15 +462,26 @@ impl<'a> Execution<'a> {
             (expected.bits.zip(&defined, |bits, mask| bits & mask), found.clone());
         let partly =
             if defined.not().is_zero() { String::new() } else { format!(" in the bits {defined}") };
-        let message = format!("{what} holds {found}, but {source} it is {expected}{partly}");
+        let index = self.function.mask.map(|_| self.world.lane.map_or(0, |it| it.index));
+        let lane = index.map(|index| Lane { index, masks: self.masks.clone() });
+        let whose = index.map(|it| format!(", in lane {it}")).unwrap_or_default();
+        let message = format!("{what} holds {found}, but {source} it is {expected}{partly}{whose}");
         let edges = self.edges[..self.path.len() - 1].to_vec();
-        let witness =
-            Some(Witness { path: self.path.clone(), edges, reading, expected, found, defined });
+        let witness = Some(Witness {
+            path: self.path.clone(),
+            edges,
+            reading,
+            expected,
+            found,
+            defined,
+            lane,
+        });
         let rule = match reading {
             Reading::Input(_) | Reading::LateInput(_) => "value",
             Reading::Preserved(_) => "preserved",
             Reading::Base(_) => "address",
             Reading::Root(_) => "root",
+            Reading::Mask(_) => "mask",
             Reading::FrameRegister(_) => "unbalanced",
         };
         Box::new(Failure {

@@ -4,7 +4,7 @@
 //! The search is a function of its seed, and its length is counted in instructions, not in time.
 
 use super::world::mix;
-use super::{Driver, Interpreter, Style, World};
+use super::{Driver, Followed, Interpreter, Style, World};
 use crate::graph::Graph;
 use crate::{Bits, BlockId, Failure, Function, Inst, Site, Target};
 
@@ -126,6 +126,7 @@ impl<'a> Search<'a> {
             if round.is_multiple_of(4) { Style::Uniform } else { Style::Extreme },
         );
         world.constant_operations = round % 8 == 4;
+        world.lane = self.interpreter.lanes().map(|count| Followed::draw(self.random, count));
         self.random = mix(self.random);
         self.replay(&world, edges)
     }
@@ -164,7 +165,8 @@ impl<'a> Search<'a> {
     /// A few runs that spread over the graph, with no suspect in mind.
     pub(crate) fn survey(&mut self, runs: usize) -> Result<(), Box<Failure>> {
         let length = 3 * self.function.blocks.len() + 2;
-        for round in 0..runs {
+        let lanes = if self.function.mask.is_some() { Followed::REPLAYS / 4 } else { 1 };
+        for round in 0..lanes * runs {
             let mut edges = Vec::new();
             self.wander(Function::ENTRY, length, |_| true, &mut edges);
             self.attempt(round, &edges)?;
@@ -188,7 +190,8 @@ impl<'a> Search<'a> {
 
     /// Runs each suspect's shortest path once, which is enough for a value that is simply lost.
     pub(crate) fn replay_routes(&mut self, suspects: &[Route]) -> Result<(), Box<Failure>> {
-        suspects.iter().try_for_each(|suspect| {
+        let lanes = if self.function.mask.is_some() { Followed::REPLAYS } else { 1 };
+        suspects.iter().cycle().take(lanes * suspects.len()).try_for_each(|suspect| {
             let edges = self.path_to(suspect, 0);
             self.attempt(0, &edges)
         })

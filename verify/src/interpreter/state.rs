@@ -34,6 +34,16 @@ impl<'a> State<'a> {
         for (span, bits) in &world.given.on_entry {
             on_entry.write(world, *span, |at| bits.word_at(at));
         }
+        if let Some((reg, lane)) =
+            function.mask.zip(world.lane).filter(|_| !world.seed.is_multiple_of(4))
+        {
+            // A lane that is off from the start does nothing.
+            let bit = crate::BitRange::new(lane.index, lane.index + 1)
+                .and_then(|it| target.whole(reg).slice(it));
+            bit.into_iter()
+                .flat_map(|it| target.occupied(it))
+                .for_each(|it| on_entry.write(world, it, |_| 1));
+        }
         let vregs = vec![None; function.vregs.len()];
         let (machine, named) = (on_entry.clone(), NamedStorage::default());
         let mut state = Self {
@@ -129,7 +139,7 @@ impl<'a> State<'a> {
         self.read(location)
     }
 
-    fn fill_with_garbage(&mut self, span: crate::Span, moment: Moment) {
+    pub(super) fn fill_with_garbage(&mut self, span: crate::Span, moment: Moment) {
         let (world, drawn) = (self.world, &mut self.garbage_drawn);
         self.machine.write(world, span, |_| {
             *drawn += 1;
@@ -212,12 +222,11 @@ impl<'a> State<'a> {
     }
 
     pub(super) fn clobber_original(&mut self, location: Location) {
-        for span in self
-            .target
-            .written(location)
-            .into_iter()
-            .filter(|&span| self.named_bits.overlaps(&[span]))
-        {
+        self.target.written(location).into_iter().for_each(|span| self.lose_original(span));
+    }
+
+    pub(super) fn lose_original(&mut self, span: crate::Span) {
+        if self.named_bits.overlaps(&[span]) {
             self.named.write(self.world, &self.on_entry, span, &Value::undefined(span.len()));
         }
     }

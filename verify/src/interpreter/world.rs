@@ -45,6 +45,30 @@ pub(crate) struct World {
     /// that they may mean, and one under which an undefined input may leave the result no freedom.
     pub(crate) constant_operations: bool,
     pub(crate) given: Given,
+    /// The lane that is followed, where there are masks.
+    pub(crate) lane: Option<Followed>,
+}
+
+/// One lane of a wave.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Followed {
+    pub(crate) index: u32,
+    /// How many there are.
+    pub(crate) count: u32,
+    /// Of 16 values as wide as a mask, how many have the lane's bit set. At even odds a lane would
+    /// seldom come deep into a nest of branches.
+    pub(crate) odds: u64,
+}
+
+impl Followed {
+    /// How many lanes of a wave a path is run in.
+    pub(crate) const REPLAYS: usize = 16;
+
+    /// The one that `seed` picks among `count` lanes.
+    pub(crate) fn draw(seed: u64, count: u32) -> Self {
+        let index = (mix(seed) % u64::from(count)) as u32;
+        Self { index, count, odds: [8, 13, 8, 3, 15, 11][(seed % 6) as usize] }
+    }
 }
 
 /// Mixes the bits of a number well: the finaliser of SplitMix64.
@@ -63,7 +87,13 @@ pub(super) fn key_of(value: impl Hash) -> u64 {
 
 impl World {
     pub(crate) fn new(seed: u64, style: Style) -> Self {
-        Self { seed: mix(seed), style, constant_operations: false, given: Given::default() }
+        Self {
+            seed: mix(seed),
+            style,
+            constant_operations: false,
+            given: Given::default(),
+            lane: None,
+        }
     }
 
     /// The value for `key`, with any special bit position below `top`. For one `top`, a narrower
@@ -87,7 +117,11 @@ impl World {
     }
 
     pub(super) fn draw(&self, key: u64, width: u32) -> Bits {
-        self.draw_as(key, width, width)
+        let mut bits = self.draw_as(key, width, width);
+        if let Some(lane) = self.lane.filter(|it| it.count == width) {
+            bits.set_field(lane.index, 1, (mix(key ^ self.seed) % 16 < lane.odds).into());
+        }
+        bits
     }
 
     pub(super) fn word(&self, key: u64) -> u64 {

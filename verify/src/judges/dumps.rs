@@ -4,7 +4,7 @@ use super::{Trial, offsets};
 use crate::graph::Graph;
 use crate::interpreter::PairSearch;
 use crate::lower::{lower_dumps, written_stable_registers};
-use crate::pair::{Difference, Mismatch, Pair};
+use crate::pair::{Difference, Lane, Mismatch, Pair};
 use crate::rules::Demands;
 use crate::validate::validate_dump;
 use crate::{
@@ -61,7 +61,11 @@ impl Dumps {
 
     /// Checks that both are well formed.
     pub fn validate(&self, target: &Target) -> Result<(), Error> {
-        validate_dump(target, &self.before).and_then(|()| validate_dump(target, &self.after))
+        validate_dump(target, &self.before).and_then(|()| validate_dump(target, &self.after))?;
+        match self.before.mask == self.after.mask {
+            true => Ok(()),
+            false => Err(Error::new(self.after.pos, "the two dumps must have the same `mask`")),
+        }
     }
 
     /// Says whether the dump after does only what the dump before may do. The error is for one that
@@ -194,6 +198,9 @@ impl Telling<'_> {
                         "value",
                         holds(&format_args!("the stable register `{}`", stable.display(target))),
                     ),
+                    (None, None) if after.mask.is_some() && found.width() > 1 => {
+                        ("mask", holds(&"the mask"))
+                    }
                     (None, None) => (
                         "fixed",
                         format!("this lacks a fixed place, a tie or a clobber of {theirs}"),
@@ -253,8 +260,14 @@ impl Telling<'_> {
             }
             Mismatch::Event | Mismatch::Order => [0; 3].map(Bits::zero),
         };
-        let (line, witness) =
-            (after[site].pos.line, Some(Witness::new(path, edges, Reading::Input(input), bits)));
+        let lane = difference.lane.as_ref().map(|Lane { index, masks }| {
+            let masks = masks.iter().map(|(origin, mask)| (self.site(*origin).1, mask.clone()));
+            Lane { index: *index, masks: masks.collect() }
+        });
+        let message = message
+            + &lane.as_ref().map(|it| format!(", in lane {}", it.index)).unwrap_or_default();
+        let witness = Witness { lane, ..Witness::new(path, edges, Reading::Input(input), bits) };
+        let (line, witness) = (after[site].pos.line, Some(witness));
         let failure =
             Failure { judge: Judge::Interpreter, rule, site: Some(site), line, message, witness };
         Comparison {

@@ -116,6 +116,9 @@ impl<'p> Trial<'p> {
                 return Ok(Err(Doubt::Unaligned(suspects[0].origin)));
             }
         };
+        if pair.lanes.is_some() {
+            return decide_by_lanes(pair, search, witnesses, &mut self.objectors);
+        }
         search.advance(Method::Congruence, None);
         let needs_bits = !search.is_done() && search.doubts_a_value();
         self.objectors.extend(needs_bits.then_some(Judge::Checker));
@@ -152,4 +155,32 @@ impl<'p> Trial<'p> {
         let (origin, is_value) = search.first_doubt();
         Ok(Err(Doubt::Unproved { origin, is_value, solver }))
     }
+}
+
+/// The other methods know nothing of masks, so they come second, for the scalars that need them.
+fn decide_by_lanes<'p, W: Witnesses>(
+    pair: &'p Pair,
+    search: &mut Search<'p>,
+    witnesses: &mut W,
+    objectors: &mut Vec<Judge>,
+) -> Result<Result<Proved, Doubt>, W::Wrong> {
+    search.advance(Method::Lanes { interpreted: false }, None);
+    let (needs_bits, suspects) = (!search.is_done(), search.suspects());
+    objectors.extend(needs_bits.then_some(Judge::Checker));
+    witnesses.replay(&suspects).inspect_err(|_| objectors.push(Judge::Tracker))?;
+    if needs_bits && search.has_arithmetic() {
+        search.advance(Method::Arithmetic, None);
+        search.advance(Method::QUICK_TRACKING, None);
+        search.advance(Method::Lanes { interpreted: true }, None);
+    }
+    objectors.extend((!search.is_done()).then_some(Judge::Tracker));
+    if search.is_done() && !search.execution.lanes.is_spent {
+        return Ok(Proved::of(pair, search.finish(None), needs_bits));
+    }
+    witnesses.hunt(&suspects)?;
+    let (origin, is_value) = search.first_doubt();
+    Ok(Err(match search.execution.lanes.is_spent {
+        true => Doubt::TooLarge,
+        false => Doubt::Unproved { origin, is_value, solver: "Z3 is not asked about lanes" },
+    }))
 }

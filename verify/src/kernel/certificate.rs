@@ -1,6 +1,6 @@
 //! What the search hands to the kernel. None of it is trusted, so it has no invariant.
 
-use super::{Goal, TermId, Value};
+use super::{Goal, Lanes, TermId, Value};
 use crate::model::typed_index;
 use crate::pair::{Point, Side, Variable};
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -101,4 +101,10 @@ pub(crate) struct Argument {
     pub(crate) crossed: FxHashSet<Goal>,
     /// The equations that a solver vouches for.
     pub(crate) lemmas: FxHashSet<Goal>,
+    /// The lanes that each of these masks has, from the start of the latest join whose phis it has.
+    pub(crate) masks: FxHashMap<Value, Lanes>,
+    /// The lanes in which each of these goals holds. Any other holds in all.
+    pub(crate) guards: FxHashMap<Goal, Lanes>,
+    /// The equations whose sides have the same lanes.
+    pub(crate) equal_masks: FxHashSet<Goal>,
 }

@@ -1,8 +1,8 @@
 //! What running both programs leaves: terms, the arguments of the phis, and obligations.
 //!
-//! Invariant: only the kernel changes these, except that anyone may add terms.
+//! Invariant: only the kernel changes these, except that anyone may add terms and sets of lanes.
 
-use super::{Goal, Head, Layout, NodeId, Refusal, TermId, Terms, Value, require};
+use super::{Goal, Head, LaneSets, Layout, NodeId, Refusal, TermId, Terms, Value, require};
 use crate::Bits;
 use crate::pair::{Pair, Point, Side};
 use crate::transfer::Bit;
@@ -30,6 +30,7 @@ pub(crate) struct Way {
 pub(crate) struct Execution<'p> {
     pub(super) pair: &'p Pair,
     pub(super) terms: Terms,
+    pub(crate) lanes: LaneSets,
     /// Whether the layout follows every successor.
     pub(super) is_whole: bool,
     pub(super) obligations: Vec<Obligation>,
@@ -76,11 +77,12 @@ impl<'p> Execution<'p> {
         let terms =
             Terms::new(ends, (phis.len() + pair.variables().len() + pair.new_values()) * 9 / 8);
         let is_whole = !successors.contains(&NodeId::NONE);
-        let (obligations, choices, references) = Default::default();
+        let (lanes, obligations, choices, references) = Default::default();
         let arguments = vec![Value::undefined(1); count];
         Ok(Self {
             pair,
             terms,
+            lanes,
             is_whole,
             obligations,
             choices,

@@ -100,6 +100,7 @@ impl Rewriter<'_, '_> {
         commuting.into_iter().for_each(|(a, b)| theirs.swap(a, b));
         let fits = shape(left) == shape(right)
             && !ours.is_empty()
+            && terms.head(left) != Head::Blend
             && (terms.head(left) != Head::Moved || ours[0] == theirs[0])
             && ours.iter().zip(&theirs).all(|(a, b)| a.len() == b.len());
         fits.then(|| ours.iter().zip(theirs).map(|(&a, b)| Goal::Refines(a, b)).collect())

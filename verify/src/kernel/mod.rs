@@ -31,6 +31,12 @@
 //!    itself. Or it is a fact, or is rewritten by a definition; each of those is about the phis of
 //!    one join, and is itself a goal on every edge into that join. By induction on the path it holds
 //!    whenever the join is entered, and so wherever those phis are in scope.
+//! 5. *Lanes.* In a pair with blends each term has a value in each lane, and all of the above is said
+//!    of every lane at once. An obligation is needed in all lanes, but any other goal only in its
+//!    *guard*: a [set of lanes](lanes), which is a Boolean function of the bits that some masks have
+//!    for the lane. A rule says in which lanes each premise is needed, and those must lie within that
+//!    premise's guard. A fact's guard names only what its join can, and is taken back over each edge
+//!    with it. The definition of a mask is a fact too, and is shown on each edge bit by bit.
 //!
 //! A goal may also be taken on the word of a [`Solver`], and the proof then says so.
 
@@ -38,6 +44,8 @@ mod arithmetic;
 mod certificate;
 mod execution;
 mod goals;
+mod lanes;
+mod masks;
 mod rewrite;
 mod state;
 mod terms;
@@ -48,6 +56,8 @@ mod walk;
 pub(crate) use certificate::{Argument, Certificate, Layout, Node, NodeId, Slot};
 pub(crate) use execution::{Execution, Obligation};
 pub(crate) use goals::{Goal, Goals};
+pub(crate) use lanes::{LaneSets, Lanes};
+pub(crate) use masks::{Masks, Premises};
 pub(crate) use rewrite::Rewriter;
 pub(crate) use terms::{Head, Scope, TermId, Terms, Value};
 pub(crate) use walk::execute;
@@ -98,15 +108,17 @@ impl<'p> Execution<'p> {
         for (argument, goals) in arguments.iter().zip(goals) {
             let mut rewriter = Rewriter::new(self, choices, argument.interpreted)?;
             argument.definitions.iter().try_for_each(|(&phi, &it)| rewriter.define(phi, it))?;
+            rewriter.masks.sets.clone_from(&argument.masks);
             let facts = argument.facts.iter().copied().collect();
             let (proved, solver) = (FxHashMap::default(), solver.as_mut().map(|it| &mut **it as _));
             let mut checker = Checker { rewriter, argument, facts, proved, solver };
             checker.check_induction()?;
             for goal in goals {
                 let goal = checker.rewriter.goal(goal, None);
-                checker.prove(goal)?;
+                checker.prove(goal, Lanes::ALL)?;
             }
         }
+        require(!self.lanes.is_spent, "the masks are too intricate")?;
         let trusts_solver = arguments.iter().any(|argument| !argument.lemmas.is_empty());
         Ok(Proof { pair: self.pair, trusts_solver })
     }
@@ -124,26 +136,42 @@ struct Checker<'a, 'p> {
 impl Checker<'_, '_> {
     /// Proves each fact and each definition on every edge into its join.
     fn check_induction(&mut self) -> Result<(), Refusal> {
-        let Argument { facts, definitions, .. } = self.argument;
+        let Argument { facts, definitions, masks, .. } = self.argument;
         let terms = self.rewriter.terms();
         let equations = definitions.iter().map(|(&phi, &it)| Goal::Refines(terms.whole(phi), it));
         for fact in equations.collect::<Vec<_>>().iter().chain(facts) {
             let join = self.rewriter.join_of(*fact).ok_or("a fact is not about one join")?;
             for way in self.rewriter.execution.ways(join) {
+                let lanes = self.rewriter.lanes_on(self.guard(*fact), way);
                 let goal = self.rewriter.goal(*fact, Some(way));
-                self.prove(goal)?;
+                self.prove(goal, lanes.ok_or("a guard is not known at its join")?)?;
             }
+        }
+        for (&mask, &set) in masks {
+            let join = self.rewriter.join_of_mask(mask).ok_or("a mask is of no join")?;
+            let mut ways = self.rewriter.execution.ways(join);
+            require(ways.all(|it| self.rewriter.has_lanes_on(mask, set, it)), "a mask differs")?;
         }
         Ok(())
     }
 
-    fn is_given(&self, goal: Goal) -> bool {
-        matches!(goal, Goal::Refines(left, right) if left == right)
-            || self.facts.contains(&self.rewriter.as_fact(goal))
+    fn guard(&self, goal: Goal) -> Lanes {
+        self.argument.guards.get(&self.rewriter.as_fact(goal)).copied().unwrap_or(Lanes::ALL)
     }
 
-    fn prove(&mut self, goal: Goal) -> Result<(), Refusal> {
-        if self.is_given(goal) {
+    /// Whether `goal` holds in `lanes` with no rule. If not, it is enough to prove it in its guard.
+    fn is_given(&mut self, goal: Goal, lanes: Lanes) -> Result<bool, Refusal> {
+        if lanes == Lanes::NONE || matches!(goal, Goal::Refines(left, right) if left == right) {
+            return Ok(true);
+        }
+        let guard = self.guard(goal);
+        let beyond = self.rewriter.execution.lanes.without(lanes, guard);
+        require(beyond == Lanes::NONE, "a goal is needed outside its guard")?;
+        Ok(self.facts.contains(&self.rewriter.as_fact(goal)))
+    }
+
+    fn prove(&mut self, goal: Goal, lanes: Lanes) -> Result<(), Refusal> {
+        if self.is_given(goal, lanes)? {
             return Ok(());
         }
         let mut pending = vec![(goal, false)];
@@ -152,26 +180,37 @@ impl Checker<'_, '_> {
                 self.proved.insert(goal, true);
             } else if let Some(&is_proved) = self.proved.get(&goal) {
                 require(is_proved, "a goal depends on itself")?;
-            } else if !self.is_given(goal) {
+            } else {
                 self.proved.insert(goal, false);
                 pending.push((goal, true));
-                pending.extend(self.premises(goal)?.into_iter().map(|premise| (premise, false)));
+                for (premise, lanes) in self.premises(goal)? {
+                    pending.extend((!self.is_given(premise, lanes)?).then_some((premise, false)));
+                }
             }
         }
         Ok(())
     }
 
-    fn premises(&mut self, goal: Goal) -> Result<Goals, Refusal> {
-        let Self { rewriter, argument, solver, .. } = self;
+    fn premises(&mut self, goal: Goal) -> Result<Premises, Refusal> {
+        let (lanes, Self { rewriter, argument, solver, .. }) = (self.guard(goal), self);
+        if argument.equal_masks.contains(&goal) {
+            return require(rewriter.is_of_equal_masks(goal), "masks differ")
+                .map(|()| [][..].into());
+        }
         if argument.lemmas.contains(&goal) {
             let Goal::Refines(left, right) = goal else { return Err("a lemma is no equation") };
-            let holds = !rewriter.terms().is_weak(left)
+            let holds = rewriter.execution.pair.lanes.is_none()
+                && !rewriter.terms().is_weak(left)
                 && !rewriter.terms().is_weak(right)
                 && solver.as_mut().is_some_and(|it| it.are_equal(rewriter.execution, left, right));
-            return require(holds, "no solver vouches for a lemma").map(|()| Goals::new());
+            return require(holds, "no solver vouches for a lemma").map(|()| Premises::new());
+        }
+        if let Some(premises) = rewriter.split(goal, lanes) {
+            return Ok(premises);
         }
         let crossed = argument.crossed.contains(&goal);
-        let premises = rewriter.decompose(goal, crossed);
-        premises.or_else(|| rewriter.strengthen(goal, crossed)).ok_or("no rule proves a goal")
+        let goals =
+            rewriter.decompose(goal, crossed).or_else(|| rewriter.strengthen(goal, crossed));
+        Ok(rewriter.inherit(goal, lanes, &goals.ok_or("no rule proves a goal")?))
     }
 }

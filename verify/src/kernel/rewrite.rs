@@ -6,7 +6,7 @@
 //! the given one will be at the start of the join.
 
 use super::terms::Values;
-use super::{Execution, Goal, Head, NodeId, Refusal, Scope, TermId, Terms, Value, require};
+use super::{Execution, Goal, Head, Masks, NodeId, Refusal, Scope, TermId, Terms, Value, require};
 use crate::pair::Meaning;
 use rustc_hash::FxHashMap;
 
@@ -16,6 +16,7 @@ pub(crate) struct Rewriter<'a, 'p> {
     pub(super) interpreted: bool,
     definitions: FxHashMap<TermId, Value>,
     done: FxHashMap<(TermId, Option<usize>), Value>,
+    pub(crate) masks: Masks,
     /// The nodes that call each value a reference of each epoch, once that has been asked.
     references: Option<FxHashMap<(Value, Value), Vec<NodeId>>>,
 }
@@ -28,8 +29,8 @@ impl<'a, 'p> Rewriter<'a, 'p> {
     ) -> Result<Self, Refusal> {
         let are_known = choices.iter().all(|(&choice, &value)| execution.may_choose(choice, value));
         require(are_known, "a choice is not known where it is made")?;
-        let (definitions, done) = Default::default();
-        Ok(Self { execution, choices, interpreted, definitions, done, references: None })
+        let (definitions, done, masks) = Default::default();
+        Ok(Self { execution, choices, interpreted, definitions, done, masks, references: None })
     }
 
     /// Rewrites `phi` to `value` from now on.
@@ -136,6 +137,7 @@ impl<'a, 'p> Rewriter<'a, 'p> {
             (Head::Concat, _) => terms.concat(inputs),
             (Head::Repeat, &[bit]) => terms.repeat(bit, whole.len()),
             (Head::Moved, &[epoch, from]) => terms.moved(epoch, from),
+            (Head::Blend, &[mask, active, inactive]) => terms.blend(mask, active, inactive),
             (Head::Sum, _) => terms.sum_of(inputs),
             (Head::Xor, _) => inputs[1..].iter().fold(inputs[0], |all, &next| terms.xor(all, next)),
             (head @ Head::Apply(operation), _) => match pair.meaning(operation) {

@@ -3,8 +3,9 @@
 //! Invariants, which the constructors keep:
 //! - A term's inputs are older than it is, and equal operations on equal inputs are one term.
 //! - A value of a `Constant`, a `Concat` or a `Repeat` is all of it. No `Concat` is part of another.
-//! - A value that may have undefined bits is *weak*. Only `Concat`, `Repeat` and `Moved` give a
-//!   meaning to weak inputs; the execution puts a `Choice` between them and any other operation.
+//! - A value that may have undefined bits is *weak*. Only `Concat`, `Repeat`, `Moved` and `Blend`
+//!   give a meaning to weak inputs; the execution puts a `Choice` between them and any other operation.
+//!   No rule looks into a `Blend` whose mask is weak.
 //! - A term's scope is that of its latest atom, or `NOWHERE` if no point sees all its atoms.
 
 use super::NodeId;
@@ -92,6 +93,8 @@ pub(crate) enum Head {
     Select(u32),
     /// Where a collection, the first input, moves the second.
     Moved,
+    /// Its second input in the lanes of the first, and its third in the others.
+    Blend,
     /// A constant, then pairs of a factor and a value. Each value is extended with zeros.
     Sum,
     /// Of all its inputs, the first of which is a constant.

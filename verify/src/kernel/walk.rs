@@ -173,6 +173,9 @@ impl Walk<'_> {
                 let epoch = self.chosen(epoch, point);
                 self.operands.push(self.out.terms.moved(epoch, from));
             }
+            (Kind::Blend, &[mask, active, inactive]) => {
+                self.operands.push(self.out.terms.blend(mask, active, inactive))
+            }
             (Kind::Reference, &[epoch, value]) => self.out.references.push((epoch, value, at)),
             (Kind::Root, &[epoch, value]) => {
                 self.demand(Goal::Reference { epoch, value, at }, side, point)

@@ -32,7 +32,7 @@ impl<'a> Lowering<'a> {
 
     /// Where the program on `side` has `operand`, if that is in the machine.
     #[inline]
-    fn location(&self, side: Side, operand: &Operand) -> Option<Location> {
+    pub(super) fn location(&self, side: Side, operand: &Operand) -> Option<Location> {
         let is_vreg = side == Side::Before && matches!(operand, Operand::Virtual(_));
         operand.held_in(self.target).filter(|_| !is_vreg)
     }
@@ -121,7 +121,9 @@ impl<'a> Lowering<'a> {
                 _ => None,
             };
             for &side in sides {
-                inputs[side as usize].extend(shared.or_else(|| self.operand(side, input)));
+                let place = shared.or_else(|| self.operand(side, input));
+                inputs[side as usize]
+                    .extend(place.map(|it| self.read_lanes(side, inst, input, it)));
             }
         }
         sides.iter().for_each(|&side| self.read_memory(inst, &mut inputs[side as usize]));
@@ -145,6 +147,14 @@ impl<'a> Lowering<'a> {
 
     /// Lowers the instruction at `site`. With `postponed`, its results are left waiting.
     pub(super) fn inst(&mut self, site: Site, postponed: bool) -> Option<Waiting> {
+        let inst = &self.listing[site];
+        let held = self.hold_lanes(inst, self.sides(inst));
+        let waiting = self.in_every_lane(site, postponed);
+        self.restore_lanes(held);
+        waiting
+    }
+
+    fn in_every_lane(&mut self, site: Site, postponed: bool) -> Option<Waiting> {
         let (target, inst) = (self.target, &self.listing[site]);
         let (sides, firsts) = (self.sides(inst), inst.first_results());
         if self.dump.is_some() && self.lower_as_of_a_dump(site) {
@@ -171,6 +181,9 @@ impl<'a> Lowering<'a> {
             .filter(|_| !inst.opcode.is_pure() && self.dump.is_none())
         {
             inputs.iter_mut().for_each(|inputs| inputs.push(self.machine.place(pushed)));
+        }
+        if let Some(mask) = self.mask().filter(|_| self.listing.reads_mask(target, inst)) {
+            inputs.iter_mut().for_each(|inputs| inputs.push(mask));
         }
         let moves = inst
             .opcode
@@ -203,6 +216,9 @@ impl<'a> Lowering<'a> {
             Some(dump) => self.effect_of_a_dump(dump, inst, &mut inputs[0]),
             None => self.operation(inst),
         };
+        let is_lanewise = self.listing.mask.is_some()
+            && inst.results.iter().all(|it| self.listing.is_masked(target, inst, it));
+        let operation = if is_lanewise { self.machine.pair.lanewise(operation) } else { operation };
         for &side in sides {
             let results = match &waiting {
                 Some(Waiting(temporaries)) => temporaries.clone(),

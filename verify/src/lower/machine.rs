@@ -36,7 +36,7 @@ impl<'a> Machine<'a> {
         Self { target, pair: Builder::new(), epoch: None, registers, locations, clobbers }
     }
 
-    fn stored(&mut self, span: Span) -> Place {
+    pub(super) fn stored(&mut self, span: Span) -> Place {
         if let Some((offset, bit)) = span.frame_position() {
             return self.pair.memory(8 * offset + i64::from(bit), span.len());
         }

@@ -8,6 +8,7 @@
 mod collector;
 mod dumps;
 mod inst;
+mod lanes;
 mod machine;
 mod opaque;
 
@@ -136,7 +137,9 @@ impl<'a> Lowering<'a> {
                 .collect(),
             scratch: vregs.filter(|&vreg| listing[vreg].scratch).collect(),
             labels: listing.blocks.iter().map(|_| pair.label()).collect(),
-            names_registers: listing.pushes || inputs.any(|it| matches!(it, Operand::Physical(_))),
+            names_registers: listing.pushes
+                || listing.mask.is_some()
+                || inputs.any(|it| matches!(it, Operand::Physical(_))),
             bookkeeping: pair.effect("bookkeeping"),
             collector,
             regions,
@@ -215,6 +218,12 @@ impl<'a> Lowering<'a> {
         let params: Places = block.params.iter().map(|param| self.vregs[param.index()]).collect();
         if !params.is_empty() {
             let arguments = self.edge_variables(id);
+            for ((&param, &place), &argument) in block.params.iter().zip(&params).zip(&arguments) {
+                let is_vector = !self.target.is_scalar(self.listing[param].class);
+                if let Some(mask) = self.mask().filter(|_| is_vector) {
+                    self.on(Side::Before).blend(argument, mask, argument, place);
+                }
+            }
             self.on(Side::Before).copy(&params, &arguments);
         }
         block.params.iter().for_each(|&param| self.note_reference(param));

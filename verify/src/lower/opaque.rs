@@ -48,6 +48,9 @@ impl Lowering<'_> {
                 _ => Ok(()),
             };
         }
+        if self.listing.reads_mask(self.target, inst) {
+            let _ = write!(name, " {:?}", clauses.reach);
+        }
         name.extend(clauses.reads.iter().flat_map(|region| [" reads ", region]));
         name
     }

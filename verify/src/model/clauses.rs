@@ -20,6 +20,8 @@ pub struct Clauses {
     /// In a [dump](crate::Dumps), the only regions that an instruction with effects reads or writes.
     /// Two that have none in common may change their order. None if it does not say.
     pub touches: Option<Vec<Arc<str>>>,
+    /// In a function with a [mask](super::Function::mask), the lanes that it runs in whatever that says.
+    pub reach: Option<Reach>,
     /// The allocator's: each of the two inputs that commute is at the other's location.
     pub exchanged: bool,
     /// The allocator's: the derived pointers in a safepoint's stack map.
@@ -34,6 +36,7 @@ impl Clauses {
         reads: Vec::new(),
         writes: None,
         touches: None,
+        reach: None,
         exchanged: false,
         derived: Vec::new(),
     };
@@ -46,6 +49,23 @@ impl Clauses {
     /// Whether nothing depends on the bits of input `index`.
     pub fn is_ignored(&self, index: usize) -> bool {
         self.ignores.iter().any(|&ignored| usize::from(ignored) == index)
+    }
+}
+
+/// The lanes of an instruction that ignores the execution mask.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Reach {
+    /// `lanes(all)`.
+    WholeWave,
+    /// `lanes(N)`.
+    Lane(u32),
+}
+
+impl Reach {
+    /// Whether an instruction with this reach runs in `lane`.
+    pub fn has(self, lane: u32) -> bool {
+        self == Self::WholeWave || self == Self::Lane(lane)
     }
 }
 

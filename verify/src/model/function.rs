@@ -32,6 +32,8 @@ pub struct Function {
     pub lowered: bool,
     /// Whether inserted code may move the frame register between two instructions with effects.
     pub pushes: bool,
+    /// The execution mask: a vector is read and written only in the lanes whose bits this has set.
+    pub mask: Option<PReg>,
     /// Indexed by [`VReg`].
     pub vregs: Vec<VRegInfo>,
     /// Indexed by [`BlockId`]. The first is the entry.
@@ -55,6 +57,7 @@ impl Function {
             frame: None,
             lowered: false,
             pushes: false,
+            mask: None,
             vregs: Vec::new(),
             blocks: Vec::new(),
         }

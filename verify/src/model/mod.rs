@@ -14,7 +14,7 @@ mod operand;
 mod original;
 mod signature;
 
-pub use clauses::{Clauses, DerivedRoot, FoldedLoad};
+pub use clauses::{Clauses, DerivedRoot, FoldedLoad, Reach};
 pub use constant::{Constant, Integer};
 pub use function::{Block, Edge, Function, Limit, Param, Site, VRegInfo};
 pub(crate) use ids::typed_index;

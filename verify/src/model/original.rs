@@ -61,6 +61,7 @@ impl Pair<'_> {
             ("preserved registers", listing.preserves == input.preserves),
             ("reserved locations", listing.reserved == input.reserved),
             ("stable registers", listing.stable == input.stable),
+            ("masks", listing.mask == input.mask),
             ("pressure limits", listing.limits == input.limits),
             (
                 "frame rules",

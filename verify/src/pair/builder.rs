@@ -50,6 +50,7 @@ impl Builder {
             immovable: Vec::new(),
             addresses: Vec::new(),
             independence: None,
+            lanes: None,
         };
         Self {
             pair,
@@ -202,17 +203,25 @@ impl Builder {
 
     /// Some function of its inputs, the same for the same name and the same widths of operands.
     pub fn pure(&mut self, name: &str) -> Operation {
-        self.operation(Meaning::Pure {
-            name: name.into(),
-            commutes: None,
-            result_widths: [].into(),
-        })
+        self.opaque(name, None)
+    }
+
+    fn opaque(&mut self, name: &str, commutes: Option<(u16, u16)>) -> Operation {
+        let (name, result_widths) = (name.into(), [].into());
+        self.operation(Meaning::Pure { name, commutes, result_widths, is_lanewise: false })
     }
 
     /// As [`pure`](Self::pure), but exchanging these two inputs changes no result.
     pub fn commutative(&mut self, name: &str, first: u16, second: u16) -> Operation {
-        let commutes = Some((first, second));
-        self.operation(Meaning::Pure { name: name.into(), commutes, result_widths: [].into() })
+        self.opaque(name, Some((first, second)))
+    }
+
+    /// As the pure `operation`, but its results in a lane depend on its inputs in that lane alone.
+    pub fn lanewise(&mut self, operation: Operation) -> Operation {
+        let mut meaning = self.pair.meaning(operation).clone();
+        let Meaning::Pure { is_lanewise, .. } = &mut meaning else { return operation };
+        *is_lanewise = true;
+        self.operation(meaning)
     }
 
     /// An operation with effects, whose results may be anything.
@@ -319,12 +328,13 @@ impl Builder {
         let [results, inputs]: [SmallVec<[u32; 4]>; 2] = [results, inputs].map(widths);
         let (fits, several) = match self.pair.meaning(operation) {
             &Meaning::Known(known) => (has_shape(known, &results, &inputs), None),
-            Meaning::Pure { name, commutes, .. } => {
+            Meaning::Pure { name, commutes, is_lanewise, .. } => {
                 let width = |index: u16| inputs.get(usize::from(index));
                 let several = (results.len() > 1).then(|| Meaning::Pure {
                     name: name.clone(),
                     commutes: *commutes,
                     result_widths: results[..].into(),
+                    is_lanewise: *is_lanewise,
                 });
                 (commutes.is_none_or(|(a, b)| width(a).is_some() && width(a) == width(b)), several)
             }
@@ -332,6 +342,16 @@ impl Builder {
         };
         self.require(fits, "the operands of an operation have the wrong shape");
         several.map_or(operation, |meaning| self.operation(meaning))
+    }
+
+    /// Copies `active` in each lane whose bit of `mask` is set, and `inactive` in the others. All the
+    /// masks of a pair have one width. Nothing is proved through a mask that may be undefined.
+    pub fn blend(&mut self, result: Place, mask: Place, active: Place, inactive: Place) {
+        let (lanes, fits) =
+            (self.width(mask), self.pair.have_same_widths(&[result; 2], &[active, inactive]));
+        let is_uniform = *self.pair.lanes.get_or_insert(lanes) == lanes;
+        self.require(fits && is_uniform, "the arms of a blend, or two masks, differ in width");
+        self.push(Kind::Blend, &[result], &[mask, active, inactive]);
     }
 
     /// Where the collection that `epoch` names moves the reference `from`. Zero and the

@@ -33,13 +33,18 @@
 //! Copies pass undefined bits on, one by one. Any other instruction takes some value for each
 //! undefined bit that it reads, anew at each read, and gives defined results. In the program after,
 //! as on a machine, undefined bits are unknown but keep their value until they are written.
+//!
+//! A pair with [blends](Builder::blend) runs on a *wave*: as many lanes as its masks have bits, which
+//! all take one path. Each variable has a value in each lane, and each instruction runs in every lane
+//! by itself, except that an effect, a branch and an opaque operation that is not
+//! [lanewise](Builder::lanewise) may depend on the inputs of all lanes.
 
 mod builder;
 mod memory;
 mod outcome;
 
 pub use builder::Builder;
-pub use outcome::{Difference, Mismatch, Outcome};
+pub use outcome::{Difference, Lane, Mismatch, Outcome};
 
 use crate::model::typed_index;
 use crate::{Bits, Known};
@@ -124,6 +129,7 @@ pub(crate) enum Meaning {
         name: Arc<str>,
         commutes: Option<(u16, u16)>,
         result_widths: Box<[u32]>,
+        is_lanewise: bool,
     },
     Effect(Arc<str>),
 }
@@ -135,6 +141,7 @@ pub(crate) enum Kind {
     Undefine,
     Apply(Operation),
     Event(Operation),
+    Blend,
     Relocate,
     Reference,
     Root,
@@ -226,6 +233,8 @@ pub struct Pair {
     /// For each variable that stands for memory, the address of its first bit.
     pub(crate) addresses: Vec<(Variable, i64)>,
     pub(crate) independence: Option<Independence>,
+    /// The width of every mask, if there is a blend.
+    pub(crate) lanes: Option<u32>,
 }
 
 impl Pair {
@@ -268,7 +277,9 @@ impl Pair {
         let made = [Side::Before, Side::After].into_iter().flat_map(|side| {
             let program = self.program(side);
             program.records.iter().zip(0..).map(move |(record, point)| match record.kind {
-                Kind::Apply(_) | Kind::Relocate => 2 * (record.inputs - record.results) as usize,
+                Kind::Apply(_) | Kind::Blend | Kind::Relocate => {
+                    2 * (record.inputs - record.results) as usize
+                }
                 Kind::Event(_) if side == Side::After => (record.inputs - record.results) as usize,
                 Kind::Undefine if side == Side::After => {
                     program.at(point).results.iter().map(|&it| self.pieces(it).size_hint().0).sum()
@@ -286,6 +297,13 @@ impl Pair {
     #[inline]
     pub(crate) fn is_effect(&self, operation: Operation) -> bool {
         matches!(self.meaning(operation), Meaning::Effect(_))
+    }
+
+    pub(crate) fn is_lanewise(&self, operation: Operation) -> bool {
+        matches!(
+            self.meaning(operation),
+            Meaning::Known(_) | Meaning::Pure { is_lanewise: true, .. }
+        )
     }
 
     pub(crate) fn commuting_inputs(&self, operation: Operation) -> Option<(usize, usize)> {

@@ -35,6 +35,19 @@ pub struct Difference {
     /// For the program before and the one after: the instructions that made the bits at fault and
     /// then copied them, the latest last. Empty if the bits are as they were on entry.
     pub history: [Vec<u32>; 2],
+    /// In a pair with [blends](super::Builder::blend), the lane in which they differ.
+    pub lane: Option<Lane>,
+}
+
+/// One lane of a run.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Lane<At = u32> {
+    /// Its bit in a mask.
+    pub index: u32,
+    /// The masks of the program after, in order, each with an instruction that runs under it. The
+    /// witness of a listing has every instruction of the run, and any other the first of each mask.
+    pub masks: Vec<(At, Bits)>,
 }
 
 /// How two programs differ.

@@ -34,7 +34,9 @@ impl Rules<'_> {
         is_pure(inst, "inserted")?;
         check_shape(self.target, self.function, inst).map_err(|cause| ("shape", cause))?;
         let results = inst.results.iter().filter_map(Operand::location);
-        let written = results.clone().filter(|_| self.stack_step(inst).is_none());
+        let mask = self.function.mask.map(|reg| self.target.whole(reg));
+        let written =
+            results.clone().filter(|&at| self.stack_step(inst).is_none() && Some(at) != mask);
         for at in written.chain(inst.clobbers.iter().copied()) {
             self.not_reserved(at, "inserted code")?;
             self.room.allows(at, true).map_err(|broken| self.about(at, broken))?;
@@ -117,6 +119,10 @@ impl Rules<'_> {
     /// A `copy` or `swap` moves each input to one result. Other inserted code could be a copy in
     /// disguise, so it counts as moving each input to every result.
     pub(super) fn copy_rules(&self, inst: &Inst) -> Result<(), Broken> {
+        if self.function.mask.is_some() && self.function.makes_a_scalar_of_lanes(self.target, inst)
+        {
+            broken!("illegal-copy", "a scalar register cannot take a value for each lane");
+        }
         let is_copy = inst.partner(0).is_some();
         if !is_copy && (inst.status == Status::Kept || inst.opcode.known().is_none()) {
             return Ok(());

@@ -189,6 +189,11 @@ impl<'a, 'p> Induction<'a, 'p> {
         let Visit { need: Need { goal, .. }, was_decomposed, .. } = self.visits[index];
         let equation =
             if let Goal::Refines(left, right) = goal { Some((left, right)) } else { None };
+        // The kernel would split a blend, and that is for another method.
+        let is_blend = |it| self.rewriter.terms().head(it) == Head::Blend;
+        if equation.is_some_and(|it| !it.0.is_undefined() && (is_blend(it.0) || is_blend(it.1))) {
+            return false;
+        }
         let premises = match tactic {
             Tactic::Choose => equation.and_then(|(left, right)| self.choose(left, right)),
             Tactic::Decompose => self.rewriter.decompose(goal, false),

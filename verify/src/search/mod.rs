@@ -7,8 +7,10 @@ pub(crate) mod address;
 mod align;
 mod defaults;
 mod dominators;
+mod guards;
 mod induction;
 mod lists;
+mod masks;
 mod phis;
 pub(crate) mod report;
 mod suspect;
@@ -43,6 +45,8 @@ pub(crate) enum Method {
     Tracking { widening_delay: usize },
     /// Makes the choices that are still open, and tries the others again.
     Defaults,
+    /// Value numbering in some lanes only, or with `interpreted` the normal forms.
+    Lanes { interpreted: bool },
     /// As tracking, with a solver for the equations that are left.
     Solver,
 }
@@ -167,6 +171,9 @@ impl<'p> Search<'p> {
     /// Adds an argument, or returns choices to make first.
     fn argue(&mut self, method: Method, solver: Option<&mut dyn Solver>) -> Option<Definitions> {
         let open: Vec<(usize, Obligation)> = self.open().collect();
+        if let Method::Lanes { interpreted } = method {
+            return self.argue_by_lanes(&open, interpreted);
+        }
         let Self { execution, certificate: Certificate { choices, arguments, argued_by }, .. } =
             self;
         let atoms = match method {

@@ -45,6 +45,9 @@ pub struct ResultBits {
 pub fn known_bits(target: &Target, function: &Function) -> Result<BitsReport, Error> {
     const WIDENING_DELAY: usize = 160;
     let is_allocated = crate::validate::validate_either(target, function)?;
+    if function.mask.is_some() {
+        fail!(function.pos, "the bit tracker does not follow a function with a `mask`");
+    }
     let function = &*rules::complete(target, function);
     let graph = Graph::new(function);
     let resolved = offsets::resolve(target, function, &graph).map_err(|site| {

@@ -42,6 +42,9 @@ pub fn confirm(
         else {
             return verdict;
         };
+        if search.execution.pair().lanes.is_some() {
+            return Verdict::Unknown("Z3 is not asked to confirm a proof about lanes".into());
+        }
         let program = search.execution.pair().program(Side::After);
         let blocks = search
             .layout

@@ -6,15 +6,15 @@ use super::Cursor;
 use super::operand::OperandReader;
 use super::print::{commas, group};
 use crate::error::fail;
-use crate::{Clauses, DerivedRoot, Error, Inst, Target};
+use crate::{Clauses, DerivedRoot, Error, Inst, Reach, Target};
 use std::fmt::{self, Formatter};
 use std::sync::Arc;
 
 /// Whether any clause with a list starts here.
 pub(super) fn is_next(cursor: &Cursor) -> bool {
-    const WORDS: [&str; 10] = [
+    const WORDS: [&str; 11] = [
         "clobbers", "roots", "unwinds", "commutes", "same", "ignores", "reads", "writes",
-        "touches", "derived",
+        "touches", "derived", "lanes",
     ];
     cursor.sees(1, "(") && WORDS.iter().any(|word| cursor.sees(0, word))
 }
@@ -44,6 +44,16 @@ pub(super) fn read<'a>(
         regions(cursor, inst.clauses_mut().writes.get_or_insert_default())?;
     } else if cursor.eat("touches") {
         regions(cursor, inst.clauses_mut().touches.get_or_insert_default())?;
+    } else if cursor.eat("lanes") {
+        cursor.expect("(")?;
+        let reach = match cursor.eat("all") {
+            true => Reach::WholeWave,
+            false => Reach::Lane(cursor.number("`all` or a lane's number", 0..=u32::MAX)?),
+        };
+        if inst.clauses_mut().reach.replace(reach).is_some() {
+            fail!(pos, "an instruction has one `lanes` at most");
+        }
+        cursor.expect(")")?;
     } else if cursor.eat("derived") {
         cursor.parenthesised(|cursor| {
             let pointer = operands.location(cursor)?;
@@ -85,6 +95,11 @@ pub(super) fn print(f: &mut Formatter, clauses: &Clauses) -> fmt::Result {
     f.write_str(if clauses.exchanged { " exchanged" } else { "" })?;
     clauses.same.iter().try_for_each(|(a, b)| write!(f, " same({a}, {b})"))?;
     group(f, " ignores", clauses.ignores.iter())?;
+    match clauses.reach {
+        Some(Reach::WholeWave) => f.write_str(" lanes(all)")?,
+        Some(Reach::Lane(lane)) => write!(f, " lanes({lane})")?,
+        None => {}
+    }
     group(f, " reads", clauses.reads.iter())?;
     clauses.touches.iter().try_for_each(|regions| write!(f, " touches({})", commas(regions)))?;
     clauses.writes.iter().try_for_each(|regions| write!(f, " writes({})", commas(regions)))

@@ -1,7 +1,8 @@
 //! Writes a flat pair as two dumps, for people and for the commands that take a file.
 //!
 //! Each variable is a vreg, and an argument arrives in frame bytes of its own. An operand that is
-//! not some bits of one variable goes through a temporary. No verdict depends on this text.
+//! not some bits of one variable goes through a temporary. In a pair with blends every vreg is a
+//! vector, and only a blend runs under the mask. No verdict depends on this text.
 
 use crate::limits::{MAX_CLAUSE_ENTRIES, MAX_WIDTH};
 use crate::pair::{Kind, Meaning, Operation, Pair, Piece, Place, Point, Program, Side, Source};
@@ -44,14 +45,17 @@ impl Pair {
                 match is_argument {
                     true => params
                         .push(format!("{declaration}([{}])", index * (MAX_WIDTH as usize / 8))),
-                    false => undefined += &format!("  {declaration} = undef\n"),
+                    false => {
+                        undefined += &format!("  {declaration} = undef{}\n", self.whole_wave())
+                    }
                 }
             }
             let (name, remark) = (Constant::Symbol(name.into()), remark(comment(side, None)));
             let _ = write!(
                 dumps,
-                "\n{word} fn {name}({}) {{{remark}\nentry:\n{undefined}{}}}\n",
+                "\n{word} fn {name}({}){} {{{remark}\nentry:\n{undefined}{}}}\n",
                 params.join(", "),
+                self.lanes.map_or("", |_| " mask(exec)"),
                 writer.text
             );
         }
@@ -59,7 +63,18 @@ impl Pair {
             .iter()
             .flat_map(|it| [format!("  reg r{it} : {it}\n"), format!("  class w{it} = r{it}\n")])
             .collect();
-        Some(format!("target pair {{\n  reg unused : 1\n{classes}}}\n{dumps}"))
+        let mask = self.lanes.map(|count| {
+            let vectors: String = widths.iter().map(|it| format!(" r{it}")).collect();
+            format!("  reg exec : {count}\n  bank lanes vector ={vectors}\n")
+        });
+        Some(format!(
+            "target pair {{\n  reg unused : 1\n{classes}{}}}\n{dumps}",
+            mask.unwrap_or_default()
+        ))
+    }
+
+    fn whole_wave(&self) -> &'static str {
+        self.lanes.map_or("", |_| " lanes(all)")
     }
 }
 
@@ -87,6 +102,10 @@ struct Writer<'a> {
 
 impl Writer<'_> {
     fn line(&mut self, line: impl std::fmt::Display) {
+        self.bare_line(format_args!("{line}{}", self.pair.whole_wave()));
+    }
+
+    fn bare_line(&mut self, line: impl std::fmt::Display) {
         let _ = writeln!(self.text, "  {line}{}", self.remark);
     }
 
@@ -104,6 +123,7 @@ impl Writer<'_> {
                     .flatten(),
             );
         }
+        self.pair.lanes.into_iter().for_each(|_| self.bare_line("exec = imm -1"));
         for (start, end) in blocks {
             self.text.extend((start > 0).then(|| format!("b{start}:\n")));
             let touched = self.regions(start..end);
@@ -250,8 +270,8 @@ impl Writer<'_> {
     fn inst(&mut self, point: Point, touched: Option<&String>) -> Option<()> {
         let (pair, program) = (self.pair, self.pair.program(self.side));
         let inst = program.at(point);
-        let inputs =
-            inst.inputs.iter().map(|&place| self.input(place)).collect::<Vec<_>>().join(", ");
+        let operands: Vec<String> = inst.inputs.iter().map(|&place| self.input(place)).collect();
+        let inputs = operands.join(", ");
         let labels =
             || program.successors(point).map(|to| format!("b{to}")).collect::<Vec<_>>().join(", ");
         match inst.kind {
@@ -282,14 +302,23 @@ impl Writer<'_> {
                     self.line(format_args!("{bits} = undef"));
                 }
             }
-            Kind::Assert => self.line(format_args!("assert {inputs}")),
-            Kind::Goto => self.line(format_args!("jump -> {}", labels())),
+            Kind::Blend => {
+                let blended = self.temporary(pair.width(inst.results[0]));
+                self.line(format_args!("{blended} = copy {}", operands[2]));
+                self.line(format_args!("exec = copy {}", operands[0]));
+                self.bare_line(format_args!("{blended} = copy {}", operands[1]));
+                self.bare_line("exec = imm -1");
+                self.assign(inst.results, &format!("copy {blended}"));
+            }
+            Kind::Assert => self.bare_line(format_args!("assert {inputs}")),
+            Kind::Goto => self.bare_line(format_args!("jump -> {}", labels())),
             Kind::Branch(operation) if labels().is_empty() => {
                 self.line(self.computation(operation, &inputs));
                 self.line("trap");
             }
             Kind::Branch(operation) => {
-                self.line(format_args!("{} -> {}", self.computation(operation, &inputs), labels()))
+                let branch = self.computation(operation, &inputs) + pair.whole_wave();
+                self.bare_line(format_args!("{branch} -> {}", labels()))
             }
             Kind::Relocate | Kind::Reference | Kind::Root => return None,
         }

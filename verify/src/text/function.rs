@@ -99,9 +99,13 @@ impl<'a, 't> FunctionReader<'a, 't> {
         } else if cursor.eat("pushes") {
             function.pushes = true;
             Ok(())
+        } else if function.mask.is_none() && cursor.eat("mask") {
+            cursor.expect("(")?;
+            function.mask = Some(cursor.register(target)?);
+            cursor.expect(")")
         } else {
             let attributes =
-                "`preserves`, `reserved`, `stable`, `limit`, `frame`, `lowered`, `pushes`";
+                "`preserves`, `reserved`, `stable`, `limit`, `frame`, `lowered`, `pushes`, `mask`";
             Err(cursor.expected(&format!("{attributes} or `{{`")))
         }
     }

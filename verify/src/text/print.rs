@@ -135,6 +135,7 @@ impl<'a> Printer<'a> {
         self.locations(f, " preserves", function.preserves.iter().map(|&reg| target.whole(reg)))?;
         self.locations(f, " reserved", function.reserved.iter().copied())?;
         self.locations(f, " stable", function.stable.iter().map(|&reg| target.whole(reg)))?;
+        self.locations(f, " mask", function.mask.iter().map(|&reg| target.whole(reg)))?;
         let limits = function.limits.iter();
         group(
             f,

@@ -41,6 +41,9 @@ impl Validator<'_> {
         if writes.is_some() && !matches!(inst.opcode, Opcode::Effect(_)) {
             fail!(pos, "only an opaque instruction with effects `writes` memory");
         }
+        if clauses.reach.is_some() && self.function.mask.is_none() {
+            fail!(pos, "`lanes` is for a function with a `mask`");
+        }
         if clauses.touches.is_some() && !(self.is_dump && matches!(inst.opcode, Opcode::Effect(_)))
         {
             fail!(pos, "`touches` is for an opaque instruction with effects, in a dump");

@@ -8,6 +8,7 @@ mod clauses;
 mod dump;
 mod entries;
 mod inst;
+mod mask;
 mod shape;
 
 pub(crate) use dump::validate_dump;
@@ -50,6 +51,7 @@ fn validate_with<'a>(
         validator.operations_agree()?;
     }
     validator.entries()?;
+    validator.mask()?;
     validator.reachability()?;
     validator.writes(written)
 }

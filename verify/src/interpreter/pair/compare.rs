@@ -8,7 +8,7 @@ use crate::Bits;
 use crate::interpreter::differs;
 use crate::interpreter::value::Value;
 use crate::interpreter::world::{World, key_of, mix};
-use crate::pair::{Difference, Instruction, Kind, Mismatch, Operation, Pair, Point, Side};
+use crate::pair::{Difference, Instruction, Kind, Lane, Mismatch, Operation, Pair, Point, Side};
 use rustc_hash::FxHashMap;
 
 /// An event or a branch of the program after.
@@ -72,6 +72,9 @@ pub(super) fn compare(
     let assertion = run.run_after(branches[1], onward);
     let outcome = run.run_before(branches[0]);
     *spent += run.before.trace.len() + run.after.trace.len() + pair.variables().len() / 16;
+    if run.before.has_open_mask {
+        return assertion;
+    }
     if outcome? {
         run.check_roots()?;
     }
@@ -411,7 +414,16 @@ impl Comparison<'_> {
             .observed
             .iter()
             .filter(|it| it.moment < moment && after.kind(it.point).is_terminator());
+        let lane = self.world.lane.map(|lane| {
+            let earlier = self.after.masks.iter().take_while(|it| it.0 <= moment);
+            let mut masks: Vec<(u32, Bits)> = earlier
+                .map(|(at, mask)| (after.origin(self.after.trace[*at]), mask.clone()))
+                .collect();
+            masks.dedup_by(|later, earlier| later.1 == earlier.1);
+            Lane { index: lane.index, masks }
+        });
         Box::new(Difference {
+            lane,
             mismatch,
             before: before.map(|point| self.pair.program(Side::Before).origin(point)),
             after: after.origin(self.after.trace[moment]),

@@ -20,6 +20,10 @@ pub(super) struct Machine<'a> {
     pub(super) choices: Choices,
     /// The instructions that have been fetched, in order.
     pub(super) trace: Vec<Point>,
+    /// The mask of each blend so far, with its position in the trace.
+    pub(super) masks: Vec<(usize, Bits)>,
+    /// Whether a mask has been undefined for the lane, so that the run had a freedom that it did not use.
+    pub(super) has_open_mask: bool,
     /// Each epoch and value that has been called a reference, or that a collection gave.
     pub(super) references: FxHashSet<(Bits, Bits)>,
     /// Whether some reference has bits that are still to be chosen, so that any value might be it.
@@ -29,7 +33,7 @@ pub(super) struct Machine<'a> {
 impl<'a> Machine<'a> {
     pub(super) fn new(pair: &'a Pair, side: Side, world: &'a World) -> Self {
         let (variables, has_open_reference) = (vec![None; pair.variables().len()], false);
-        let (immovable, choices, trace, references) = Default::default();
+        let (immovable, choices, trace, masks, has_open_mask, references) = Default::default();
         let mut this = Self {
             pair,
             side,
@@ -38,6 +42,8 @@ impl<'a> Machine<'a> {
             immovable,
             choices,
             trace,
+            masks,
+            has_open_mask,
             references,
             has_open_reference,
         };
@@ -94,6 +100,10 @@ impl<'a> Machine<'a> {
         }
     }
 
+    fn has_lane(&self, mask: &Bits) -> bool {
+        self.world.lane.is_some_and(|lane| mask.bit(lane.index))
+    }
+
     pub(super) fn stays(&self, bits: &Bits) -> bool {
         bits.is_zero() || self.immovable.contains(bits)
     }
@@ -103,6 +113,11 @@ impl<'a> Machine<'a> {
         let results = match (inst.kind, inputs) {
             (Kind::Copy, _) => return self.write(inst.results, inputs),
             (Kind::Apply(operation), _) => self.results(operation, inst.results, inputs),
+            (Kind::Blend, [mask, active, inactive]) => {
+                self.has_open_mask |= self.has_lane(&mask.open);
+                self.masks.push((self.trace.len() - 1, mask.bits.clone()));
+                vec![if self.has_lane(&mask.bits) { active } else { inactive }.clone()]
+            }
             (Kind::Relocate, [epoch, from]) => {
                 let key = key_of((self.world.seed, &epoch.bits, &from.bits));
                 let moved = Bits::from_words(from.width(), |word| mix(key ^ word as u64));
@@ -193,7 +208,7 @@ impl<'a> Machine<'a> {
                 Some((std::mem::replace(next, next.wrapping_add(piece.len)), piece))
             })
         };
-        for &point in self.trace[..moment].iter().rev() {
+        for (moment, &point) in self.trace[..moment].iter().enumerate().rev() {
             let Some((start, piece)) =
                 positioned(place).find(|(start, piece)| bit < start + piece.len)
             else {
@@ -210,11 +225,14 @@ impl<'a> Machine<'a> {
                     .then(|| (index, start.wrapping_add(wanted - written.lo)))
             });
             let Some((index, position)) = writer else { continue };
-            origins.push(program.origin(point));
-            if inst.kind != Kind::Copy {
-                break;
-            }
-            (place, bit) = (inst.inputs[index], position);
+            let blended = self.masks.binary_search_by_key(&moment, |it| it.0).ok();
+            let is_active = blended.map(|it| self.has_lane(&self.masks[it].1));
+            origins.extend((is_active != Some(false)).then(|| program.origin(point)));
+            (place, bit) = match is_active {
+                Some(is_active) => (inst.inputs[if is_active { 1 } else { 2 }], position),
+                None if inst.kind == Kind::Copy => (inst.inputs[index], position),
+                None => break,
+            };
         }
         origins.dedup();
         origins.reverse();

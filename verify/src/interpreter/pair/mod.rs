@@ -3,11 +3,13 @@
 //! The program after runs first, along a chosen path. The program before then has to repeat its
 //! events, and goes the same way at each branch that it shares. Nothing here knows how the search
 //! aligned the two, so a difference is one of behaviour.
+//!
+//! Where there are masks, a run follows one lane, and each run another.
 
 mod compare;
 mod machine;
 
-use super::world::{Style, World, mix};
+use super::world::{Followed, Style, World, mix};
 use crate::pair::{Difference, Pair, Side};
 
 /// The instructions that one hunt may run, on top of a few runs of both programs.
@@ -38,6 +40,7 @@ impl<'a> PairSearch<'a> {
             if round.is_multiple_of(2) { Style::Uniform } else { Style::Extreme },
         );
         world.constant_operations = round % 4 == 2;
+        world.lane = self.pair.lanes.map(|count| Followed::draw(self.random, count));
         compare::compare(self.pair, &world, branches, onward, &mut self.spent)
     }
 
@@ -49,7 +52,8 @@ impl<'a> PairSearch<'a> {
     /// Runs each path once, which is enough for a value that is simply lost.
     pub(crate) fn replay(&mut self, paths: &[[&[usize]; 2]]) -> Result<(), Box<Difference>> {
         let limit = self.limit();
-        paths.iter().try_for_each(|&path| {
+        let lanes = if self.pair.lanes.is_some() { Followed::REPLAYS } else { 1 };
+        paths.iter().cycle().take(lanes * paths.len()).try_for_each(|&path| {
             if self.spent < limit { self.attempt(0, path, 4) } else { Ok(()) }
         })
     }

@@ -1,6 +1,7 @@
 //! The kernel against the interpreter, on random pairs: with the search's own certificates, and with
 //! an adversary's. `KERNEL_PAIRS` sets how many pairs each test takes.
 
+mod lanes;
 mod normal_forms;
 mod programs;
 mod refusals;

@@ -1,0 +1,117 @@
+//! Sets of lanes against truth tables, and certificates about lanes that must be refused.
+
+use crate::Known;
+use crate::interpreter::mix;
+use crate::kernel::{Argument, Goal, Head, LaneSets, Lanes, Refusal, Rewriter, TermId, Value};
+use crate::pair::{Builder, Outcome, Pair, Place, Side};
+use crate::search::{Method, Search};
+
+#[test]
+fn two_sets_are_one_exactly_if_their_truth_tables_are() {
+    const COLUMNS: [u32; 5] = [0xaaaa_aaaa, 0xcccc_cccc, 0xf0f0_f0f0, 0xff00_ff00, 0xffff_0000];
+    let mut sets = LaneSets::default();
+    let mut known = vec![(Lanes::NONE, 0), (Lanes::ALL, u32::MAX)];
+    for (term, table) in (1..).map(TermId::new).zip(COLUMNS) {
+        known.push((sets.atom((term, Value::new(term, 0, 8))), table));
+    }
+    for round in 0..1500 {
+        let [a, b, c] = [0, 1, 2].map(|it| known[mix(3 * round + it) as usize % known.len()]);
+        let new = (sets.choose([a.0, b.0, c.0]), a.1 & b.1 | !a.1 & c.1);
+        assert!(known.iter().all(|old| (old.0 == new.0) == (old.1 == new.1)));
+        known.extend((!known.contains(&new)).then_some(new));
+    }
+    assert!(known.len() > 500 && !sets.is_spent);
+}
+
+/// Both programs from one description, with a mask, two more arguments and a variable.
+fn pair(program: impl Fn(&mut Builder, bool, [Place; 4])) -> Pair {
+    let mut pair = Builder::new();
+    let places = [pair.argument(8), pair.argument(8), pair.argument(8), pair.variable(8)];
+    for side in [Side::Before, Side::After] {
+        pair.switch_to(side);
+        program(&mut pair, side == Side::After, places);
+    }
+    pair.finish().unwrap()
+}
+
+/// Returns the lanes of `mask` in `value`.
+fn finish(pair: &mut Builder, mask: Place, value: Place) {
+    let (zero, ret) = (pair.constant(&crate::Bits::zero(8)), pair.effect("ret"));
+    pair.blend(value, mask, value, zero);
+    pair.branch(ret, &[value], &[]);
+}
+
+/// A loop that narrows the mask. The program after destroys `x` in the lanes that were never on.
+fn divergent_loop() -> Pair {
+    pair(|pair, is_after, [mask, x, saved, condition]| {
+        let ([again, done], load) = ([pair.label(), pair.label()], pair.effect("load"));
+        pair.copy(&[saved], &[mask]);
+        pair.start(again);
+        pair.event(load, &[condition], &[]);
+        pair.blend(x, mask, condition, x);
+        is_after.then(|| pair.blend(x, saved, x, condition));
+        pair.event(pair.known(Known::And), &[mask], &[mask, condition]);
+        pair.branch(load, &[], &[again, done]);
+        pair.start(done);
+        finish(pair, saved, x);
+    })
+}
+
+fn refusal(damage: impl Fn(&mut Rewriter, &mut Argument)) -> Option<Refusal> {
+    let pair = divergent_loop();
+    let mut search = Search::new(&pair).ok().unwrap();
+    search.advance(Method::Lanes { interpreted: false }, None);
+    let certificate = &mut search.certificate;
+    let rewriter = &mut Rewriter::new(&mut search.execution, &certificate.choices, false).unwrap();
+    damage(rewriter, &mut certificate.arguments[0]);
+    search.finish(None).err()
+}
+
+#[test]
+fn each_claim_about_lanes_is_checked() {
+    assert_eq!(refusal(|_, it| assert!(!it.masks.is_empty() && !it.facts.is_empty())), None);
+    let is_refused = |cause, damage: &dyn Fn(&mut Rewriter, &mut Argument)| {
+        assert!(refusal(damage).is_some_and(|it| it.contains(cause)), "{:?}", refusal(damage));
+    };
+    is_refused("outside its guard", &|_, it| _ = it.guards.insert(it.facts[0], Lanes::NONE));
+    is_refused("no rule", &|_, it| it.guards.clear());
+    is_refused("a mask differs", &|_, it| {
+        (it.facts, it.guards) = Default::default();
+        it.masks.values_mut().for_each(|set| *set = Lanes::ALL)
+    });
+    is_refused("not known at its join", &|rewriter, it| {
+        let terms = rewriter.terms();
+        let mut all = (0..terms.count()).map(|it| terms.whole(TermId::new(it)));
+        let later = all.find(|&it| matches!(terms.head(it), Head::Outcome(_))).unwrap();
+        it.guards.insert(it.facts[0], rewriter.atom(later));
+    });
+    is_refused("masks differ", &|_, it| {
+        it.equal_masks.extend(it.guards.keys().filter(|it| matches!(it, Goal::Refines(..))))
+    });
+    is_refused("too intricate", &|rewriter, _| rewriter.execution.lanes.is_spent = true);
+}
+
+#[test]
+fn only_a_lanewise_operation_may_have_other_inputs_in_the_lanes_that_are_off() {
+    for is_lanewise in [false, true] {
+        let pair = pair(|pair, is_after, [mask, x, y, result]| {
+            let f = pair.pure("f");
+            let f = if is_lanewise { pair.lanewise(f) } else { f };
+            is_after.then(|| pair.blend(x, mask, x, y));
+            pair.apply(f, &[result], &[x]);
+            finish(pair, mask, result);
+        });
+        assert_eq!(matches!(pair.check(), Outcome::Proved(_)), is_lanewise);
+    }
+}
+
+/// One choice of the mask cannot make a blend give each of its arms.
+#[test]
+fn nothing_is_proved_through_an_undefined_mask() {
+    let pair = pair(|pair, is_after, [mask, x, y, undefined]| {
+        let (blended, ret) = (pair.variable(8), pair.effect("ret"));
+        pair.blend(blended, if is_after { mask } else { undefined }, x, y);
+        pair.branch(ret, &if is_after { [x, blended] } else { [blended; 2] }, &[]);
+    });
+    assert!(matches!(pair.check(), Outcome::Unknown { .. }));
+}
