@@ -81,16 +81,21 @@ impl Function {
                     let twins = &Twins::new(self, snapshots);
                     Task::new(self, step, snapshots, twins, liberties).judge(standing, None, wanted)
                 };
-                let mut result = judge_from(after - 1, liberties);
                 // The spiller stores nothing for an undefined value, so the slot seems to keep an older
-                // one, which colouring knows that it may lose. That shows in the allocator's input.
-                if !matches!(result.0, Finding::Proved(_)) && liberties == Liberties::SPILLS {
-                    let whole = self
-                        .latest_round(after)
-                        .map(|(before, more)| judge_from(before, liberties | more));
-                    result =
-                        whole.filter(|it| matches!(it.0, Finding::Proved(_))).unwrap_or(result);
-                }
+                // one, which a later pass knows that it may lose. That shows in the allocator's input.
+                let from_round = || {
+                    let round = self.latest_round(after).filter(|_| liberties == Liberties::SPILLS);
+                    let whole = round.map(|(before, more)| judge_from(before, liberties | more));
+                    whole.filter(|it| matches!(it.0, Finding::Proved(_)))
+                };
+                // On a GPU that is the usual case, and a proof that fails is dear.
+                let result = match self.machine.lanes {
+                    Some(_) => from_round().unwrap_or_else(|| judge_from(after - 1, liberties)),
+                    None => match judge_from(after - 1, liberties) {
+                        proved @ (Finding::Proved(_), _) => proved,
+                        other => from_round().unwrap_or(other),
+                    },
+                };
                 Evidence { text: judged.text, contradiction: judged.contradiction } = result.1;
                 result.0
             }
@@ -119,7 +124,14 @@ impl Function {
             .iter()
             .rev()
             .filter_map(|it| Some((it.after? - 1, passes::of_step(&it.passes).1)));
-        earlier.filter(|it| it.0 + 1 < snapshot).find(|it| it.1.contains(Liberties::ASSIGNS))
+        let assigns = |it: &(usize, Liberties)| it.1.contains(Liberties::ASSIGNS);
+        let mut earlier = earlier.filter(|it| it.0 + 1 < snapshot);
+        let (rewriter, liberties) = earlier.find(assigns)?;
+        // Other passes may stand between an allocator and its rewriter.
+        let allocator = earlier
+            .take_while(|it| !assigns(it))
+            .find(|it| it.1 == Liberties::SPILLS | Liberties::FOLDS);
+        Some((allocator.map_or(rewriter, |it| it.0), liberties))
     }
 }
 
@@ -285,6 +297,10 @@ impl<'a> Task<'a> {
     /// The first attempt that gives a proof, or else the one that best shows what is wrong.
     fn attempts(self) -> Result<Attempt<'a>, Unsupported> {
         let pinnings: &[Pinning] = match self.liberties {
+            // A mask that both sides compute for themselves is seldom seen to be the same.
+            it if it.contains(Liberties::RESHAPES) && self.function.machine.lanes.is_some() => {
+                &[Pinning::All, Pinning::None]
+            }
             it if it.contains(Liberties::RESHAPES) => &[Pinning::None, Pinning::All],
             it if it.contains(Liberties::COMMUTES) => {
                 &[Pinning::Kept, Pinning::KeptInOrder, Pinning::None]

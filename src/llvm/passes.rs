@@ -25,6 +25,8 @@ bitflags::bitflags! {
         const SAVES_RECORDS = 1 << 8;
         /// It simplifies an instruction whose input it finds to be zero.
         const SIMPLIFIES = 1 << 9;
+        /// It takes a comparison of what was selected by a mask for that mask.
+        const COMBINES_MASKS = 1 << 15;
     }
 }
 
@@ -55,7 +57,7 @@ pub(super) fn of_step(passes: &[Pass]) -> (Standing, Liberties) {
         "machine-cp" => L::SIMPLIFIES,
         "twoaddressinstruction" => L::UNTIES | L::COMMUTES | L::FOLDS,
         "register-coalescer" | "simple-register-coalescing" => L::COMMUTES | L::FOLDS,
-        "stack-slot-coloring" => L::SPILLS,
+        "stack-slot-coloring" | "si-lower-sgpr-spills" => L::SPILLS,
         "fixup-statepoint-caller-saved" => L::SPILLS | L::SAVES_RECORDS,
         "machine-scheduler" | "postmisched" | "post-RA-sched" => L::SCHEDULES,
         "branch-folder" | "tailduplication" | "block-placement" | "shrink-wrap" => L::RESHAPES,
@@ -63,6 +65,11 @@ pub(super) fn of_step(passes: &[Pass]) -> (Standing, Liberties) {
         "riscv-dead-defs" | "aarch64-post-coalescer-pass" | "aarch64-a57-fp-load-balancing" => {
             L::empty()
         }
+        "si-lower-control-flow"
+        | "si-pre-allocate-wwm-regs"
+        | "si-lower-wwm-copies"
+        | "si-fix-vgpr-copies" => L::empty(),
+        "si-optimize-exec-masking-pre-ra" => return (Standing::Foreign, L::COMBINES_MASKS),
         "prologepilog" => return (Standing::Framing, L::empty()),
         "postrapseudos"
         | "x86-pseudo"

@@ -6,6 +6,9 @@ use crate::bridge::{Fault, sources_of_value};
 use regproof_verify::Judge;
 use regproof_verify::pair::{Difference, Mismatch, Side};
 
+/// How many of the masks of a run are shown: the latest.
+const MOST_MASKS: usize = 8;
+
 impl Task<'_> {
     pub(super) fn pass_names(&self) -> String {
         self.step.passes.iter().map(|it| &*it.name).collect::<Vec<_>>().join(" and ")
@@ -125,6 +128,18 @@ impl Task<'_> {
             (path.len() > 1)
                 .then(|| format!("  The run branches in {}.", path[..path.len() - 1].join(", "))),
         );
+        if let Some(lane) = &difference.lane {
+            let index = lane.index;
+            fault.message += &format!(", in lane {index}");
+            fault.story.push(
+                "  The last execution masks, each with the first instruction under it:".into(),
+            );
+            for (origin, mask) in &lane.masks[lane.masks.len().saturating_sub(MOST_MASKS)..] {
+                let state = if mask.bit(index) { "on" } else { "off" };
+                let place = self.quote(Side::After, Origin(*origin));
+                fault.story.push(format!("    {mask}, lane {index} {state}: {place}"));
+            }
+        }
         fault
     }
 

@@ -30,7 +30,10 @@ public:
     const Triple &TT = TM.getTargetTriple();
     if (TT.isX86())
       IntelSyntax.reset(TM.getTarget().createMCInstPrinter(TT, 1, *TM.getMCAsmInfo(), TII, TRI));
-    Out.add(Tag::Machine, (Words() << TT.isLittleEndian()).text(Triple::getArchTypeName(TT.getArch())));
+    uint32_t Lanes = Absent;
+    if (TT.getArch() == Triple::amdgcn)
+      Lanes = Subtarget.checkFeatures("+wavefrontsize32") && !Subtarget.checkFeatures("+wavefrontsize64") ? 32 : 64;
+    Out.add(Tag::Machine, (Words() << TT.isLittleEndian() << Lanes).text(Triple::getArchTypeName(TT.getArch())));
     for (unsigned Index = 1; Index < TRI.getNumSubRegIndices(); ++Index)
       Out.add(Tag::Index, (Words() << Index << known(TRI.getSubRegIdxOffset(Index)) << known(TRI.getSubRegIdxSize(Index)))
                               .text(TRI.getSubRegIndexName(Index)));

@@ -26,6 +26,8 @@ pub(in crate::llvm) struct Machine {
     pub(in crate::llvm) name: Arc<str>,
     pub(in crate::llvm) architecture: Architecture,
     pub(in crate::llvm) big_endian: bool,
+    /// How many lanes a wave has, on a GPU.
+    pub(in crate::llvm) lanes: Option<u32>,
     pub(super) indices: Arc<FxHashMap<SubIndex, Index>>,
     pub(super) registers: Arc<Vec<Option<Arc<Register>>>>,
     pub(super) classes: Arc<Vec<RegisterClass>>,

@@ -125,7 +125,7 @@ impl Reader {
     }
 
     fn machine(&mut self, words: &mut Words) -> Option<()> {
-        let big_endian = !words.flag()?;
+        let (big_endian, lanes, has_flat_scratch) = (!words.flag()?, words.optional()?, words.flag()?);
         let name: Arc<str> = words.text()?.into();
         let architecture = match &*name {
             "i386" | "x86_64" => Architecture::X86,
@@ -135,7 +135,7 @@ impl Reader {
             name if name.starts_with("riscv") => Architecture::RiscV,
             _ => Architecture::Other,
         };
-        self.machine = Machine { name, architecture, big_endian, ..Machine::default() };
+        self.machine = Machine { name, architecture, big_endian, lanes, has_flat_scratch, ..Machine::default() };
         self.opcodes.clear();
         self.opcode(ABSENT, "IMPLICIT_DEF", None, 0, 0);
         Some(())

@@ -19,7 +19,7 @@ impl<'a> Lowering<'a> {
         let branch = self.block.branch.as_ref()?;
         let ways = [branch.taken, branch.otherwise.or(next)?];
         let is_analysed = |(block, _): (&Block, _)| block.branch.is_some();
-        let first = self.branches().next()?;
+        let first = self.branches().next().filter(|it| !self.branches_on_mask(it))?;
         let is_shared = self.task.twins.of(self.side, first).is_none_or(is_analysed);
         (is_shared && ways.iter().all(|to| self.block.successors.contains(to)))
             .then_some((branch, ways))

@@ -59,6 +59,7 @@ impl<'a> Lowering<'a> {
             self.pair.start(graph.label(block.number));
             graph.taken.clear();
             self.landing();
+            self.rejoin();
             self.body(graph, resumptions, blocks.get(index + 1).map(|next| next.number));
             for edge in std::mem::take(&mut graph.edges) {
                 self.edge_code(graph, edge);
@@ -89,8 +90,12 @@ impl<'a> Lowering<'a> {
         graph.taken.extend(pads.iter().filter(|_| throws_at_end));
         throws_at_end &= !self.may(Liberties::RESHAPES);
         let branch = self.analysed_branch(next);
+        let mut successors = self.has_blends().then(|| block.successors.iter());
         for (position, inst) in function.insts_of(block).enumerate() {
             self.position = position;
+            if let Some(successors) = successors.take_if(|_| inst.is(Traits::TERMINATOR)) {
+                self.part(successors.map(|&it| graph.block(it)));
+            }
             if inst.is(Traits::TERMINATOR) && std::mem::take(&mut throws_at_end) {
                 self.unwind(graph, &pads);
             }
@@ -112,6 +117,7 @@ impl<'a> Lowering<'a> {
                 self.unwind(graph, &pads);
             }
         }
+        self.part(successors.into_iter().flatten().map(|&it| graph.block(it)));
         if throws_at_end {
             self.unwind(graph, &pads);
         }
@@ -153,7 +159,7 @@ impl<'a> Lowering<'a> {
             self.instruction(inst, None);
             return false;
         }
-        if self.conditional_tail_call(inst).is_some() {
+        if self.conditional_tail_call(inst).or_else(|| self.branch_on_mask(graph, inst)).is_some() {
             return false;
         }
         let ends = inst.is(Traits::BARRIER)
@@ -236,6 +242,11 @@ impl<'a> Lowering<'a> {
         targets
     }
 
+    pub(super) fn taken_edge(&mut self, graph: &mut Graph<'a>, to: BlockNumber) -> Label {
+        graph.taken.push(to);
+        self.edge(graph, to, Vec::new())
+    }
+
     /// Where the edge from the current block to `to` starts.
     pub(super) fn edge(
         &mut self,
@@ -272,6 +283,9 @@ impl<'a> Lowering<'a> {
         for phi in
             self.function.insts_of(graph.block(to)).take_while(|it| it.opcode.row == Row::Phi)
         {
+            if self.is_vector_phi(phi) {
+                continue;
+            }
             let source = (1..phi.operands.len()).step_by(2).find(|&at| phi.literal(at + 1) == from);
             let Some((result, source)) = phi.access(0).zip(source.and_then(|at| phi.access(at)))
             else {

@@ -5,7 +5,7 @@ use super::places::{Spans, cut, width};
 use super::{Lowering, Ordering, SIDES};
 use crate::llvm::facts::{Access, Architecture, Flags, Inst, Literal, Operand, Storage, Traits};
 use crate::llvm::passes::Liberties;
-use crate::llvm::targets::{self, Fill, View, systemz, x86};
+use crate::llvm::targets::{self, Fill, View, amdgpu, systemz, x86};
 use regproof_verify::pair::Place;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
@@ -105,6 +105,9 @@ impl<'a> Lowering<'a> {
         let mut view = View::of(inst);
         if self.machine.architecture == Architecture::SystemZ {
             systemz::normalise(&mut view);
+        }
+        if self.machine.architecture == Architecture::AmdGpu {
+            amdgpu::normalise(self.machine, &mut view);
         }
         if let (targets::Row::RelativeLoad, Some(Literal::Symbol(entry))) =
             (view.row, inst.literal(1))

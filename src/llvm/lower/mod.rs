@@ -19,6 +19,7 @@ mod places;
 mod riscv;
 mod stack_maps;
 mod untied;
+mod wave;
 mod x86;
 
 pub(super) use stack_maps::Entries;
@@ -105,6 +106,7 @@ struct Lowering<'a> {
     /// What the registers that the current bundle reads held at its start.
     bundled: SmallVec<[(Storage, Spans); 4]>,
     saved_by: longjmp::Saved,
+    wave: wave::Wave,
     /// For each origin in the program before, what orders it as an event.
     orderings: Vec<Ordering>,
     novel: Option<&'a Inst>,
@@ -161,6 +163,7 @@ impl<'a> Task<'a> {
             loaded: Spans::new(),
             bundled: SmallVec::new(),
             saved_by: longjmp::Saved::default(),
+            wave: wave::Wave::default(),
             orderings: vec![Ordering::Pure; function.origins.max(1)],
             novel: None,
             watched: Vec::new(),
@@ -169,6 +172,7 @@ impl<'a> Task<'a> {
         };
         lowering.observed = lowering.places.observed(&mut lowering.pair);
         lowering.survey_folds();
+        lowering.survey_wave();
         for (side, snapshot) in SIDES.into_iter().zip(self.snapshots) {
             lowering.pair.switch_to(side);
             (lowering.side, lowering.snapshot) = (side, snapshot);
@@ -222,6 +226,10 @@ impl<'a> Lowering<'a> {
             let [expected, found] = [0, 1].map(|value| self.number(value, 1)[0].of);
             self.pair.assert(expected, found);
         }
+        self.under_mask(inst, |this| this.in_every_lane(inst, way));
+    }
+
+    fn in_every_lane(&mut self, inst: &'a Inst, way: Option<Place>) {
         let has_frame_index = inst.is(Traits::HAS_FRAME_INDEX);
         if has_frame_index && self.spill(inst).is_some() {
             return;

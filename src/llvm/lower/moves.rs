@@ -4,7 +4,7 @@ use super::Lowering;
 use super::operands::Writes;
 use super::places::{self, Spans, cut, whole, width};
 use crate::llvm::facts::{Access, Flags, Inst, Operand, Storage, SubIndex};
-use crate::llvm::targets::{self, Fill, Row, Transfer, View};
+use crate::llvm::targets::{self, Fill, Row, Transfer, View, amdgpu};
 use regproof_verify::pair::{Place, Side};
 use smallvec::SmallVec;
 
@@ -58,11 +58,9 @@ impl<'a> Lowering<'a> {
                 };
                 self.composed(result, rest, view.operands[2..].first_chunk())?
             }
+            Row::Wave(amdgpu::Row::PackedMove) => self.packed_move(view.inst)?,
             Row::Constant(value) => self.number(value, self.operand_width(result)),
             Row::Move(bits, fill) => self.transferred(view, Transfer { from: 1, bits, fill })?,
-            Row::SaveExec if self.side == Side::After && self.twin(view.inst).is_none() => {
-                return self.enable_all_threads(view);
-            }
             _ => {
                 let transfer = targets::transfer(self.machine, view)?;
                 let is_alike =
@@ -215,21 +213,6 @@ impl<'a> Lowering<'a> {
                 self.undefine(&spans);
             }
         }
-        Some(())
-    }
-
-    /// AMDGPU turns on all threads around a copy or a spill, and then restores the mask by a move.
-    fn enable_all_threads(&mut self, view: &View) -> Option<()> {
-        let is_mask = |it: &&Access| {
-            it.physical().is_some_and(|reg| self.machine[reg].name.starts_with("exec"))
-        };
-        let mask = view
-            .accesses()
-            .map(|it| it.1)
-            .find(is_mask)
-            .filter(|_| view.immediate(1) == Some(-1))?;
-        let saved = self.spans(mask.storage);
-        self.move_to(view, &[(*view.access(0)?, saved)]);
         Some(())
     }
 }

@@ -176,7 +176,8 @@ impl<'a> Lowering<'a> {
             self.side == Side::After && access.tied.is_none() && view.is(Traits::CLOBBERS_EARLY);
         let spans =
             if may_be_lost { self.without_early_results(view, access, spans) } else { spans };
-        self.fitted(spans, wanted)
+        let spans = self.fitted(spans, wanted);
+        self.active_lanes(view, access, spans)
     }
 
     /// An early clobber destroys the input that a pass has put in its register.

@@ -176,7 +176,9 @@ impl<'a> Lowering<'a> {
         results.extend(way);
         // A scheduler's loads are events, and keep their order with each store that they may overlap.
         let is_scheduled = self.may(Liberties::SCHEDULES);
-        let is_effect = ordering > Ordering::Load || ordering == Ordering::Load && is_scheduled;
+        let is_effect = ordering > Ordering::Load
+            || ordering == Ordering::Load && is_scheduled
+            || self.crosses_lanes(&view) && self.shares_masks(inst);
         if !is_scheduled {
             inputs.extend((ordering == Ordering::Load).then_some(self.token));
             results.extend(
@@ -184,7 +186,7 @@ impl<'a> Lowering<'a> {
                     .then_some(self.token),
             );
         }
-        if view.is(Traits::CALL | Traits::RETURN) {
+        if view.is(Traits::CALL | Traits::RETURN) && !amdgpu::ends_wave(inst) {
             inputs.extend_from_slice(&self.observed);
         }
         let restores = view.is(Traits::RETURN) && self.has_frame_throughout();
@@ -211,6 +213,7 @@ impl<'a> Lowering<'a> {
             }
         }
         let operation = self.commuting_operation(key, name, is_effect, &symmetric);
+        let operation = self.by_lane(operation);
         match is_effect || is_pinned {
             true => self.pair.event(operation, &results, &inputs),
             false if results.is_empty() => {}
@@ -346,7 +349,8 @@ impl<'a> Lowering<'a> {
                 {
                     self.add_result(view, access, &mut call);
                 }
-            } else if !amdgpu::is_thread_mask(self.machine, view.inst, access)
+            } else if (!amdgpu::is_thread_mask(self.machine, view.inst, access)
+                || self.crosses_lanes(view))
                 && (access.is(Flags::DESCRIBED) || !access.is(Flags::UNDEF) || !are_fixed)
             {
                 self.add_input(view, access, self.operand_width(access), &mut call);

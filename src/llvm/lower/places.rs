@@ -252,6 +252,10 @@ impl<'a> Places<'a> {
         &self.registers[&reg]
     }
 
+    pub(super) fn named(&self) -> impl Iterator<Item = Reg> {
+        self.registers.keys().copied()
+    }
+
     pub(super) fn observed(&mut self, pair: &mut Builder) -> Vec<Place> {
         let all: Vec<Spans> =
             self.observed.iter().map(|reg| self.registers[reg].spans.clone()).collect();

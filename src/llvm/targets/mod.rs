@@ -44,8 +44,7 @@ pub(super) enum Row {
     /// ARM's load of an address relative to a label. Each repetition has its own pool entry and label.
     RelativeLoad,
     X86(x86::Row),
-    /// AMDGPU's `S_OR_SAVEEXEC`.
-    SaveExec,
+    Wave(amdgpu::Row),
 }
 
 /// What a move leaves in the bits of its result above those that it moves.
@@ -102,6 +101,7 @@ pub(super) fn describe(architecture: Architecture, name: &str, has_address: bool
         Architecture::RiscV => (name.into(), name.trim_end_matches("_TIED").into()),
         Architecture::X86 => (x86::stem(name), name.trim_end_matches("cc").into()),
         Architecture::SystemZ => systemz::names(name),
+        Architecture::AmdGpu if name == "S_SETPC_B64_return" => ("SI_RETURN".into(), name.into()),
         _ => (name.into(), name.into()),
     };
     Description { row, operation, unfolded }
