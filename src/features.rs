@@ -167,6 +167,8 @@ features! {
     MemoryRegions "memory-regions",
     /// Inputs that may be a folded load.
     FoldedLoads "folded-loads",
+    /// Kernels with an execution mask, whose lanes diverge in branches and loops.
+    Divergence "divergence",
 }
 
 impl Feature {

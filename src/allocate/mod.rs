@@ -13,6 +13,7 @@ mod coloring;
 mod emit;
 mod frame;
 mod greedy;
+mod lanes;
 mod linear_scan;
 mod lower;
 mod machine;
@@ -28,6 +29,8 @@ mod trial;
 mod values;
 
 pub use values::{Fill, Narrowing, Values};
+
+pub(crate) use lanes::run_on_whole_wave;
 
 use assignment::{Assignment, Backing, Recipe};
 use problem::Problem;
@@ -165,6 +168,10 @@ impl<C: Core> Allocator for Pipeline<C> {
         let original =
             function.insts().any(|(_, inst)| is_allocated(inst)).then(|| function.stripped());
         let function = original.as_ref().unwrap_or(function);
+        if let Some(unmasked) = lanes::Unmasked::new(target, function)? {
+            let listing = self.allocate(target, &unmasked.function, stats)?;
+            return Ok(unmasked.restore(target, function, listing));
+        }
         let mut listing = match simplify::is_plain(function) {
             true => self.allocate_plain(target, function, stats)?,
             // A commuted input or a folded load's address may leave an instruction short of registers.

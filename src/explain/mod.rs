@@ -111,6 +111,30 @@ pub(crate) fn path_of(function: &Function, witness: &Witness) -> String {
     labels.join(" -> ")
 }
 
+/// Under a mask: a row for each mask of the run, with the line from which it holds and whether the
+/// witness's lane is on. Of many, the latest.
+pub(crate) fn masks_of(
+    function: &Function,
+    witness: &Witness,
+    shown: impl Fn(u32) -> u32,
+) -> Vec<String> {
+    const MOST_MASKS: usize = 16;
+    let Some(lane) = &witness.lane else { return Vec::new() };
+    let firsts = lane.masks.chunk_by(|a, b| a.1 == b.1).map(|alike| &alike[0]);
+    let rows = firsts.map(|(site, mask)| {
+        let (state, digits) =
+            (if mask.bit(lane.index) { "on " } else { "off" }, mask.width().div_ceil(4));
+        let (line, bits) = (shown(function[*site].pos.line), mask.to_string());
+        let bits = bits.trim_start_matches("0x");
+        format!("0x{bits:0>0$}  lane {1} {state}  from line {line}", digits as usize, lane.index)
+    });
+    let mut rows: Vec<String> = rows.collect();
+    if let Some(more @ 2..) = rows.len().checked_sub(MOST_MASKS) {
+        rows.splice(..more, [format!("({more} earlier)")]);
+    }
+    rows
+}
+
 /// The listing that a symptom carries, read back and judged again so that it has lines.
 pub(crate) struct Relisted<'a> {
     /// Its lines count from its `fn`.

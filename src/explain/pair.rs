@@ -72,7 +72,7 @@ impl<'a> PairStory<'a> {
             let title = format!("{}, {}", ["before", "after"][side], printable(files[side]));
             excerpts[side].snippet(self.notes[side].len() > 1).path(title)
         });
-        render(snippets, self.after, self.failure, colour)
+        render(snippets, self.sources[1], self.after, self.failure, colour)
     }
 }
 

@@ -1,6 +1,6 @@
 //! An explanation as text: the lines that matter with remarks under them, the path, and the values.
 
-use super::{Difference, Explanation, Note, Role, Source, path_of};
+use super::{Difference, Explanation, Note, Role, Source, masks_of, path_of};
 use crate::report::{Colour, printable};
 use annotate_snippets::{Annotation, AnnotationKind, Group, Level, Renderer, Snippet};
 use anstyle::AnsiColor;
@@ -19,7 +19,7 @@ impl Explanation<'_> {
     pub(crate) fn text(&self, colour: Colour) -> String {
         let excerpt = Excerpt::new(self.source, &self.notes);
         let snippet = excerpt.snippet(self.trace.is_some() && self.notes.len() > 1);
-        render([snippet], self.listing, self.failure, colour)
+        render([snippet], self.source, self.listing, self.failure, colour)
     }
 
     /// Whether the witness has a right value to set beside the wrong one.
@@ -29,12 +29,13 @@ impl Explanation<'_> {
 }
 
 pub(super) fn shows_values(failure: &Failure) -> bool {
-    matches!(failure.rule, "value" | "preserved")
+    matches!(failure.rule, "value" | "preserved" | "mask")
 }
 
 /// The snippets, and below them the path through `function` and the values.
 pub(super) fn render<'a>(
     snippets: impl IntoIterator<Item = Snippet<'a, Annotation<'a>>>,
+    source: Source,
     function: &Function,
     failure: &Failure,
     colour: Colour,
@@ -43,6 +44,10 @@ pub(super) fn render<'a>(
     let mut group = Group::with_level(Level::ERROR).elements(snippets);
     if let Some(witness) = &failure.witness {
         group = group.element(remark("path", path_of(function, witness)));
+        if witness.lane.is_some() {
+            let masks = masks_of(function, witness, |line| source.shown(line));
+            group = group.element(remark("masks", masks.join("\n")));
+        }
         if shows_values(failure) {
             group = group.element(remark("values", values(Difference(witness), colour)));
         }

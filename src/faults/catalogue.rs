@@ -1,7 +1,7 @@
 //! Every planted fault: its name, the allocator that has it, how it is made, and what it is.
 
 use super::Mistake::{self, *};
-use super::{Fault, clauses, edges, input, jit, machine, moves, operands, remat, slots};
+use super::{Fault, clauses, edges, input, jit, lanes, machine, moves, operands, remat, slots};
 
 /// The host of mistakes that need values to stay in registers.
 const LINEAR_SCAN: &str = "linear-scan";
@@ -372,6 +372,31 @@ pub(crate) static FAULTS: &[Fault] = &[
         SPILL_ALL,
         Output(clauses::sort_pairs),
         "two registers are stored by one instruction in the order of their numbers",
+    ),
+    // The execution mask.
+    fault(
+        "spill-before-mask-restored",
+        LINEAR_SCAN,
+        Output(lanes::spill_before_restore),
+        "a vector is spilled where lanes rejoin, before their mask is restored",
+    ),
+    fault(
+        "reload-under-narrower-mask",
+        SPILL_ALL,
+        Output(lanes::reload_under_mask),
+        "a vector is reloaded for the active lanes alone, though others need it",
+    ),
+    fault(
+        "whole-wave-copy-masked",
+        SPILL_ALL,
+        Output(lanes::feed_whole_wave_under_mask),
+        "the input of a whole-wave instruction is brought under the mask",
+    ),
+    fault(
+        "inactive-lanes-reused",
+        LINEAR_SCAN,
+        Both(lanes::overlook_mask, lanes::move_whole_waves),
+        "a register is taken to be free before a masked write, though inactive lanes still need it",
     ),
     // No listing at all.
     fault(

@@ -12,6 +12,7 @@ mod edges;
 mod graft;
 mod input;
 mod jit;
+mod lanes;
 mod machine;
 mod moves;
 mod operands;

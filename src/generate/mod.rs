@@ -3,10 +3,12 @@
 //! A case picks its features (`swarm`), its classes and usable registers (`palette`), a calling
 //! convention, a frame and a graph, and then fills the graph with instructions (`body`). Each
 //! choice is made among those that are still legal, so nothing is ever rejected and tried again.
+//! A GPU kernel with an execution mask has a shape of its own (`divergent`).
 
 mod body;
 mod convention;
 mod dice;
+mod divergent;
 mod footprint;
 mod frame;
 mod graph;
@@ -169,7 +171,13 @@ impl Generator {
             Some(tables) => tables,
             None => &Tables::new(machine::random_target(bytes)),
         };
-        Case::new(tables.target.clone(), body::function(bytes, tables, self.features, size))
+        let wave = divergent::Wave::of(&tables.target);
+        let wave = wave.filter(|_| swarm::may_occur(Feature::Divergence, self.features));
+        let function = match wave.filter(|_| Dice::new(bytes).chance(40)) {
+            Some(wave) => wave.function(Dice::new(bytes), &tables.target, self.features, size),
+            None => body::function(bytes, tables, self.features, size),
+        };
+        Case::new(tables.target.clone(), function)
     }
 
     /// The case of this seed, which is the same on every machine.

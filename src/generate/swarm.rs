@@ -8,7 +8,7 @@ use crate::Feature::{self, *};
 use crate::Features;
 
 /// Each feature with one that it cannot occur without. What a feature needs is settled above it.
-const NEEDS: [(Feature, Feature); 28] = [
+const NEEDS: [(Feature, Feature); 37] = [
     (Loops, Branches),
     (IrreducibleLoops, Loops),
     (EntryLoop, Loops),
@@ -37,6 +37,15 @@ const NEEDS: [(Feature, Feature); 28] = [
     (DerivedPointers, Safepoints),
     (MemoryRegions, Rematerialisable),
     (FoldedLoads, MemoryRegions),
+    (Divergence, Branches),
+    (Divergence, CriticalEdges),
+    (Divergence, NonSsa),
+    (Divergence, DeadResults),
+    (Divergence, KnownOpcodes),
+    (Divergence, Copies),
+    (Divergence, ReservedRegisters),
+    (Divergence, SeveralClasses),
+    (Divergence, CopyRules),
 ];
 
 /// A warning for each of the `declared` features that can never occur, for want of another.
@@ -46,6 +55,11 @@ pub(crate) fn idle_features(declared: Features) -> impl Iterator<Item = String> 
     unmet.map(|(it, needed)| {
         format!("`{}` never occurs, since it needs `{}` too", it.name(), needed.name())
     })
+}
+
+/// Whether `allowed` has `feature`, and all that it needs.
+pub(super) fn may_occur(feature: Feature, allowed: Features) -> bool {
+    allowed.has(feature) && NEEDS.iter().all(|&(it, needed)| it != feature || allowed.has(needed))
 }
 
 /// A subset of `allowed`. A target that is `instrumented` gets procedures more often.
@@ -70,7 +84,9 @@ pub(super) fn choose(dice: &mut Dice, allowed: Features, instrumented: bool) -> 
     // Each of the first release's features takes its byte, so that disallowing one leaves the
     // others as they were. A later one takes none from an allocator that does not know it.
     let known = Feature::ALL.iter().copied().filter(|&it| it <= TwoPlaces || allowed.has(it));
-    let drawn = known.filter(|&feature| dice.chance(percent(feature)));
+    // A divergent kernel is made in another way.
+    let drawn =
+        known.filter(|&it| it != Divergence).filter(|&feature| dice.chance(percent(feature)));
     let mut on = drawn.collect::<Features>().intersection(allowed);
     for (feature, needed) in NEEDS {
         if !on.has(needed) {

@@ -50,7 +50,12 @@ fn of_header(function: &Function) -> usize {
         + preserves.len()
         + reserved.len()
         + limits.len()
-        + count([function.frame.is_some(), function.lowered, function.pushes])
+        + count([
+            function.frame.is_some(),
+            function.lowered,
+            function.pushes,
+            function.mask.is_some(),
+        ])
         + function.stable.len()
         + function.vregs.iter().map(of_vreg).sum::<usize>()
 }
@@ -73,8 +78,8 @@ fn of_inst(inst: &Inst) -> usize {
         false => 1 + usize::from(inst.opcode.name() != PLAIN),
     };
     let stack_map = usize::from(inst.safepoint) + inst.roots.len();
-    let Clauses { commutes, same, ignores, reads, writes, derived, .. } = inst.clauses();
-    let clauses = count([commutes.is_some(), writes.is_some()])
+    let Clauses { commutes, same, ignores, reads, writes, derived, reach, .. } = inst.clauses();
+    let clauses = count([commutes.is_some(), writes.is_some(), reach.is_some()])
         + same.len()
         + ignores.len()
         + reads.len()

@@ -6,7 +6,7 @@ use crate::{Case, Listing, Refusal};
 use anyhow::{Context, Result, bail, ensure};
 use regproof_verify::{
     BitRange, BlockId, Constant, FoldedLoad, Function, Inst, Integer, Location, Opcode, Operand,
-    PReg, Place, Site, Target, parse,
+    PReg, Place, Reach, Site, Target, parse,
 };
 use serde::Deserialize;
 use std::collections::BTreeSet;
@@ -55,6 +55,15 @@ struct Edit {
     opaque: bool,
     #[serde(default)]
     reads: Vec<String>,
+    lanes: Option<Lanes>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "lowercase", expecting = "`lanes` is \"all\" or a number")]
+enum Lanes {
+    All,
+    #[serde(untagged)]
+    One(u32),
 }
 
 #[derive(Deserialize)]
@@ -214,6 +223,12 @@ impl Reader<'_> {
         let mut inst = Inst::inserted(opcode, self.bare(&edit.results)?, self.bare(&edit.inputs)?);
         if !edit.reads.is_empty() {
             inst.clauses_mut().reads = regions(&edit.reads);
+        }
+        if let Some(lanes) = &edit.lanes {
+            inst.clauses_mut().reach = Some(match *lanes {
+                Lanes::All => Reach::WholeWave,
+                Lanes::One(lane) => Reach::Lane(lane),
+            });
         }
         inst.clobbers = edit.clobbers.iter().map(|at| self.location(at)).collect::<Result<_>>()?;
         Ok(inst)

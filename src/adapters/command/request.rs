@@ -4,8 +4,8 @@
 
 use crate::Case;
 use regproof_verify::{
-    Block, ClassId, Constant, Edge, Function, Inst, Known, Location, Operand, PReg, Span, Target,
-    VRegInfo, VirtualOperand,
+    Block, ClassId, Constant, Edge, Function, Inst, Known, Location, Operand, PReg, Reach, Span,
+    Target, VRegInfo, VirtualOperand,
 };
 use serde_json::{Map, Value, json};
 
@@ -170,6 +170,7 @@ impl Writer<'_> {
                 ("lowered", function.lowered.into()),
                 ("stable", function.stable.iter().map(|&reg| target[reg].name()).collect()),
                 ("pushes", function.pushes.into()),
+                ("mask", function.mask.map(|reg| target[reg].name()).into()),
             ],
         )
     }
@@ -236,6 +237,11 @@ impl Writer<'_> {
                 ("reads", clauses.reads.iter().map(|region| &**region).collect()),
             ],
         );
+        match clauses.reach {
+            Some(Reach::Lane(lane)) => fields["lanes"] = lane.into(),
+            Some(_) => fields["lanes"] = "all".into(),
+            None => {}
+        }
         // Here an empty list says something.
         if let Some(regions) = &clauses.writes {
             fields["writes"] = regions.iter().map(|region| &**region).collect();

@@ -41,6 +41,9 @@ impl Survey {
         if function.lowered {
             unsupported!("a `lowered` function");
         }
+        if function.mask.is_some() {
+            unsupported!("a function with a `mask`");
+        }
         refuse_what_jits_have(function)?;
         let has_literals = function.vregs.iter().any(|vreg| vreg.literal.is_some());
         let shares_places = function.insts().any(|(_, inst)| !inst.clauses().same.is_empty());

@@ -7,6 +7,7 @@ mod history;
 mod mention;
 mod wording;
 
+use super::ledger::Piece;
 use super::places::slice;
 use super::source::Focus;
 use super::trace::Fault;
@@ -17,6 +18,9 @@ use regproof_verify::{Failure, Function, Operand, Place, Reading, Site, Target, 
 use serde::Serialize;
 use std::ops::Range;
 use wording::Teller;
+
+/// How many of the copies that a lane has sat out are shown: the latest.
+const MOST_SKIPPED: usize = 2;
 
 /// The part that a line plays in a failure.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -92,9 +96,10 @@ pub(super) fn of_run(source: Source, trace: &mut Trace, witness: &Witness, site:
         _ => (None, Focus::Statement),
     };
     let location = match witness.reading {
-        Reading::Preserved(reg) | Reading::Base(reg) | Reading::FrameRegister(reg) => {
-            Some(target.whole(reg))
-        }
+        Reading::Preserved(reg)
+        | Reading::Base(reg)
+        | Reading::FrameRegister(reg)
+        | Reading::Mask(reg) => Some(target.whole(reg)),
         Reading::Root(location) => Some(location),
         _ => input.and_then(|input| trace.held_in(input)),
     };
@@ -140,6 +145,10 @@ pub(super) fn of_run(source: Source, trace: &mut Trace, witness: &Witness, site:
         wanted_since: defined.map_or(0, |it| trace.step_of(it.start)),
         notes: Vec::new(),
     };
+    if matches!(witness.reading, Reading::Mask(_)) {
+        teller.note(Role::Fault, step, focus, format!("this runs while {place} is still changed"));
+        return Story { headline: None, notes: teller.notes, vreg };
+    }
     if trace.is_complete {
         teller.tell(defined, &History::of(trace, found, wanted));
     } else if let Some(base) = found.filter(|_| matches!(witness.reading, Reading::Base(_))) {
@@ -181,6 +190,21 @@ pub(super) fn of_run(source: Source, trace: &mut Trace, witness: &Witness, site:
             (Some(headline), fault)
         }
     };
+    let mut headline = headline;
+    if let Some(lane) = &witness.lane {
+        let carries = |value: &[Piece]| {
+            value.iter().any(|it| wanted.is_some_and(|own| own.value == it.part.value))
+        };
+        for &(step, place, _) in
+            trace.skipped.iter().rev().filter(|it| carries(&it.2)).take(MOST_SKIPPED)
+        {
+            let (lane, place) = (lane.index, mention::location(target, place));
+            let text =
+                format!("lane {lane} is off, so this does not bring {} to {place}", teller.name);
+            teller.note(Role::Destroyed, step, Focus::Statement, text);
+        }
+        headline = headline.map(|it| format!("in lane {}, {it}", lane.index));
+    }
     teller.note(Role::Fault, step, focus, fault);
     let mut notes = teller.notes;
     notes.sort_by_key(|note| note.step);

@@ -9,9 +9,10 @@ mod store;
 use super::ledger::{Ledger, Part, Piece, Tenancy, WriteId};
 use super::places::{self, Places};
 use super::values::{Origin, ValueId, Values};
+use regproof_verify::pair::Lane;
 use regproof_verify::{
-    BlockId, Constant, Edge, Function, Location, Opcode, Reading, Site, Status, Target, VReg,
-    Witness, with_frame_offsets,
+    BlockId, Constant, Edge, Function, Location, Opcode, Reach, Reading, Site, Status, Target,
+    VReg, Witness, with_frame_offsets,
 };
 use rustc_hash::FxHashMap;
 use std::borrow::Cow;
@@ -84,6 +85,10 @@ pub(crate) struct Trace<'a> {
     pub(super) visits: Vec<usize>,
     /// The bits that have been in a `ref` vreg or a root, and that a collector may move.
     references: FxHashMap<ValueId, Vec<Part>>,
+    /// Under a mask, the lane that is followed.
+    lane: Option<Lane<Site>>,
+    /// Each step that would have written a place had it run in that lane, with what.
+    pub(super) skipped: Vec<(usize, Location, Vec<Piece>)>,
     /// How many safepoints have run.
     collections: u32,
 }
@@ -105,6 +110,7 @@ impl<'a> Trace<'a> {
         site: Site,
     ) -> Self {
         let mut trace = Self::on_entry(target, listing);
+        trace.lane.clone_from(&witness.lane);
         let last = trace.follow(listing, &witness.edges);
         trace.block(listing, last, site.edge, Some(site));
         let inst = trace.listing[site].clone();
@@ -134,6 +140,8 @@ impl<'a> Trace<'a> {
             writes: vec![Write { step: 0, how: How::Entry, location: None }],
             visits: vec![0; listing.blocks.len()],
             references: FxHashMap::default(),
+            lane: None,
+            skipped: Vec::new(),
             collections: 0,
         };
         for vreg in (0..listing.vregs.len()).map(VReg::new) {
@@ -201,15 +209,28 @@ impl<'a> Trace<'a> {
         let args =
             args.map(|(arg, &it)| self.read_original(arg, listing.vreg_width(self.target, it)));
         for (value, &param) in args.collect::<Vec<_>>().iter().zip(params) {
-            self.write_original(&param.into(), value, How::Argument);
+            if self.target.is_scalar(listing[param].class) || self.runs(None, 1) {
+                self.write_original(&param.into(), value, How::Argument);
+            }
         }
+    }
+
+    /// Whether the lane that is followed is among those of `reach`, or else of the mask at the
+    /// current step or a later one.
+    fn runs(&self, reach: Option<Reach>, ahead: usize) -> bool {
+        let Some(Lane { index, masks, .. }) = &self.lane else { return true };
+        // The witness has no step for the entry, but one for the choice among several.
+        let step = self.steps.len() - 2 + ahead + usize::from(self.listing.has_several_entries());
+        reach.map_or(masks.get(step).is_none_or(|it| it.1.bit(*index)), |it| it.has(*index))
     }
 
     /// Runs one instruction. A terminator leaves by `edge`.
     fn inst(&mut self, site: Site, edge: Option<&Edge>) {
-        let inst = self.listing[site].clone();
+        let mut inst = self.listing[site].clone();
         let inputs = self.inputs(&inst);
         let results = self.results(&inst, &inputs);
+        let runs = self.runs(inst.clauses().reach, 0);
+        inst.clobbers.retain(|&it| runs || !self.target.is_vector(it));
         self.clobber(&inst);
         self.collect(&inst);
         if edge.is_some_and(|edge| edge.unwind) {
@@ -223,6 +244,11 @@ impl<'a> Trace<'a> {
             return;
         }
         for (index, (result, value)) in inst.results.iter().zip(results).enumerate() {
+            if !runs && self.listing.is_masked(self.target, &inst, result) {
+                let place = self.held_in(result).filter(|_| inst.status == Status::Inserted);
+                self.skipped.extend(place.map(|it| (self.steps.len() - 1, it, value.to_vec())));
+                continue;
+            }
             let exists = edge.is_none_or(|edge| edge.has_result(index));
             if exists && inst.status != Status::Inserted {
                 self.write_original(result, &value, How::Result(index));

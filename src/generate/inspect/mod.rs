@@ -77,6 +77,7 @@ impl Survey<'_> {
         }
         self.note(PressureLimits, !function.limits.is_empty());
         self.note(Lowered, function.lowered);
+        self.note(Divergence, function.mask.is_some());
         self.note(Pushes, function.pushes);
         self.note(FramePointer, !function.stable.is_empty());
         self.note(SlotPairs, target.pairs().len() > 0);

@@ -17,6 +17,7 @@ pub(in crate::reduce) fn drop_from_header(
     picker.reset(&mut function.frame);
     picker.reset(&mut function.lowered);
     picker.reset(&mut function.pushes);
+    picker.reset(&mut function.mask);
     picker.thin(&mut function.stable);
     for vreg in &mut function.vregs {
         picker.reset(&mut vreg.derived_from);
@@ -52,6 +53,7 @@ pub(in crate::reduce) fn drop_constraints(
         picker.thin(&mut clauses.ignores);
         picker.thin(&mut clauses.reads);
         picker.reset(&mut clauses.writes);
+        picker.reset(&mut clauses.reach);
         picker.thin(&mut clauses.derived);
     }
     let operands = function.insts_mut().flat_map(|inst| inst.operands_mut());

@@ -80,6 +80,7 @@ fn map_mentions(function: &mut Function, map: &mut Numbering) -> Option<()> {
     function.preserves.retain_mut(|reg| map_register(reg, Listed, map).is_some());
     function.reserved.retain_mut(|location| map_location(location, Listed, map).is_some());
     function.stable.retain_mut(|reg| map_register(reg, Listed, map).is_some());
+    function.mask.iter_mut().try_for_each(|reg| map_register(reg, Needed, map))?;
     function.limits.iter_mut().try_for_each(|limit| map_class(&mut limit.class, map))?;
     function.params.iter_mut().try_for_each(|it| map_location(&mut it.location, Needed, map))?;
     for vreg in &mut function.vregs {

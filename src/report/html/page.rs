@@ -2,7 +2,7 @@
 
 use super::chart::chart;
 use crate::explain::{
-    Difference, Explanation, Quote, Source, Trace, clobber_list, comment_start, tours,
+    Difference, Explanation, Quote, Source, Trace, clobber_list, comment_start, masks_of, tours,
     vreg_mentions,
 };
 use crate::report::printable;
@@ -66,6 +66,7 @@ impl Page<'_> {
             "headline": headline,
             "story": story.collect::<Value>(),
             "path": explanation.and_then(Explanation::path),
+            "masks": witness.map(|it| masks_of(listing, it, |line| source.shown(line))),
             "values": values.map(in_binary),
             "lines": lines.collect::<Value>(),
             "data": {

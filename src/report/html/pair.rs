@@ -1,7 +1,7 @@
 //! The page of two dumps: side by side, with the lines that made each value.
 
 use super::page::in_binary;
-use crate::explain::path_of;
+use crate::explain::{masks_of, path_of};
 use crate::report::{JudgedPair, printable};
 use anyhow::Result;
 use regproof_verify::Verdict;
@@ -34,6 +34,7 @@ impl JudgedPair<'_> {
             "verdict": verdict.name(),
             "headline": headline.map(|it| printable(&it).to_string()),
             "path": witness.map(|it| path_of(&self.dumps.after, it)),
+            "masks": witness.map(|it| masks_of(&self.dumps.after, it, |line| line)),
             "values": story.as_ref().and_then(|it| it.values()).map(in_binary),
             "dumps": dumps.collect::<Value>(),
         });
