@@ -33,7 +33,9 @@ public:
     uint32_t Lanes = Absent;
     if (TT.getArch() == Triple::amdgcn)
       Lanes = Subtarget.checkFeatures("+wavefrontsize32") && !Subtarget.checkFeatures("+wavefrontsize64") ? 32 : 64;
-    Out.add(Tag::Machine, (Words() << TT.isLittleEndian() << Lanes).text(Triple::getArchTypeName(TT.getArch())));
+    bool HasFlatScratch = Lanes != Absent && (Subtarget.checkFeatures("+enable-flat-scratch") ||
+                                              Subtarget.checkFeatures("+architected-flat-scratch"));
+    Out.add(Tag::Machine, (Words() << TT.isLittleEndian() << Lanes << HasFlatScratch).text(Triple::getArchTypeName(TT.getArch())));
     for (unsigned Index = 1; Index < TRI.getNumSubRegIndices(); ++Index)
       Out.add(Tag::Index, (Words() << Index << known(TRI.getSubRegIdxOffset(Index)) << known(TRI.getSubRegIdxSize(Index)))
                               .text(TRI.getSubRegIndexName(Index)));

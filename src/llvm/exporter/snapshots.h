@@ -87,8 +87,7 @@ private:
       Now << (bits({Frame.isSpillSlotObjectIndex(Index), Frame.getStackID(Index) != TargetStackID::Default}) |
               Log2(Frame.getObjectAlign(Index)) << 2);
       Now.wide(IsDead ? 0 : Frame.getObjectSize(Index));
-      if (Index < 0)
-        Now.wide(IsDead ? 0 : Frame.getObjectOffset(Index));
+      Now.wide(!IsDead && (Index < 0 || MF.getTarget().getTargetTriple().getArch() == Triple::amdgcn) ? Frame.getObjectOffset(Index) : 0);
     }
     // Shrink-wrapping may change nothing but this.
 #if LLVM_VERSION_MAJOR >= 22

@@ -148,6 +148,10 @@ impl Frame {
         self.objects.get(usize::try_from(index.checked_sub(self.first)?).ok()?)
     }
 
+    pub(in crate::llvm) fn indices(&self) -> impl Iterator<Item = i32> {
+        (self.first..).take(self.objects.len())
+    }
+
     /// The objects at fixed distances from the caller's frame, such as the arguments.
     pub(in crate::llvm) fn fixed_objects(&self) -> impl Iterator<Item = &FrameObject> {
         self.objects.iter().take(self.first.unsigned_abs() as usize)
@@ -169,7 +173,7 @@ pub(in crate::llvm) struct FrameObject {
     /// 0 once it is deleted.
     pub(in crate::llvm) bytes: u64,
     pub(in crate::llvm) alignment: i64,
-    /// For a fixed object: its distance from where the arguments on the stack start.
+    /// For a fixed object: its distance from where the arguments on the stack start. On a GPU, for any.
     pub(in crate::llvm) offset: i64,
 }
 

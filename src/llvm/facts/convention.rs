@@ -41,6 +41,15 @@ impl CallingConvention {
     pub(in crate::llvm) const X86_64_SYSV: Self = Self(78);
     pub(in crate::llvm) const WIN64: Self = Self(79);
     pub(in crate::llvm) const X86_INTERRUPT: Self = Self(83);
+
+    /// On AMDGPU, whether it is a kernel's or a shader's. None if it is not that of a plain call either.
+    pub(in crate::llvm) fn is_gpu_entry(self) -> Option<bool> {
+        match self.0 {
+            76 | 87..=91 | 93 | 95 | 96 => Some(true),
+            0 | 8 | 9 | 100 => Some(false),
+            _ => None,
+        }
+    }
 }
 
 #[derive(Clone)]

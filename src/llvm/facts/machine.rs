@@ -28,6 +28,8 @@ pub(in crate::llvm) struct Machine {
     pub(in crate::llvm) big_endian: bool,
     /// How many lanes a wave has, on a GPU.
     pub(in crate::llvm) lanes: Option<u32>,
+    /// Whether a GPU's stack pointer counts the bytes of one lane, and not those of the wave.
+    pub(in crate::llvm) has_flat_scratch: bool,
     pub(super) indices: Arc<FxHashMap<SubIndex, Index>>,
     pub(super) registers: Arc<Vec<Option<Arc<Register>>>>,
     pub(super) classes: Arc<Vec<RegisterClass>>,

@@ -125,7 +125,8 @@ impl Reader {
     }
 
     fn machine(&mut self, words: &mut Words) -> Option<()> {
-        let (big_endian, lanes, has_flat_scratch) = (!words.flag()?, words.optional()?, words.flag()?);
+        let (big_endian, lanes, has_flat_scratch) =
+            (!words.flag()?, words.optional()?, words.flag()?);
         let name: Arc<str> = words.text()?.into();
         let architecture = match &*name {
             "i386" | "x86_64" => Architecture::X86,
@@ -135,7 +136,14 @@ impl Reader {
             name if name.starts_with("riscv") => Architecture::RiscV,
             _ => Architecture::Other,
         };
-        self.machine = Machine { name, architecture, big_endian, lanes, has_flat_scratch, ..Machine::default() };
+        self.machine = Machine {
+            name,
+            architecture,
+            big_endian,
+            lanes,
+            has_flat_scratch,
+            ..Machine::default()
+        };
         self.opcodes.clear();
         self.opcode(ABSENT, "IMPLICIT_DEF", None, 0, 0);
         Some(())
@@ -307,7 +315,6 @@ fn operand(words: &mut Words) -> Option<Operand> {
 
 fn snapshot(words: &mut Words) -> Option<Snapshot> {
     let first = words.word()? as i32;
-    let mut indices = first..;
     let objects = words.many(|words| {
         let (kind, bytes) = (words.word()?, words.wide()? as u64);
         Some(FrameObject {
@@ -315,7 +322,7 @@ fn snapshot(words: &mut Words) -> Option<Snapshot> {
             is_special: kind & 2 != 0,
             bytes,
             alignment: 1 << (kind >> 2).min(62),
-            offset: if indices.next()? < 0 { words.wide()? } else { 0 },
+            offset: words.wide()?,
         })
     })?;
     let _is_shrink_wrapped = words.word()?;

@@ -13,10 +13,12 @@
 //! `rewrite` says so in two programs without a frame, and the kernel proves that their values agree.
 //!
 //! The steps that then expand pseudos are judged by the same tables: see `expansion`.
+//! A GPU's frame is each lane's own, and is judged apart: see `amdgpu`.
 //!
 //! Invariant: an access of an object stays within it. That is the concern of the program, or of the
 //! pass that made the access.
 
+mod amdgpu;
 mod effect;
 mod expansion;
 mod faithful;
@@ -76,6 +78,9 @@ pub(super) fn without_frame<'a>(
     snapshots: [&'a Snapshot; 2],
     twins: &'a Twins<'a>,
 ) -> Result<Plain, Unsupported> {
+    if function.machine.lanes.is_some() {
+        return amdgpu::without_frame(function, snapshots, twins);
+    }
     let mut subject = Subject::new(function, snapshots, twins)?;
     if subject.convention.has(Attributes::HAS_FUNCLETS) {
         return Err(Unsupported("a funclet has a frame of its own, which has no meaning".into()));

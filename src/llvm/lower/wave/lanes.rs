@@ -106,8 +106,10 @@ impl<'a> Lowering<'a> {
 
     /// Where a copy, a spill or a reload of one vector register goes, and where it comes from.
     fn ends_of_move(&mut self, inst: &Inst) -> Option<[Spans; 2]> {
-        let is_plain =
-            |it: &&Access| amdgpu::is_vector(self.machine, it.storage) && !it.is(Flags::UNDEF);
+        let is_plain = |it: &&Access| {
+            let is_slot = matches!(it.storage, Storage::Slot { .. });
+            (is_slot || amdgpu::is_vector(self.machine, it.storage)) && !it.is(Flags::UNDEF)
+        };
         let first = inst.access(0).filter(is_plain)?;
         let other = match (inst.opcode.row, inst.literal(1)) {
             (targets::Row::Copy | targets::Row::Move(..), _) => {

@@ -158,6 +158,12 @@ impl<'a> Lowering<'a> {
                 add(&self.spans(access.storage));
             }
         }
+        // The program of a frame names its slots outright.
+        for (_, access) in inst.accesses().filter(|it| has_vector && it.1.is_def()) {
+            if matches!(access.storage, Storage::Slot { .. }) {
+                add(&self.spans(access.storage));
+            }
+        }
         for literal in inst.literals() {
             match literal {
                 Literal::Frame(index) if has_vector && inst.is(Traits::STORES) => {
