@@ -26,7 +26,9 @@ bitflags::bitflags! {
         /// It simplifies an instruction whose input it finds to be zero.
         const SIMPLIFIES = 1 << 9;
         /// It takes a comparison of what was selected by a mask for that mask.
-        const COMBINES_MASKS = 1 << 15;
+        const COMBINES_MASKS = 1 << 10;
+        /// It moves a comparison down to where its result narrows the mask, and joins the two.
+        const SINKS_COMPARISONS = 1 << 11;
     }
 }
 
@@ -70,6 +72,7 @@ pub(super) fn of_step(passes: &[Pass]) -> (Standing, Liberties) {
         | "si-lower-wwm-copies"
         | "si-fix-vgpr-copies" => L::empty(),
         "si-optimize-exec-masking-pre-ra" => return (Standing::Foreign, L::COMBINES_MASKS),
+        "si-optimize-exec-masking" => return (Standing::Foreign, L::SINKS_COMPARISONS),
         "prologepilog" => return (Standing::Framing, L::empty()),
         "postrapseudos"
         | "x86-pseudo"

@@ -180,7 +180,7 @@ impl<'a> Task<'a> {
         }
         let Lowering { mut pair, orderings, novel, watched, beyond_slot, trouble, .. } = lowering;
         trouble.map_or(Ok(()), Err)?;
-        if self.twins.are_reordered {
+        if self.twins.are_reordered || self.liberties.contains(Liberties::SINKS_COMPARISONS) {
             let disjoint = self.step.disjoint.clone();
             pair.independent(move |first, second| {
                 let [a, b] = [first, second].map(|origin| orderings[origin as usize]);

@@ -324,6 +324,7 @@ impl<'a> Lowering<'a> {
         let is_reserved =
             access.physical().is_some_and(|reg| self.places.register(reg).is_reserved);
         if !is_reserved
+            && !self.is_part_of_a_copy(view.inst, access)
             && (access.is(Flags::DESCRIBED) || !view.accesses().any(|(_, it)| is_read(it)))
         {
             let spans = self.spans(access.storage);

@@ -111,6 +111,13 @@ fn survey(
     escaped: &mut FxHashSet<i32>,
 ) -> Result<FxHashMap<Reg, bool>, String> {
     let (mut named, mut is_seen) = (FxHashMap::default(), vec![false; function.insts.len()]);
+    // A comparison may write this half of AMDGPU's mask, and name only the whole.
+    let half = function
+        .machine
+        .lanes
+        .filter(|&it| it == 32)
+        .and_then(|_| function.machine.named("exec_lo"));
+    named.extend(half.map(|it| (it, false)));
     for (snapshot, is_before) in snapshots.into_iter().zip([true, false]) {
         let unwound = snapshot.blocks.iter().flat_map(|it| &it.unwinder).flat_map(|it| &it.results);
         unwound.chain(&snapshot.restored).for_each(|&reg| _ = named.entry(reg).or_insert(false));

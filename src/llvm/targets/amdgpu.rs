@@ -34,6 +34,8 @@ pub(in crate::llvm) enum Row {
     WriteLane,
     ReadLane,
     SetInactive,
+    /// In a bundle, these add a symbol's distance to the program counter.
+    Counter,
     /// Each half of the result is a half of one input.
     PackedMove,
 }
@@ -75,6 +77,7 @@ pub(super) fn row(name: &str) -> Any {
         }
         "ENTER_STRICT_WWM" => Row::SaveExec(Bitwise { known: Known::Or, inverts: false }),
         "V_PK_MOV_B32" => Row::PackedMove,
+        "S_GETPC_B64" | "S_ADD_U32" | "S_ADDC_U32" => Row::Counter,
         "SI_IF" => Row::If,
         "SI_ELSE" => Row::Else,
         "SI_IF_BREAK" => Row::IfBreak,
@@ -125,7 +128,17 @@ pub(in crate::llvm) fn ends_wave(inst: &Inst) -> bool {
     inst.opcode.name.starts_with("S_ENDPGM")
 }
 
-/// The jump that a return becomes names the return address, which the pseudo leaves unsaid.
+/// The opcode whose operation this one has, once it is [normalised](normalise).
+pub(super) fn operation(name: &str) -> String {
+    match name.strip_prefix("V_CMPX_") {
+        Some(rest) if rest.contains("_nosdst") => format!("V_CMP_{}", rest.replace("_nosdst", "")),
+        _ if name == "S_SETPC_B64_return" => "SI_RETURN".into(),
+        _ => name.into(),
+    }
+}
+
+/// The jump that a return becomes names the return address, which the pseudo leaves unsaid. A
+/// comparison that narrows the mask is one whose result is the mask.
 pub(in crate::llvm) fn normalise(machine: &Machine, view: &mut View) {
     let address = view.access(0).and_then(Access::physical).map(|it| &*machine[it].name);
     if &*view.inst.opcode.name == "S_SETPC_B64_return"
@@ -133,6 +146,14 @@ pub(in crate::llvm) fn normalise(machine: &Machine, view: &mut View) {
         && view.access(0).is_some_and(|it| it.is(Flags::UNDEF))
     {
         view.operands.to_mut().remove(0);
+    }
+    let narrows =
+        view.inst.opcode.name.starts_with("V_CMPX_") && view.name.text.starts_with("V_CMP_");
+    let name = if machine.lanes == Some(32) { "exec_lo" } else { "exec" };
+    if let Some(exec) = narrows.then(|| machine.named(name)).flatten() {
+        let operands = view.operands.to_mut();
+        operands.retain(|it| it.access().is_none_or(|it| !it.is_def() || !is_exec(machine, it)));
+        operands.insert(0, super::operand(Storage::Physical(exec), Flags::DEF));
     }
 }
 

@@ -93,9 +93,6 @@ impl Search<'_> {
         for retry in 0..=MOST_RETRIES {
             guards.budget = 4 * self.budget;
             let is_settled = guards.follow_all(open);
-            if std::env::var_os("GPU_DEBUG").is_some() {
-                guards.debug(is_settled, masks.len());
-            }
             if guards.choices.as_ref().is_some_and(|it| !it.is_empty()) {
                 return guards.choices;
             }
@@ -342,41 +339,6 @@ impl Guards<'_, '_> {
         });
         let nearest = nearest.collect::<Option<Vec<Goal>>>().filter(|it| !it.is_empty());
         nearest.map(|goals| self.flipped.extend(goals)).is_some()
-    }
-
-    fn debug(&self, settled: bool, masks: usize) {
-        let terms = self.rewriter.terms();
-        let failed: Vec<usize> =
-            (0..self.claims.len()).filter(|&it| self.claims[it].rule == Rule::None).collect();
-        eprintln!(
-            "GPU settled {settled} masks {masks} terms {} claims {} steps-left {} failed {} choices {:?} sets {:?}",
-            terms.count(),
-            self.claims.len(),
-            self.budget,
-            failed.len(),
-            self.choices.as_ref().map(|it| it.len()),
-            self.claims.iter().map(|it| it.lanes).max()
-        );
-        for &claim in failed.iter().take(1) {
-            let chain = std::iter::once(claim).chain(
-                self.causes(claim)
-                    .filter_map(|it| if let Cause::Claim(it, _) = it { Some(it) } else { None }),
-            );
-            for it in chain.take(14) {
-                let show = |v: Value| {
-                    format!(
-                        "{:?}#{}[{}+{}]@{:?}",
-                        terms.head(v),
-                        v.term().index(),
-                        v.lo(),
-                        v.len(),
-                        terms.scope(v)
-                    )
-                };
-                let [l, r] = self.claims[it].goal.values();
-                eprintln!("   {} <= {} in {:?}", show(l), show(r), self.claims[it].lanes);
-            }
-        }
     }
 
     fn argument(&self) -> Argument {

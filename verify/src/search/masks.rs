@@ -144,13 +144,13 @@ fn survey(
         if slot.is_some_and(|it| is_mask[it.variable().index()]) {
             role = Role::Current;
         }
-        if terms.is_weak(mask) || roles.get(&mask).is_some_and(|&known| known <= role) {
-            continue;
-        }
         // Where both programs compute from shared results, all conditions are of the program after.
         if role == Role::Condition && slot.is_some() && !compares_conditions {
             compares_conditions = slot.is_some_and(|it| it.side() == Side::Before);
             conditions.push((mask, role));
+            continue;
+        }
+        if terms.is_weak(mask) || roles.get(&mask).is_some_and(|&known| known <= role) {
             continue;
         }
         let onward = role.max(Role::Saved);

@@ -184,12 +184,27 @@ impl<'a> Lowering<'a> {
         graph: &mut Graph<'a>,
         inst: &'a Inst,
     ) -> Option<()> {
+        if let Some(rest) = self.wave.ahead.checked_sub(1) {
+            self.wave.ahead = rest;
+            return Some(());
+        }
         let exec = self.wave.exec.filter(|_| self.branches_on_mask(inst))?;
         let target = inst
             .literals()
             .find_map(|it| if let Literal::Block(to) = it { Some(to) } else { None });
         let target = target.filter(|it| self.block.successors.contains(it))?;
         self.instruction(inst, None);
+        // The copies that PHI elimination puts behind a pseudo come before its branch.
+        let is_copy = |it: &&Inst| matches!(it.opcode.row, targets::Row::Move(..));
+        let rest = self.function.insts_of(self.block).skip(self.position + 1);
+        for copy in rest
+            .take_while(is_copy)
+            .filter(|_| matches!(amdgpu::row_of(inst), Some(Row::If | Row::Else)))
+        {
+            self.instruction(copy, None);
+            self.wave.ahead += 1;
+        }
+        self.pair.origin(inst.origin.0);
         let on_none = !matches!(amdgpu::row_of(inst), Some(Row::Loop | Row::BranchOnExec(false)));
         let (taken, rest) = (self.taken_edge(graph, target), self.pair.label());
         let test = self.pair.pure("no lane");

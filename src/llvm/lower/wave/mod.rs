@@ -38,6 +38,8 @@ pub(super) struct Wave {
     incoming: FxHashMap<Origin, Spans>,
     /// For an `SI_ELSE`, the mask with which its block was entered.
     entered: Option<Place>,
+    /// How many terminators of the current block have been lowered ahead of their turn.
+    ahead: usize,
     /// By width, and how many of each the current instruction has taken.
     temporaries: FxHashMap<u32, (Vec<Place>, usize)>,
     taken: Vec<u32>,
@@ -51,7 +53,7 @@ impl<'a> Lowering<'a> {
         let code =
             || self.task.snapshots.into_iter().flat_map(|it| function.code(it)).map(|it| it.1);
         let heeds_lanes = |inst: &Inst| match amdgpu::row_of(inst) {
-            Some(Row::Bitwise(_) | Row::PackedMove) | None => {
+            Some(Row::Bitwise(_) | Row::PackedMove | Row::Counter) | None => {
                 amdgpu::writes_exec(machine, inst) || amdgpu::is_whole_wave(inst)
             }
             Some(_) => true,
@@ -235,7 +237,24 @@ impl<'a> Lowering<'a> {
     /// Whether the instruction is an event because masks may be made of its results: the search needs
     /// one term for each.
     pub(super) fn shares_masks(&self, inst: &Inst) -> bool {
-        self.task.pinning == Pinning::All || self.is_kept(inst) && !self.may(Liberties::RESHAPES)
+        let may_sink =
+            self.may(Liberties::SINKS_COMPARISONS) && inst.opcode.name.starts_with("V_CMP");
+        may_sink
+            || self.task.pinning == Pinning::All
+            || self.is_kept(inst) && !self.may(Liberties::RESHAPES)
+    }
+
+    /// Whether a result of a move is only there to say which register a copy that it is part of writes.
+    pub(super) fn is_part_of_a_copy(&self, inst: &Inst, result: &Access) -> bool {
+        self.machine.lanes.is_some()
+            && self.side == Side::After
+            && !result.is(Flags::DESCRIBED)
+            && matches!(
+                inst.opcode.row,
+                targets::Row::Move(..) | targets::Row::Wave(Row::PackedMove)
+            )
+            && self.twin(inst).is_none()
+            && &*self.task.step.passes[0].name == "postrapseudos"
     }
 
     /// `operation` as the current instruction has it.

@@ -8,7 +8,9 @@ use crate::Bits;
 use crate::interpreter::differs;
 use crate::interpreter::value::Value;
 use crate::interpreter::world::{World, key_of, mix};
-use crate::pair::{Difference, Instruction, Kind, Lane, Mismatch, Operation, Pair, Point, Side};
+use crate::pair::{
+    Difference, Instruction, Kind, Lane, Mismatch, Operation, Pair, Point, Side, Source,
+};
 use rustc_hash::FxHashMap;
 
 /// An event or a branch of the program after.
@@ -415,7 +417,12 @@ impl Comparison<'_> {
             .iter()
             .filter(|it| it.moment < moment && after.kind(it.point).is_terminator());
         let lane = self.world.lane.map(|lane| {
-            let earlier = self.after.masks.iter().take_while(|it| it.0 <= moment);
+            // A constant says which lanes one instruction reaches, and is no mask of the run.
+            let varies = |at: usize| {
+                let mask = after.at(self.after.trace[at]).inputs[0];
+                self.pair.pieces(mask).any(|it| matches!(it.source, Source::Variable(_)))
+            };
+            let earlier = self.after.masks.iter().filter(|it| it.0 <= moment && varies(it.0));
             let mut masks: Vec<(u32, Bits)> = earlier
                 .map(|(at, mask)| (after.origin(self.after.trace[*at]), mask.clone()))
                 .collect();
