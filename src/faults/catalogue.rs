@@ -394,7 +394,7 @@ pub(crate) static FAULTS: &[Fault] = &[
     ),
     fault(
         "inactive-lanes-reused",
-        LINEAR_SCAN,
+        SPILL_ALL,
         Both(lanes::overlook_mask, lanes::move_whole_waves),
         "a register is taken to be free before a masked write, though inactive lanes still need it",
     ),

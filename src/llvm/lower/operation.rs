@@ -332,7 +332,14 @@ impl<'a> Lowering<'a> {
             {
                 self.novel.get_or_insert(view.inst);
             }
+            // On AMDGPU it also names the parts of a vreg that a write of another leaves undefined.
+            let is_left_undefined = self.machine.lanes.is_some()
+                && self.side == Side::After
+                && self.may(Liberties::ASSIGNS)
+                && access.is_def()
+                && self.twin(view.inst).is_some_and(|twin| at >= twin.operands.len());
             if is_added
+                || is_left_undefined
                 || access.is(Flags::CLOBBER)
                 || !was_input && self.is_annotation(view, access)
             {

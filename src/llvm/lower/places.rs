@@ -190,9 +190,12 @@ impl<'a> Places<'a> {
         for &reg in &order {
             let register = this.declare(pair, &mut homes, reg, is_reserved(reg));
             this.registers.insert(reg, register);
-            this.observed.extend(
-                (named[&reg] && is_reserved(reg) && !machine[reg].is_constant).then_some(reg),
-            );
+            // AMDGPU reserves general registers as temporaries, which mean nothing to a callee.
+            let is_temporary = machine.lanes.is_some()
+                && machine[reg].name.get(1..4) == Some("gpr")
+                && Some(reg) != snapshots[0].stack_pointer;
+            let is_set = named[&reg] && !machine[reg].is_constant && !is_temporary;
+            this.observed.extend((is_set && is_reserved(reg)).then_some(reg));
         }
         // An atom is reserved only if every register that has it is: 32-bit x86 reserves SIL alone.
         for atom in
