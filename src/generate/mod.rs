@@ -173,10 +173,11 @@ impl Generator {
         };
         let wave = divergent::Wave::of(&tables.target);
         let wave = wave.filter(|_| swarm::may_occur(Feature::Divergence, self.features));
-        let function = match wave.filter(|_| Dice::new(bytes).chance(40)) {
-            Some(wave) => wave.function(Dice::new(bytes), &tables.target, self.features, size),
-            None => body::function(bytes, tables, self.features, size),
-        };
+        let function = wave
+            .filter(|_| Dice::new(bytes).chance(40))
+            .map(|it| it.function(Dice::new(bytes), &tables.target, self.features, size))
+            .filter(|it| Features::of(&tables.target, it).iter().all(|it| self.features.has(it)))
+            .unwrap_or_else(|| body::function(bytes, tables, self.features, size));
         Case::new(tables.target.clone(), function)
     }
 

@@ -111,7 +111,7 @@ fn a_seed_gives_the_same_case_on_every_machine() {
     let text: String = (0..200).map(|seed| latest().seeded(seed).to_string()).collect();
     let fnv = |hash: u64, byte| (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3);
     let hash = text.bytes().fold(0xcbf2_9ce4_8422_2325, fnv);
-    assert_eq!(hash, 0xd5eb_6de5_80ad_83b5, "{hash:#x}");
+    assert_eq!(hash, 0x81fb_3f2d_8a34_e9ee, "{hash:#x}");
 }
 
 fn vregs(operands: &[Operand]) -> impl Iterator<Item = &VirtualOperand> {

@@ -16,7 +16,7 @@ fn each_example_is_proved_unless_a_line_is_marked_wrong() {
     let manual = manual() + &page("recipes");
     let examples: Vec<&str> =
         manual.split("```").filter_map(|block| block.strip_prefix("rp")).collect();
-    assert_eq!(examples.len(), 20);
+    assert_eq!(examples.len(), 21);
     for example in examples {
         let file = parse(example).unwrap();
         let verdict = check(&file.target, &file.functions[0]).unwrap();

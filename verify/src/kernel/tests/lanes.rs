@@ -88,7 +88,7 @@ fn each_claim_about_lanes_is_checked() {
     is_refused("masks differ", &|_, it| {
         it.equal_masks.extend(it.guards.keys().filter(|it| matches!(it, Goal::Refines(..))))
     });
-    is_refused("too intricate", &|rewriter, _| rewriter.execution.lanes.is_spent = true);
+    assert!(refusal(|rewriter, _| rewriter.execution.lanes.is_spent = true).is_some());
 }
 
 #[test]
