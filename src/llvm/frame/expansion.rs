@@ -36,6 +36,7 @@ struct Expander<'a, 's> {
     step: &'s Step,
     program: Program,
     breach: Option<Breach>,
+    doubt: Option<String>,
     /// All that the code writes beside the results of its pseudos.
     scratch: Vec<Reg>,
 }
@@ -62,7 +63,8 @@ pub(super) fn plain(subject: &Subject, step: &Step) -> Result<Plain, Unsupported
         return Err(Unsupported("it expands pseudos before their registers are known".into()));
     }
     let program = Program::new(subject.function, subject.before);
-    let mut expander = Expander { subject, step, program, breach: None, scratch: Vec::new() };
+    let mut expander =
+        Expander { subject, step, program, breach: None, doubt: None, scratch: Vec::new() };
     let mut blocks: [Vec<Block>; 2] = Default::default();
     for (old, new) in before.iter().zip(runs) {
         subject.function.insts_of(old).for_each(|it| expander.pseudo(it));
@@ -70,13 +72,13 @@ pub(super) fn plain(subject: &Subject, step: &Step) -> Result<Plain, Unsupported
         expander.block(old, new)?;
         blocks[1].push(old.with_code(std::mem::take(&mut expander.program.block)));
     }
-    let Expander { program, breach, scratch, .. } = expander;
+    let Expander { program, breach, doubt, scratch, .. } = expander;
     let is_destroyed = |&reg: &Reg| scratch.iter().any(|&it| subject.machine.overlap(it, reg));
     let unsaved = subject.convention.callee_saved.iter().copied().filter(is_destroyed);
     let restored: Vec<Reg> = subject.before.restored.iter().copied().chain(unsaved).collect();
     let snapshots = blocks
         .map(|blocks| Snapshot { restored: restored.clone(), ..subject.before.with_code(blocks) });
-    Ok(Plain { function: program.finish(snapshots), breach, doubt: None, gap: None })
+    Ok(Plain { function: program.finish(snapshots), breach, doubt, gap: None })
 }
 
 /// An operand that a pass has added for the sake of liveness.
@@ -159,6 +161,9 @@ impl<'a> Expander<'a, '_> {
             let code = &after[next..next + count];
             next += count;
             let precedes_exit = before.get(position + 1).is_some_and(|it| it.is(Traits::RETURN));
+            if matches!(code, [only] if only.opcode.row == Row::Kill) {
+                self.note_dead_lane(pseudo, &before[position + 1..]);
+            }
             match code {
                 [only] if std::ptr::eq(*only, pseudo) => self.program.keep(pseudo),
                 [] if precedes_exit && faithful::moves_stack(self.subject, pseudo) => {
@@ -190,6 +195,29 @@ impl<'a> Expander<'a, '_> {
         match after.get(next) {
             Some(stray) => Err(Unsupported(self.subject.about(Side::After, stray, "has moved"))),
             None => Ok(()),
+        }
+    }
+
+    /// A spill of a tuple stores its dead lanes too, and is now a store like any other.
+    fn note_dead_lane(&mut self, copy: &Inst, later: &[&Inst]) {
+        let machine = self.subject.machine;
+        let Some(lane) = copy.access(0).filter(|it| it.is(Flags::DEAD)).and_then(Access::physical)
+        else {
+            return;
+        };
+        let stores_it = |inst: &&Inst| {
+            let mut read =
+                inst.accesses().filter(|it| it.1.is_use()).filter_map(|it| it.1.physical());
+            inst.is(Traits::STORES)
+                && read
+                    .any(|it| machine.overlap(it, lane) && machine[it].width > machine[lane].width)
+        };
+        if later.iter().any(stores_it) {
+            self.doubt = Some(self.subject.about(
+                Side::Before,
+                copy,
+                "is dropped as dead, and a store of a tuple has its result",
+            ));
         }
     }
 

@@ -87,7 +87,8 @@ pub(super) fn without_frame<'a>(
     }
     subject.abi = (subject.table.abi)(subject.machine, subject.convention)
         .map_err(|it| Unsupported(it.into()))?;
-    if subject.convention.has(Attributes::NO_RED_ZONE) {
+    // PowerPC's is kept by the system for all code, and its prologues always use it.
+    if subject.convention.has(Attributes::NO_RED_ZONE) && !subject.abi.has_back_chain {
         subject.abi.red_zone = 0;
     }
     let (subject, plan) = (&subject, &plan::Plan::new(&subject)?);

@@ -25,6 +25,8 @@ pub(super) struct State {
     pub(super) cells: Vec<(Extent, Sum)>,
     /// The word at the stack pointer, where the ABI has a back chain.
     pub(super) chain: Value,
+    /// An aligned address that a branch has found to be below the second, which the stack pointer was.
+    pub(super) apart: Option<[Sum; 2]>,
     /// The highest stack pointer since an object was first used. None if none has been.
     pub(super) ceiling: Option<Value>,
     /// Whether the address of an object has been taken.
@@ -56,6 +58,7 @@ impl State {
             registers,
             cells,
             chain: Value::Unknown,
+            apart: None,
             ceiling: None,
             has_escaped: false,
             arguments: None,
@@ -113,6 +116,7 @@ impl State {
         let old = self.clone();
         self.sp = joined_stack(bounds, self.sp, other.sp);
         self.cells.retain(|it| other.cells.contains(it));
+        self.apart.take_if(|it| Some(*it) != other.apart);
         if self.chain != other.chain {
             self.chain = Value::Unknown;
         }

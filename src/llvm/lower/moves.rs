@@ -3,15 +3,22 @@
 use super::Lowering;
 use super::operands::Writes;
 use super::places::{self, Spans, cut, whole, width};
+<<<<<<< HEAD
 use crate::llvm::facts::{Access, Flags, Inst, Operand, Storage, SubIndex};
 use crate::llvm::targets::{self, Fill, Row, Transfer, View, amdgpu};
+=======
+use crate::llvm::facts::{Access, Flags, Inst, Operand, Reg, Storage, SubIndex};
+use crate::llvm::targets::{self, Fill, Row, Transfer, View};
+>>>>>>> 2e5e03e (Fix the false alarms that wider cases for LLVM showed, and keep its miscompiles)
 use regproof_verify::pair::{Place, Side};
 use smallvec::SmallVec;
 
 impl<'a> Lowering<'a> {
     /// None, with nothing added, if the instruction is not one of them.
     pub(super) fn moves(&mut self, view: &View) -> Option<()> {
-        if view.row == Row::Nothing {
+        if view.row == Row::Nothing
+            || view.row == Row::Kill && view.accesses().all(|it| !it.1.is_def())
+        {
             return Some(());
         }
         let result = view.access(0).filter(|it| it.is_def())?;
@@ -19,7 +26,7 @@ impl<'a> Lowering<'a> {
         let value = match view.row {
             Row::Kill => return self.kill(view),
             Row::ImplicitDef
-                if result.physical().is_some_and(|reg| self.places.register(reg).is_reserved) =>
+                if result.physical().is_some_and(|reg| self.is_part_of_reserved(reg)) =>
             {
                 return Some(());
             }
@@ -71,6 +78,17 @@ impl<'a> Lowering<'a> {
         };
         self.move_to(view, &[(*result, value)]);
         Some(())
+    }
+
+    /// A frame or base pointer may be reserved where its sub-registers are not.
+    fn is_part_of_reserved(&self, reg: Reg) -> bool {
+        let is_reserved = |&it: &Reg| self.places.register(it).is_reserved;
+        is_reserved(&reg)
+            || self
+                .snapshot
+                .restored
+                .iter()
+                .any(|it| is_reserved(it) && self.machine.overlap(*it, reg))
     }
 
     /// Writes each value to its result at once, and clobbers what else the instruction defines.

@@ -7,9 +7,9 @@ pub(super) const WHOLE_SPILLS: [&str; 10] =
     ["L128", "ST128", "LX", "STX", "VL", "VL32", "VL64", "VST", "VST32", "VST64"];
 
 /// The loads and stores of a whole register. With a spill or a reload, each is folded into MVC.
-const TRANSFERS: [&str; 22] = [
-    "L", "LY", "LFH", "LG", "LE", "LEY", "LD", "LDY", "VL32", "VL64", "LDE32", "ST", "STY", "STFH",
-    "STG", "STE", "STEY", "STD", "STDY", "VST32", "VST64", "MVC",
+const TRANSFERS: [&str; 24] = [
+    "VL", "VST", "L", "LY", "LFH", "LG", "LE", "LEY", "LD", "LDY", "VL32", "VL64", "LDE32", "ST",
+    "STY", "STFH", "STG", "STE", "STEY", "STD", "STDY", "VST32", "VST64", "MVC",
 ];
 
 /// A register form, and the form on memory that does the same, where their names do not show it.

@@ -92,7 +92,17 @@ impl<'a> Flow<'a, '_> {
         block: BlockNumber,
     ) {
         let (subject, machine, sp) = (self.subject, self.subject.machine, self.state.sp);
-        let (is_opaque, effects) = (effects.is_none(), effects.unwrap_or_default());
+        let (is_opaque, mut effects) = (effects.is_none(), effects.unwrap_or_default());
+        for (effect, [aligned, above]) in effects.iter_mut().zip(self.state.apart) {
+            // A probe of an aligned stack pointer is made only if aligning it has moved it.
+            if let Effect::Store(None, probe) = effect
+                && probe.address == aligned.into()
+                && self.bounds.alignment(above.into()).min(self.bounds.alignment(probe.address))
+                    >= probe.size.bytes
+            {
+                probe.address = Value::AtMost(above.moved(probe.size.back()), 1);
+            }
+        }
         let results: SmallVec<[(Reg, Value); 2]> =
             effects.iter().filter_map(|it| self.result(it)).collect();
         let sp_after = match results.iter().rfind(|it| subject.is_stack_pointer(it.0)) {
@@ -182,6 +192,10 @@ impl<'a> Flow<'a, '_> {
                 if let Some(limit) = limit {
                     if to == block && if_equal == Some(false) {
                         self.note(inst, Kind::LoopsUntil(sp, limit.into()));
+                    }
+                    let unequal = if if_equal == Some(true) { &mut self.state } else { &mut taken };
+                    if self.bounds.is_at_most(limit.into(), sp) && unequal.apart.is_none() {
+                        unequal.apart = sp.exact().map(|sp| [limit, sp]);
                     }
                     let equal = if if_equal == Some(true) { &mut taken } else { &mut self.state };
                     equal.sp = limit.into();

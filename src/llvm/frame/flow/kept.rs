@@ -153,7 +153,11 @@ impl<'a> Flow<'a, '_> {
             Kind::Call { are_arguments_in_place: arguments.is_none_or(|it| it.skew == Some(0)) },
         );
         if !(is_dynamic && in_alloca > 0) {
-            self.state.move_stack(&self.bounds, self.state.sp + sequence.popped);
+            // A callee rounds what it pops to the stack's alignment, whatever its caller expects.
+            let alignment = self.subject.convention.stack_alignment;
+            let popped =
+                sequence.popped.min((sequence.outgoing + alignment - 1) / alignment * alignment);
+            self.state.move_stack(&self.bounds, self.state.sp + popped);
         }
     }
 
