@@ -3,13 +3,8 @@
 use super::Lowering;
 use super::operands::Writes;
 use super::places::{self, Spans, cut, whole, width};
-<<<<<<< HEAD
-use crate::llvm::facts::{Access, Flags, Inst, Operand, Storage, SubIndex};
-use crate::llvm::targets::{self, Fill, Row, Transfer, View, amdgpu};
-=======
 use crate::llvm::facts::{Access, Flags, Inst, Operand, Reg, Storage, SubIndex};
-use crate::llvm::targets::{self, Fill, Row, Transfer, View};
->>>>>>> 2e5e03e (Fix the false alarms that wider cases for LLVM showed, and keep its miscompiles)
+use crate::llvm::targets::{self, Fill, Row, Transfer, View, amdgpu};
 use regproof_verify::pair::{Place, Side};
 use smallvec::SmallVec;
 
