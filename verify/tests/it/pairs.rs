@@ -35,7 +35,7 @@ fn every_pair_gets_its_verdict() {
 
 #[test]
 fn the_manuals_pairs_get_their_verdicts() {
-    let examples = include_str!("../../../docs/pairs.md").split("```rp\n").skip(1);
+    let examples = include_str!("../../../docs/proofs.md").split("```rp\n").skip(1);
     assert!(examples.map(|it| check_labels(it.split("```").next().unwrap())).sum::<usize>() >= 2);
 }
 
