@@ -15,12 +15,12 @@ use std::io::Write;
 use std::path::PathBuf;
 use std::time::Duration;
 
-/// Print the listing that an allocator gives, unjudged
+/// Run an allocator and print its listing, without checking it
 #[derive(clap::Args)]
 pub(super) struct Args {
     #[command(flatten)]
     allocator: Allocators,
-    /// A `.rp` file, or - for standard input. Any allocation in it is dropped first
+    /// A `.rp` file, or - for standard input. Any allocation in it is ignored
     file: PathBuf,
 }
 

@@ -7,7 +7,7 @@ use anyhow::Result;
 use std::io::Write;
 use std::path::PathBuf;
 
-/// Show what is known of each bit of each result, and which blocks cannot be reached
+/// Show the known bits of each result, and the unreachable blocks
 #[derive(clap::Args)]
 pub(super) struct Args {
     /// `.rp` files, with or without allocations, or - for standard input

@@ -13,16 +13,16 @@ use std::sync::Arc;
 
 #[derive(clap::Args)]
 pub(super) struct Options {
-    /// Print one JSON object a line for each function
+    /// Print a line of JSON for each function
     #[arg(long)]
     json: bool,
-    /// Write each step that changes a function into this folder, as a `.rp` file
+    /// Write each pass that changes a function into this folder, as a `.rp` file
     #[arg(long, value_name = "DIR")]
     pub(super) emit: Option<PathBuf>,
-    /// Judge only these passes, as the compiler names them
+    /// Check only these passes, named as the compiler names them
     #[arg(long, value_name = "PASS,…", value_delimiter = ',', value_parser = clap::builder::NonEmptyStringValueParser::new())]
     pub(super) passes: Vec<String>,
-    /// Call a function unknown if a pass changed it in a way that is not judged
+    /// Report a function as unknown if any of its passes could not be checked
     #[arg(long)]
     strict: bool,
 }

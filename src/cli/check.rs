@@ -10,22 +10,22 @@ use regproof_verify::{Error, Function, Target, Verdict};
 use std::io::{IsTerminal, Write};
 use std::path::PathBuf;
 
-/// Judge listings, or dumps from before and after a pass: proved, wrong or unknown
+/// Prove an allocation, or any pass from dumps of its input and its output
 #[derive(clap::Args)]
 pub(super) struct Args {
-    /// Print one JSON object a line for each function
+    /// Print a line of JSON for each function
     #[arg(long)]
     json: bool,
-    /// Have Z3 confirm each proof independently; one that it does not confirm is unknown
+    /// Confirm each proof with Z3; an unconfirmed proof becomes unknown
     #[arg(long)]
     smt: bool,
-    /// As --smt, and write Z3's queries to this file in SMT-LIB
+    /// Like --smt, and also write the queries to this file as SMT-LIB
     #[arg(long, value_name = "FILE")]
     smt_lib: Option<PathBuf>,
-    /// Take FILE's functions as dumps from after a pass, and this file's as those from before it
+    /// The dump from before a pass; FILE is then the dump from after it
     #[arg(long, value_name = "OLD", conflicts_with_all = ["smt", "smt_lib"])]
     before: Option<PathBuf>,
-    /// `.rp` files with allocations or pairs in them, or - for standard input
+    /// `.rp` files with listings or before/after dumps, or - for standard input
     #[arg(required = true, value_name = "FILE")]
     files: Vec<PathBuf>,
 }

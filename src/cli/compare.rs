@@ -15,7 +15,7 @@ const LEGEND: &str = "\
 w.: weighted by 10 for each loop around it, up to four. /NAME: weighted loads and stores as a
 ratio to NAME's. mean/NAME: that ratio for each function, averaged.";
 
-/// Tabulate allocators' loads, stores, moves and time on the same functions
+/// Compare allocators' spills, reloads, moves and time on the same functions
 #[derive(clap::Args)]
 pub(super) struct Args {
     #[command(flatten)]
@@ -31,7 +31,7 @@ pub(super) struct Args {
     json: bool,
     #[command(flatten)]
     workload: Workload,
-    /// Use the functions of these files, or of standard input for -, instead of random ones
+    /// `.rp` files to use instead of random functions, or - for standard input
     #[arg(value_name = "FILE", conflicts_with_all = ["seed", "cases", "targets", "size"])]
     files: Vec<PathBuf>,
 }

@@ -15,20 +15,20 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-/// Judge Cranelift's register allocation, on CLIF or Wasm
+/// Prove Cranelift's register allocation of CLIF or Wasm
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   regproof cranelift foo.clif
   regproof cranelift --target aarch64 --algorithm single_pass foo.wasm
   regproof cranelift --target x86_64 --set has_avx --set opt_level=none foo.wat")]
 pub(super) struct Args {
-    /// The targets [default: those that a CLIF file names, or else all four]
+    /// The targets [default: a CLIF file's own, or else all four]
     #[arg(long = "target", value_name = "TARGET,…", value_delimiter = ',')]
     targets: Vec<Isa>,
-    /// regalloc2's algorithms, whichever a file sets [default: both]
+    /// regalloc2's algorithms, overriding the file's [default: both]
     #[arg(long = "algorithm", value_name = "ALGORITHM,…", value_delimiter = ',')]
     algorithms: Vec<Algorithm>,
-    /// A setting of Cranelift or of the target, over those of a file
+    /// A Cranelift or ISA setting, overriding the file's
     #[arg(long = "set", value_name = "NAME[=VALUE]", value_parser = setting)]
     settings: Vec<String>,
     #[command(flatten)]

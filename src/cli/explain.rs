@@ -10,11 +10,11 @@ use regproof_verify::{Verdict, check};
 use std::io::Write;
 use std::path::PathBuf;
 
-/// Show why a listing, a pair or a saved finding is wrong
+/// Show why a listing, a pair of dumps or a finding is wrong
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  regproof explain --html finding.rp > finding.html")]
 pub(super) struct Args {
-    /// Write one self-contained page: the graph, the listing, and what each place holds over time
+    /// Write a self-contained page with the CFG, the listing and the live ranges
     #[arg(long)]
     html: bool,
     /// Write to this file [default: standard output]
@@ -23,10 +23,10 @@ pub(super) struct Args {
     /// The function to show [default: the first that is not proved, or else the first]
     #[arg(long, value_name = "NAME")]
     function: Option<String>,
-    /// Take FILE's functions as dumps from after a pass, and this file's as those from before it
+    /// The dump from before a pass; FILE is then the dump from after it
     #[arg(long, value_name = "OLD")]
     before: Option<PathBuf>,
-    /// A listing, a pair, a finding, or - for standard input
+    /// A listing, a pair of dumps, a finding, or - for standard input
     #[arg(value_name = "FILE")]
     file: PathBuf,
 }

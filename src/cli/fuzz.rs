@@ -23,16 +23,16 @@ pub(super) struct Args {
     /// Run for this long, such as 60s or 8h
     #[arg(long, default_value = "10s", value_parser = options::duration)]
     time: Duration,
-    /// Run share I of N. The shards' output folders merge by copying
+    /// Run part I of N. Merge the shards' findings by copying
     #[arg(long, value_name = "I/N", default_value = "1/1")]
     shard: Shard,
     /// The folder for findings
     #[arg(long, value_name = "DIR", default_value = "findings")]
     out: PathBuf,
-    /// Count each feature, each allocator path, and each judge's proofs
+    /// Count each feature, each code path in our allocators, and each prover's proofs
     #[arg(long)]
     stats: bool,
-    /// Write index.html into the folder for findings, with a page for each finding and charts
+    /// Also write index.html, with charts and a page for each finding
     #[arg(long)]
     html: bool,
     /// Print the summary as one line of JSON

@@ -18,20 +18,21 @@ pub(super) struct Args {
     /// The number of functions
     #[arg(long, value_name = "K", default_value_t = 1, value_parser = clap::value_parser!(u64).range(1..))]
     count: u64,
-    /// x86_64, x86_64-avx, aarch64, aarch64-linux, riscv64, hexagon, amdgpu, intel-gen, random,
-    /// or a .rp file
+    /// A target's name, `random`, or a `.rp` file. --help lists them
+    ///
+    /// Built in: x86_64, x86_64-avx, aarch64, aarch64-linux, riscv64, hexagon, amdgpu, intel-gen
     #[arg(long, default_value = "x86_64")]
     target: String,
-    /// About how many instructions each function has [default: it varies]
+    /// The approximate number of instructions per function [default: it varies]
     #[arg(long, value_name = "INSTS", value_parser = options::size())]
     size: Option<usize>,
-    /// Use only what this allocator supports
+    /// Use only the features that this allocator supports
     #[arg(long, value_name = "NAME")]
     allocator: Option<String>,
-    /// Use only these features, with commas between
+    /// Use only these features, separated by commas
     #[arg(long, value_name = "NAMES")]
     features: Option<String>,
-    /// Print the requests that --command would be sent, one a line
+    /// Print each function as the line of JSON that a --command program gets
     #[arg(long)]
     json: bool,
 }

@@ -10,7 +10,7 @@ use crate::report::note;
 use anyhow::Result;
 use std::io::Write;
 
-/// Judge Go's allocation of flags, registers and stack slots
+/// Prove Go's allocation of flags, registers and stack slots
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   regproof go ./...

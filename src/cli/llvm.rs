@@ -20,7 +20,7 @@ use std::sync::mpsc::channel;
 /// LLVM runs in one thread, and cannot keep more judges than this busy.
 const MOST_THREADS: usize = 4;
 
-/// Judge LLVM's register allocation, and the passes around it
+/// Prove LLVM's machine passes, from PHI elimination to pseudo expansion
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   regproof llvm foo.ll -- -O2 -mtriple=aarch64
@@ -32,10 +32,10 @@ const MOST_THREADS: usize = 4;
 pub(super) struct Args {
     #[command(flatten)]
     options: Options,
-    /// Flags for `cargo rustc`, such as features, a target or a profile [default: --release]
+    /// Flags for `cargo rustc`, such as features or a profile [default: --release]
     #[arg(long, value_name = "FLAGS", allow_hyphen_values = true)]
     cargo_flags: Option<String>,
-    /// `.ll`, `.bc`, `.mir`, C or C++ files, a compile_commands.json, a Cargo.toml, or - for standard input
+    /// `.ll`, `.bc`, `.mir`, C or C++ files, compile_commands.json, Cargo.toml, or - for standard input
     #[arg(required = true, value_name = "FILE")]
     files: Vec<PathBuf>,
     #[command(flatten)]
@@ -45,7 +45,7 @@ pub(super) struct Args {
 /// Which LLVM compiles a file, and how.
 #[derive(clap::Args)]
 pub(super) struct Choice {
-    /// The llvm-config of an LLVM from 14 to 22 [default: $LLVM_CONFIG, or one on the PATH]
+    /// The llvm-config of LLVM 14 to 22 [default: $LLVM_CONFIG, or one on the PATH]
     #[arg(long, value_name = "PROGRAM")]
     llvm_config: Option<OsString>,
     /// Flags for clang, for a C or C++ file

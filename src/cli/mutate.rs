@@ -15,10 +15,10 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 /// The most files that a run saves of contradictions, and again of undecided mutants.
 const MOST_SAVED: u64 = 100;
 
-/// Change right listings a little, and see whether the judges contradict each other
+/// Test regproof: mutate proved listings, and cross-check the provers and the interpreter
 #[derive(clap::Args)]
 pub(super) struct Args {
-    /// Judge this many mutants
+    /// Check this many mutants
     #[arg(long, value_name = "N", default_value_t = 20_000, value_parser = clap::value_parser!(u64).range(1..=1 << 48))]
     cases: u64,
     /// The same seed gives the same mutants
@@ -27,16 +27,16 @@ pub(super) struct Args {
     /// The number of threads [default: one for each core]
     #[arg(long, value_name = "N", value_parser = RangedU64ValueParser::<usize>::from(1..=1024))]
     jobs: Option<usize>,
-    /// About how many instructions each function has [default: it varies]
+    /// The approximate number of instructions per function [default: it varies]
     #[arg(long, value_name = "INSTS", value_parser = super::options::size())]
     size: Option<usize>,
-    /// Only drop, move or redirect one inserted instruction
+    /// Only delete, move or redirect one spill, reload or move
     #[arg(long)]
     edits_only: bool,
-    /// Judge pairs of dumps, whose blocks and order change too
+    /// Mutate pairs of dumps, including their CFGs and instruction order
     #[arg(long, conflicts_with = "edits_only")]
     pairs: bool,
-    /// The folder for contradictions and undecided mutants, up to 100 of each
+    /// The folder for contradictions and unknown mutants, up to 100 of each
     #[arg(long, value_name = "DIR", default_value = "findings")]
     out: PathBuf,
     /// Print the summary as one line of JSON

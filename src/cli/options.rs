@@ -18,10 +18,20 @@ const RANDOM: &str = "random";
 /// Which allocators to run.
 #[derive(clap::Args)]
 pub(super) struct Allocators {
-    /// An allocator: linear-scan, greedy, coloring, spill-all, regalloc2-ion, regalloc2-fastalloc, llvm-greedy, llvm-fast, go or faulty:NAME
+    /// An allocator's name. --help lists them all
+    ///
+    /// Ours: linear-scan, greedy, coloring, spill-all; faulty:NAME has a planted fault
+    ///
+    /// regalloc2: regalloc2-ion, regalloc2-fastalloc
+    ///
+    /// Cranelift: cranelift, cranelift-single-pass, cranelift-wasm, cranelift-wasm-single-pass
+    ///
+    /// LLVM: llvm-greedy, llvm-fast
+    ///
+    /// Go: go
     #[arg(long = "allocator", value_name = "NAME")]
     names: Vec<String>,
-    /// An allocator in any language, which answers a line of JSON with another. No shell is run
+    /// An allocator in any language, which reads and writes JSON lines. No shell is run
     #[arg(long = "command", value_name = "PROGRAM")]
     commands: Vec<String>,
 }
@@ -63,10 +73,10 @@ pub(super) fn describe(sources: &[Source], supervisor: &mut Supervisor) -> Resul
 /// What an allocator may use.
 #[derive(clap::Args)]
 pub(super) struct LimitArgs {
-    /// The time for one function, after which it is a hang [default: 3s for each 1000 instructions]
+    /// The time limit for one function [default: 3s per 1000 instructions]
     #[arg(long, value_name = "TIME", value_parser = duration)]
     timeout: Option<Duration>,
-    /// The memory for each process, in MiB; 0 for no limit
+    /// The memory limit for each process, in MiB; 0 for none
     #[arg(long, value_name = "MIB", default_value_t = Limits::MEMORY_MIB)]
     memory: u32,
 }
@@ -97,10 +107,16 @@ pub(super) fn cores() -> usize {
 /// Which functions to make, and on how many cores to run them.
 #[derive(clap::Args)]
 pub(super) struct Workload {
-    /// A target: x86_64, aarch64, riscv64, hexagon, amdgpu, intel-gen, random, or a .rp file [default: all seven]
+    /// A target's name, `random`, or a `.rp` file; may be repeated. --help lists them
+    ///
+    /// Built in: x86_64, x86_64-avx, aarch64, aarch64-linux, riscv64, hexagon, amdgpu, intel-gen
+    ///
+    /// By default: `random` and the built-in ones that suit the allocator, or a compiler's own
+    ///
+    /// Cranelift also has s390x
     #[arg(long = "target", value_name = "TARGET")]
     targets: Vec<String>,
-    /// About how many instructions each function has [default: it varies]
+    /// The approximate number of instructions per function [default: it varies]
     #[arg(long, value_name = "INSTS", value_parser = size())]
     size: Option<usize>,
     /// The number of worker processes [default: one for each core]

@@ -23,23 +23,23 @@ use std::path::{Path, PathBuf};
 use std::process::Stdio;
 use std::time::Instant;
 
-/// Shrink a failing case. Ctrl-C gives the smallest so far
+/// Reduce a failing case. Ctrl-C gives the smallest so far
 #[derive(clap::Args)]
 pub(super) struct Args {
     #[command(flatten)]
     allocators: Allocators,
-    /// Keep whatever this command exits with 0 for. It gets a file's path as its last argument
+    /// An interestingness test: it gets a file as its last argument, and exits 0 to keep it
     #[arg(long, value_name = "COMMAND", conflicts_with_all = ["names", "commands", "timeout", "memory"])]
     test: Option<String>,
     /// Write the result here instead of to standard output
     #[arg(long, value_name = "FILE")]
     out: Option<PathBuf>,
-    /// Take FILE's functions as dumps from after a pass, and this file's as those from before it
+    /// The dump from before a pass; FILE is then the dump from after it
     #[arg(long, value_name = "OLD", conflicts_with_all = ["names", "commands"])]
     before: Option<PathBuf>,
     #[command(flatten)]
     limits: LimitArgs,
-    /// A finding, a pair, another `.rp` file, a libFuzzer artifact, a file that LLVM miscompiles, or - for standard input
+    /// A `.rp` file, a libFuzzer artifact, a file that LLVM miscompiles, or - for standard input
     file: PathBuf,
     #[command(flatten)]
     llvm: super::llvm::Choice,

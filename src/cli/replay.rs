@@ -11,12 +11,12 @@ use serde_json::json;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
-/// Run saved cases again, each on the allocator that it names unless one is given
+/// Rerun saved cases, by default each on the allocator that it names
 #[derive(clap::Args)]
 pub(super) struct Args {
     #[command(flatten)]
     allocators: Allocators,
-    /// Print one JSON object a line for each case and allocator
+    /// Print a line of JSON for each case and allocator
     #[arg(long)]
     json: bool,
     #[command(flatten)]

@@ -11,7 +11,7 @@ use anyhow::{Context, Result, bail};
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
-/// Write a bug report in Markdown, which needs no regproof to read
+/// Reduce a miscompile, and write a self-contained bug report in Markdown
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   regproof report foo.c -- -O2 -mtriple=riscv64 > bug.md
@@ -22,7 +22,7 @@ pub(super) struct Args {
     /// Write the report here instead of to standard output
     #[arg(long, value_name = "FILE")]
     out: Option<PathBuf>,
-    /// Take a module for LLVM as it is, without llvm-reduce
+    /// Do not run llvm-reduce on an LLVM module
     #[arg(long)]
     no_reduce: bool,
     #[command(flatten)]

@@ -13,13 +13,13 @@ use std::path::PathBuf;
 /// Interpret a function; with an allocation, run both programs side by side
 #[derive(clap::Args)]
 pub(super) struct Args {
-    /// The next parameter's value; the rest get small numbers
+    /// The next parameter's value; may be repeated. The rest get small numbers
     #[arg(long = "arg", value_name = "NUMBER", value_parser = integer, allow_hyphen_values = true)]
     arguments: Vec<Integer>,
-    /// The successors to take at the first terminators, whatever they test, as in 0,1,0
+    /// Force the first branches to take these successors, such as 0,1,0
     #[arg(long, value_name = "EDGES", value_delimiter = ',')]
     path: Vec<usize>,
-    /// Decides what opaque instructions give, and where other terminators than br and switch go
+    /// Seeds opaque results, and branches other than br and switch
     #[arg(long, value_name = "N", default_value_t = 0)]
     seed: u64,
     /// Stop after about this many instructions

@@ -20,10 +20,10 @@ use std::time::Duration;
 /// How long the planted hang is waited for. Its host takes a thousandth of that.
 const HANG_TIMEOUT: Duration = Duration::from_millis(500);
 
-/// Hunt each planted fault, to show that a campaign can fail
+/// Test regproof: check that fuzzing finds each planted allocator bug
 #[derive(clap::Args)]
 pub(super) struct Args {
-    /// Hunt only these faults
+    /// Look for only these faults
     #[arg(value_name = "FAULT")]
     faults: Vec<String>,
     /// The same seed gives the same cases

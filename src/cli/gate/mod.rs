@@ -24,27 +24,29 @@ const FEWEST_PROVED_PERCENT: u64 = 10;
 /// Each hang takes the whole time limit. Unless one is known, the gate has failed and ends after so many.
 const MOST_TIMEOUTS: u64 = 10;
 
-/// Replay the corpus and run a fixed campaign, with the same result on every machine
+/// For CI: replay the corpus and fuzz from a fixed seed, with the same result on every machine
 #[derive(clap::Args)]
 pub(super) struct Args {
     #[command(flatten)]
     allocators: Allocators,
-    /// Saved cases, each to end as its `expected:` line says [default: corpus, if it is there]
+    /// Saved cases, each of which must match its `expected:` line [default: corpus]
     #[arg(long, value_name = "PATH")]
     corpus: Vec<PathBuf>,
-    /// Findings that are known, and so expected to fail
+    /// Known findings, which are expected to fail
     #[arg(long, value_name = "PATH")]
     known: Vec<PathBuf>,
-    /// Let cases pass that the judges cannot decide
+    /// Do not fail on cases whose verdict is unknown
     #[arg(long)]
     allow_unknown: bool,
-    /// The share of each allocator's generated cases that must be proved [default: 10, and no fewer than are skipped or unknown]
+    /// The share of each allocator's generated cases that must be proved
+    ///
+    /// By default 10, and no fewer cases than are skipped or unknown.
     #[arg(long, value_name = "PERCENT", value_parser = clap::value_parser!(u64).range(..=100))]
     min_proved: Option<u64>,
-    /// The campaign's seed
+    /// The seed of the generated cases
     #[arg(long, value_name = "N", default_value_t = 0)]
     seed: u64,
-    /// The campaign's cases for each allocator
+    /// The number of generated cases for each allocator
     #[arg(long, value_name = "N", default_value_t = 2000)]
     cases: u64,
     /// The folder for findings
