@@ -35,6 +35,22 @@ fn every_link_leads_to_a_file() {
 }
 
 #[test]
+fn no_line_is_wider_than_120_columns() {
+    let mut wide = Vec::new();
+    for name in pages() {
+        let mut in_code = false;
+        for (index, line) in page(&name).lines().enumerate() {
+            in_code ^= line.starts_with("```");
+            // Neither a code sample nor a lone link can be wrapped.
+            if !in_code && line.trim().contains(' ') && line.chars().count() > 120 {
+                wide.push(format!("{name}:{}", index + 1));
+            }
+        }
+    }
+    assert!(wide.is_empty(), "{wide:#?}");
+}
+
+#[test]
 fn every_command_has_only_flags_that_exist() {
     let (sandbox, mut commands) = (Sandbox::new(), 0);
     for name in pages() {
