@@ -34,7 +34,7 @@ impl Function {
     /// Whether `inst` reads the mask: all that has effects does, and all that makes a scalar of vectors.
     pub fn reads_mask(&self, target: &Target, inst: &Inst) -> bool {
         let is_masked = |it| self.is_masked(target, inst, it);
-        let crosses = || inst.inputs.iter().any(is_masked) && !inst.results.iter().all(is_masked);
+        let crosses = || inst.operands().any(is_masked) && !inst.results.iter().all(is_masked);
         self.mask.is_some()
             && (!inst.opcode.is_pure() || inst.opcode.known().is_none() && crosses())
     }

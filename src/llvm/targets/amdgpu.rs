@@ -164,7 +164,8 @@ pub(in crate::llvm) fn is_whole_wave(inst: &Inst) -> bool {
 
 /// Whether it computes each active lane of its results from that lane of its inputs, and no more.
 pub(in crate::llvm) fn is_lanewise(machine: &Machine, inst: &Inst) -> bool {
-    const ACROSS_LANES: [&str; 6] = ["_dpp", "LANE", "MFMA", "WMMA", "SMFMAC", "INTERP"];
+    const ACROSS_LANES: [&str; 8] =
+        ["_dpp", "_DPP", "_TR", "LANE", "MFMA", "WMMA", "SMFMAC", "INTERP"];
     let name = &*inst.opcode.name;
     let is_constant_load = inst.is(Traits::INVARIANT) && !name.starts_with(['S', 'I']);
     (name.starts_with("V_") && !inst.is(Traits::LOADS) || is_constant_load)

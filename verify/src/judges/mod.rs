@@ -174,12 +174,12 @@ fn decide_by_lanes<'p, W: Witnesses>(
         search.advance(Method::Lanes { interpreted: true }, None);
     }
     objectors.extend((!search.is_done()).then_some(Judge::Tracker));
-    if search.is_done() && !search.execution.lanes.is_spent {
+    if search.is_done() && !search.execution.lanes.is_spent() {
         return Ok(Proved::of(pair, search.finish(None), needs_bits));
     }
     witnesses.hunt(&suspects)?;
     let (origin, is_value) = search.first_doubt();
-    Ok(Err(match search.execution.lanes.is_spent {
+    Ok(Err(match search.execution.lanes.is_spent() {
         true => Doubt::TooLarge,
         false => Doubt::Unproved { origin, is_value, solver: "Z3 is not asked about lanes" },
     }))

@@ -30,11 +30,15 @@ pub(crate) struct LaneSets {
     nodes: Vec<(Atom, Lanes, Lanes)>,
     numbers: FxHashMap<(Atom, Lanes, Lanes), Lanes>,
     results: FxHashMap<[Lanes; 3], Lanes>,
-    /// Whether a limit was met, after which no set means anything.
-    pub(crate) is_spent: bool,
+    pub(super) is_spent: bool,
 }
 
 impl LaneSets {
+    /// Whether a limit was met, after which no set means anything.
+    pub(crate) fn is_spent(&self) -> bool {
+        self.is_spent
+    }
+
     pub(crate) fn node(&self, set: Lanes) -> Option<(Atom, Lanes, Lanes)> {
         set.index().checked_sub(2).map(|index| self.nodes[index])
     }

@@ -118,7 +118,7 @@ impl<'p> Execution<'p> {
                 checker.prove(goal, Lanes::ALL)?;
             }
         }
-        require(!self.lanes.is_spent, "the masks are too intricate")?;
+        require(!self.lanes.is_spent(), "the masks are too intricate")?;
         let trusts_solver = arguments.iter().any(|argument| !argument.lemmas.is_empty());
         Ok(Proof { pair: self.pair, trusts_solver })
     }
@@ -139,7 +139,13 @@ impl Checker<'_, '_> {
         let Argument { facts, definitions, masks, .. } = self.argument;
         let terms = self.rewriter.terms();
         let equations = definitions.iter().map(|(&phi, &it)| Goal::Refines(terms.whole(phi), it));
-        for fact in equations.collect::<Vec<_>>().iter().chain(facts) {
+        let equations: Vec<_> = equations.collect();
+        // A definition rewrites its term in every lane, so it must hold in every lane.
+        require(
+            equations.iter().all(|&it| self.guard(it) == Lanes::ALL),
+            "a definition is guarded",
+        )?;
+        for fact in equations.iter().chain(facts) {
             let join = self.rewriter.join_of(*fact).ok_or("a fact is not about one join")?;
             for way in self.rewriter.execution.ways(join) {
                 let lanes = self.rewriter.lanes_on(self.guard(*fact), way);

@@ -109,8 +109,11 @@ impl Lowering<'_> {
             &[only] => self.on(Side::Before).goto(only),
             _ if inst.only_branches() => {
                 self.assert_addresses(site, false);
-                let ([inputs, _], operation) =
+                let ([mut inputs, _], operation) =
                     (self.inputs(inst, &[Side::Before]), self.pure_operation(inst));
+                let is_masked = |it| self.listing.is_masked(self.target, inst, it);
+                let reads_lanes = inst.inputs.iter().any(is_masked);
+                inputs.extend(self.mask().filter(|_| reads_lanes));
                 self.on(Side::Before).branch(operation, &inputs, goals);
             }
             _ => {

@@ -238,10 +238,11 @@ impl<'a> Lowering<'a> {
                 None => self.on(side).apply(operation, &results, inputs),
             }
             if waiting.is_none() {
-                firsts.iter().for_each(|result| self.finish_write(side, result));
+                firsts.iter().for_each(|result| self.finish_write(side, inst, result));
             } else if !inst.clobbers.is_empty() && (side == Side::After || self.names_registers) {
                 let lost = self.machine.clobbered(&inst.clobbers);
                 self.on(side).undefine(&[lost]);
+                inst.clobbers.iter().for_each(|&at| self.note_store(side, at, false));
             }
         }
         self.write_memory(inst);
@@ -298,13 +299,14 @@ impl<'a> Lowering<'a> {
             for &side in self.sides(inst) {
                 if let Some(place) = exists(index).then(|| self.operand(side, result)).flatten() {
                     self.on(side).copy(&[place], &[value]);
-                    self.finish_write(side, result);
+                    self.finish_write(side, inst, result);
                 } else if let Some(location) = result
                     .held_in(self.target)
                     .filter(|_| side == Side::After || self.dump.is_some())
                 {
                     let lost = self.machine.clobbered(&[location]);
                     self.on(side).undefine(&[lost]);
+                    self.note_store(side, location, false);
                 }
             }
         }
@@ -312,7 +314,7 @@ impl<'a> Lowering<'a> {
 
     /// What follows from a write of `result`, beside its own bits.
     #[inline]
-    fn finish_write(&mut self, side: Side, result: &Operand) {
+    fn finish_write(&mut self, side: Side, inst: &Inst, result: &Operand) {
         if self.dump.is_some() {
             self.show_reserved_write(result);
         }
@@ -322,6 +324,9 @@ impl<'a> Lowering<'a> {
                 let pair = self.on(side);
                 written.zeroed.iter().for_each(|&(place, zeros)| pair.copy(&[place], &[zeros]));
                 written.spoiled.iter().for_each(|&place| pair.undefine(&[place]));
+            }
+            (Some(at), _) => {
+                self.note_store(side, at, !self.listing.is_masked(self.target, inst, result))
             }
             (None, Operand::Virtual(result)) if side == Side::Before => {
                 self.note_reference(result.vreg)

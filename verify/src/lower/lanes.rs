@@ -6,6 +6,7 @@
 use super::Lowering;
 use super::inst::Places;
 use crate::pair::{Place, Side};
+use crate::target::span::SpanSet;
 use crate::{Bits, Inst, Operand, Reach};
 
 /// For each vector that an instruction may change: its program, the mask, its place, and its old bits.
@@ -41,6 +42,9 @@ impl Lowering<'_> {
         let Self { target, listing, .. } = *self;
         let is_masked =
             listing.is_masked(target, inst, input) && !(self.dump.is_some() && inst.is_assertion());
+        if let Some(at) = self.scalar_load(side, inst, input) {
+            return self.uniform_bytes(at);
+        }
         let Some(lanes) = is_masked.then(|| self.lanes(inst)).flatten() else { return place };
         let (pair, width) =
             (&mut self.machine.pair, listing.operand_width(target, input).unwrap_or(1));
@@ -72,7 +76,12 @@ impl Lowering<'_> {
                     (None, _) => places.extend(self.operand(side, result)),
                 }
             }
-            let vectors = spans.into_iter().filter(|&it| target.has_lanes(it));
+            // What it writes or clobbers as a scalar, it destroys in every lane.
+            let scalars = inst.results.iter().filter(|it| !listing.is_masked(target, inst, it));
+            let scalars = scalars.filter_map(|it| self.location(side, it));
+            let clobbers = inst.clobbers.iter().copied().filter(|&it| !target.is_vector(it));
+            let lost: SpanSet = clobbers.chain(scalars).flat_map(|it| target.written(it)).collect();
+            let vectors = lost.removed_from(&spans).into_iter().filter(|&it| target.has_lanes(it));
             places.extend(vectors.map(|it| self.machine.stored(it)));
             held.extend(places.into_iter().map(|it| (side, [lanes, it, self.set_aside(side, it)])));
         }

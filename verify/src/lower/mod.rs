@@ -11,6 +11,7 @@ mod inst;
 mod lanes;
 mod machine;
 mod opaque;
+mod uniform;
 
 pub(crate) use dumps::{lower_dumps, written_stable_registers};
 
@@ -180,6 +181,7 @@ impl<'a> Lowering<'a> {
     fn prologue(&mut self, preserves: impl Iterator<Item = PReg>) {
         let Self { target, listing, .. } = *self;
         self.name_immovable_constants();
+        self.note_stores_of_the_caller();
         self.parameters(None);
         for vreg in (0..listing.vregs.len()).map(VReg::new).filter(|&vreg| listing[vreg].counter) {
             let (place, pair) = (self.vregs[vreg.index()], self.on(Side::Before));
@@ -205,6 +207,8 @@ impl<'a> Lowering<'a> {
             let (to, from) = (self.vregs[param.vreg.index()], self.machine.place(param.location));
             self.on(Side::Before).copy(&[to], &[from]);
             self.note_reference(param.vreg);
+            let is_scalar = self.target.is_scalar(self.listing[param.vreg].class);
+            self.note_store(Side::After, param.location, is_scalar);
         }
     }
 

@@ -133,7 +133,7 @@ impl Guards<'_, '_> {
             let is_choosing = self.choices.as_ref().is_some_and(|it| !it.is_empty());
             if self.budget == 0
                 || failures > MOST_FAILURES && !is_choosing
-                || self.rewriter.execution.lanes.is_spent
+                || self.rewriter.execution.lanes.is_spent()
             {
                 return false;
             }
