@@ -1,6 +1,6 @@
 //! Judges each step of a function: by the rules, and then as a pair.
 
-use super::facts::{Function, Inst, Snapshot, Step, Traits};
+use super::facts::{Flags, Function, Inst, Origin, Snapshot, Step, Traits};
 use super::frame::{self, Plain};
 use super::lower::{Lowered, Pinning, Task, Unsupported};
 use super::passes::{self, Liberties, Standing};
@@ -9,7 +9,7 @@ use super::targets::Row;
 use super::twins::Twins;
 use crate::bridge::{Finding, JudgedFunction, JudgedStep, Wanted};
 use regproof_verify::Judge;
-use regproof_verify::pair::{Mismatch, Outcome, Side};
+use regproof_verify::pair::{Difference, Mismatch, Outcome, Side};
 use rustc_hash::FxHashSet;
 
 /// How many runs are held against a proof, where that is wanted.
@@ -96,8 +96,18 @@ impl Function {
                         other => from_round().unwrap_or(other),
                     },
                 };
-                Evidence { text: judged.text, contradiction: judged.contradiction } = result.1;
-                result.0
+                let is_open = match &result.0 {
+                    Finding::Wrong(fault) => fault.rule == "value",
+                    other => matches!(other, Finding::Unknown(_)),
+                };
+                match is_open.then(|| self.proof_from_coalescer(after)).flatten() {
+                    Some(judge) => Finding::Proved(judge),
+                    None => {
+                        Evidence { text: judged.text, contradiction: judged.contradiction } =
+                            result.1;
+                        result.0
+                    }
+                }
             }
         };
         if matches!(judged.finding, Finding::Wrong(_) | Finding::Unknown(_)) {
@@ -115,6 +125,30 @@ impl Function {
         let snapshots = [first, step.latest].map(|it| &self.snapshots[it]);
         let shown = &Twins::new(self, snapshots);
         judge_plain(frame::without_frame(self, snapshots, shown), step, shown, wanted)
+    }
+
+    /// The coalescer erases a copy of undefined lanes, so the register seems to keep older ones, which a
+    /// later pass knows that it may lose. A proof from the coalescer's input up to `after` shows that.
+    fn proof_from_coalescer(&self, after: usize) -> Option<Judge> {
+        let changed = self.steps.iter().filter(|it| it.after.is_some_and(|it| it <= after));
+        let steps: Vec<&Step> =
+            changed.skip_while(|it| !it.passes[0].name.contains("register-coalesc")).collect();
+        let ([first, .., last], mut liberties) = (&steps[..], Liberties::empty()) else {
+            return None;
+        };
+        for step in &steps {
+            let (Standing::Understood, more) = passes::of_step(&step.passes) else { return None };
+            liberties |= more;
+        }
+        let snapshots = [first.after? - 1, after].map(|it| &self.snapshots[it]);
+        let is_undefined = |it: &Inst| {
+            it.opcode.row == Row::ImplicitDef || it.accesses().any(|it| it.1.is(Flags::UNDEF))
+        };
+        self.code(snapshots[0]).find(|it| is_undefined(it.1))?;
+        let disjoint = steps.iter().flat_map(|it| &it.disjoint).copied().collect();
+        let (whole, twins) = (Step { disjoint, ..Step::clone(last) }, Twins::new(self, snapshots));
+        let attempt = Task::new(self, &whole, snapshots, &twins, liberties).attempts().ok()?;
+        if let Outcome::Proved(judge) = attempt.outcome { Some(judge) } else { None }
     }
 
     /// The input of the last round of allocation that came before this snapshot, and its liberties.
@@ -256,6 +290,10 @@ impl<'a> Task<'a> {
             _ if standing == Standing::Foreign => {
                 Finding::NotJudged("it relies on more than is known of the instructions".into())
             }
+            (Outcome::Wrong(difference), ..) if task.spills_a_dead_part(difference) => {
+                let reason = "it spills a part that the pass takes to be dead, and the frame is only memory by now";
+                Finding::Unknown(self.doubt(Some(difference.after), reason))
+            }
             (Outcome::Wrong(difference), ..) => Finding::Wrong(task.fault(difference).into()),
             (Outcome::Unknown { origin, reason, .. }, ..) => {
                 Finding::Unknown(self.doubt(*origin, reason))
@@ -272,6 +310,28 @@ impl<'a> Task<'a> {
             evidence.text = task.text();
         }
         finding
+    }
+
+    /// Whether the difference is in what a spill stores, where the pass has undefined a part of the
+    /// register. A spill is no effect, so that shows no fault unless the part is reloaded and read.
+    fn spills_a_dead_part(&self, difference: &Difference) -> bool {
+        let Some((_, store)) = self.twins.at(Side::After, Origin(difference.after)) else {
+            return false;
+        };
+        let was_spill = |it: &Inst| it.origin == store.origin && it.spilled.is_some();
+        let is_stored = |part| {
+            let mut read = store.accesses().filter_map(|it| it.1.physical());
+            read.any(|reg| reg != part && self.function.machine.overlap(reg, part))
+        };
+        let undefines_a_part = |it: &Inst| {
+            it.opcode.row == Row::ImplicitDef
+                && self.twins.of(Side::After, it).is_none()
+                && it.defined().any(is_stored)
+        };
+        store.is(Traits::STORES)
+            && !store.is(Traits::HAS_FRAME_INDEX)
+            && self.function.insts.iter().any(was_spill)
+            && self.function.code(self.snapshots[1]).any(|it| undefines_a_part(it.1))
     }
 
     /// An instruction that shows, without a pair, that the pass knows more of its target than we do.

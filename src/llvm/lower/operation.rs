@@ -358,7 +358,11 @@ impl<'a> Lowering<'a> {
                 }
             } else if (!amdgpu::is_thread_mask(self.machine, view.inst, access)
                 || self.crosses_lanes(view))
-                && (access.is(Flags::DESCRIBED) || !access.is(Flags::UNDEF) || !are_fixed)
+                && (access.is(Flags::DESCRIBED)
+                    || !access.is(Flags::UNDEF)
+                    || !are_fixed
+                    // Merged with its like from another block, it loses the flag.
+                    || self.may(Liberties::RESHAPES))
             {
                 self.add_input(view, access, self.operand_width(access), &mut call);
             }

@@ -173,7 +173,10 @@ impl<'a> Flow<'a, '_> {
             let sp = self.state.sp;
             self.kept(inst, old);
             if inst.opcode.row == Row::AsmGoto {
-                self.edges.extend(block.successors.iter().map(|&to| (to, self.state.clone())));
+                let targets = subject.after.blocks.iter().filter(|it| it.is_asm_target);
+                let targets =
+                    targets.map(|it| it.number).filter(|it| block.successors.contains(it));
+                self.edges.extend(targets.map(|to| (to, self.state.clone())));
             } else if throws && is_call(inst) {
                 thrown = Some((State { sp, ..self.state.clone() }, subject.abi.unwinder_pops));
             } else if let Some((state, is_open @ true)) =
