@@ -5,6 +5,7 @@ mod allocate;
 mod allocator;
 mod bridge;
 mod campaign;
+mod child;
 mod cli;
 mod cranelift;
 mod explain;
@@ -20,6 +21,8 @@ mod mutate;
 mod reduce;
 mod report;
 mod stats;
+mod subject;
+mod terminal;
 
 pub use adapters::regalloc2_output::{check_regalloc2, regalloc2_listing};
 pub use allocate::{Fill, Narrowing, Values};

@@ -3,7 +3,7 @@
 
 use super::{Finding, JudgedFunction};
 use crate::Case;
-use crate::campaign::{Cost, Kind, Subject, Symptom};
+use crate::subject::{Cost, Kind, Subject, Symptom};
 use anyhow::Result;
 use regproof_verify::Judge;
 

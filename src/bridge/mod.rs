@@ -9,6 +9,6 @@ mod verdict;
 
 pub(crate) use fuzzer::{Compiler, Fuzzer};
 pub(crate) use helper::{answer_of, cached_helper};
-pub(crate) use pool::{Pool, STACK_BYTES, in_order};
+pub(crate) use pool::{STACK_BYTES, in_order};
 pub(crate) use story::sources_of_value;
 pub(crate) use verdict::{Fault, Finding, JudgedFunction, JudgedStep, Wanted};

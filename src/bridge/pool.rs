@@ -1,143 +1,98 @@
-//! Runs jobs on several threads while more of them are still being read.
+//! Judges items on several threads while more of them are still being read.
 //!
-//! Invariant: results come out in the order in which their jobs went in, and none is left out.
+//! Invariant: results come out in the order in which their items went in, and none is left out.
 
 use anyhow::Result;
+use rayon_core::ThreadPoolBuilder;
 use std::collections::VecDeque;
-use std::sync::mpsc::{Receiver, Sender, channel};
-use std::sync::{Arc, Mutex};
-use std::thread::{Builder, Scope};
+use std::sync::mpsc::channel;
 
-/// How many jobs may queue behind a slow one. It bounds the memory that they and their results take.
+/// How many items may queue behind a slow one. It bounds the memory that they and their results take.
 const WINDOW: usize = 64;
-/// That of a main thread, so that it does not matter to Z3 where a job runs.
+/// That of a main thread, so that it does not matter to Z3 where an item is judged.
 pub(crate) const STACK_BYTES: usize = 8 << 20;
 
-type Job<'scope> = Box<dyn FnOnce() + Send + 'scope>;
-
-/// Runs `judge` on each item that `produce` hands over, on `threads` threads, and shows the results
-/// to `visit` in the items' order. Those of the items so far are shown even if `produce` fails.
+/// Runs `judge` on each item that `produce` hands over, and shows the results to `visit` in the items'
+/// order. Those of the items so far are shown even if `produce` fails. With no `threads`, each item
+/// is judged as it comes.
 pub(crate) fn in_order<Item: Send, Judged: Send, Ending>(
     threads: usize,
     produce: impl FnOnce(&mut dyn FnMut(Item) -> Result<()>) -> Result<Ending>,
     judge: impl Fn(Item) -> Judged + Sync,
     mut visit: impl FnMut(Judged) -> Result<()>,
 ) -> Result<Ending> {
-    let judge = &judge;
-    std::thread::scope(|scope| {
-        let mut pool = Pool::new(scope, threads)?;
+    if threads == 0 {
+        return produce(&mut |item| visit(judge(item)));
+    }
+    let pool = ThreadPoolBuilder::new().num_threads(threads).stack_size(STACK_BYTES).build()?;
+    let (judge, mut pending) = (&judge, VecDeque::new());
+    pool.in_place_scope_fifo(|scope| {
         let ending = produce(&mut |item| {
-            pool.add(move || judge(item));
-            while let Some(judged) = pool.next_due()? {
+            let (sender, result) = channel();
+            pending.push_back(result);
+            scope.spawn_fifo(move |_| drop(sender.send(judge(item))));
+            // One whose judge has panicked stays at the front, so nothing after it is shown.
+            while let Some(first) = pending.front() {
+                let judged = if pending.len() > WINDOW {
+                    Some(first.recv()?)
+                } else {
+                    first.try_recv().ok()
+                };
+                let Some(judged) = judged else { break };
+                pending.pop_front();
                 visit(judged)?;
             }
             Ok(())
         });
-        while let Some(judged) = pool.next()? {
-            visit(judged)?;
-        }
+        pending.iter().try_for_each(|result| visit(result.recv()?))?;
         ending
     })
-}
-
-pub(crate) struct Pool<'scope, T> {
-    /// None if there are no threads.
-    jobs: Option<Sender<Job<'scope>>>,
-    results: VecDeque<Receiver<T>>,
-}
-
-impl<'scope, T: Send + 'scope> Pool<'scope, T> {
-    /// With no `threads`, each job runs as it is added.
-    pub(crate) fn new(scope: &'scope Scope<'scope, '_>, threads: usize) -> Result<Self> {
-        let (jobs, queue) = channel::<Job>();
-        let queue = Arc::new(Mutex::new(queue));
-        for _ in 0..threads {
-            let queue = Arc::clone(&queue);
-            let jobs = std::iter::from_fn(move || queue.lock().ok()?.recv().ok());
-            let thread = Builder::new().stack_size(STACK_BYTES);
-            thread.spawn_scoped(scope, || jobs.for_each(|job| job()))?;
-        }
-        Ok(Self { jobs: (threads > 0).then_some(jobs), results: VecDeque::new() })
-    }
-
-    pub(crate) fn add(&mut self, job: impl FnOnce() -> T + Send + 'scope) {
-        let (sender, result) = channel();
-        self.results.push_back(result);
-        let job = move || drop(sender.send(job()));
-        match &self.jobs {
-            Some(jobs) => drop(jobs.send(Box::new(job))),
-            None => job(),
-        }
-    }
-
-    /// The next result, if it is ready or too many jobs are behind it.
-    pub(crate) fn next_due(&mut self) -> Result<Option<T>> {
-        if self.results.len() > WINDOW {
-            return self.next();
-        }
-        let ready = self.results.front().and_then(|result| result.try_recv().ok());
-        Ok(ready.inspect(|_| drop(self.results.pop_front())))
-    }
-
-    /// Waits for the next result. If its job panicked, this and every later call is an error: a
-    /// function that lacked one of its steps might be called proved.
-    pub(crate) fn next(&mut self) -> Result<Option<T>> {
-        let result = self.results.front().map(Receiver::recv).transpose()?;
-        self.results.pop_front();
-        Ok(result)
-    }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use std::cell::RefCell;
+    use std::sync::Barrier;
 
-    #[test]
-    fn a_result_waits_for_those_before_it() {
-        let (release, released) = channel();
-        let (finish, finished) = channel();
-        std::thread::scope(|scope| {
-            let mut pool = Pool::new(scope, 2).unwrap();
-            pool.add(move || released.recv().unwrap());
-            pool.add(|| "second");
-            pool.add(move || finish.send(()).map(|()| "third").unwrap());
-            finished.recv().unwrap();
-            let early = pool.next_due().unwrap();
-            release.send("first").unwrap();
-            let rest: Vec<_> = std::iter::from_fn(|| pool.next().unwrap()).collect();
-            assert_eq!((early, rest), (None, vec!["first", "second", "third"]));
-        });
+    fn numbers(
+        threads: usize,
+        count: usize,
+        judge: impl Fn(usize) + Sync,
+        seen: &RefCell<Vec<usize>>,
+    ) {
+        let produce = |add: &mut dyn FnMut(usize) -> Result<()>| {
+            (0..count)
+                .try_for_each(|it| add(it).inspect(|()| assert!(seen.borrow().len() + WINDOW > it)))
+        };
+        let visit = |((), number)| {
+            seen.borrow_mut().push(number);
+            Ok(())
+        };
+        in_order(threads, produce, |it| (judge(it), it), visit).unwrap();
     }
 
     #[test]
-    fn no_result_comes_out_after_a_job_that_panicked() {
-        let mut results = Vec::new();
-        let run = std::panic::AssertUnwindSafe(|| {
-            std::thread::scope(|scope| {
-                let mut pool = Pool::new(scope, 2).unwrap();
-                pool.add(|| 1);
-                pool.add(|| panic!("a judge's bug"));
-                pool.add(|| 3);
-                results.extend((0..3).map(|_| pool.next().ok()));
-            })
-        });
-        assert!(std::panic::catch_unwind(run).is_err());
-        assert_eq!(results, [Some(Some(1)), None, None]);
+    fn a_result_waits_for_those_before_it() {
+        let (meeting, seen) = (Barrier::new(2), RefCell::default());
+        numbers(2, 3, |it| _ = (it != 1).then(|| meeting.wait()), &seen);
+        assert_eq!(seen.into_inner(), [0, 1, 2]);
+    }
+
+    #[test]
+    fn no_result_comes_out_after_a_judge_that_panicked() {
+        let seen = RefCell::default();
+        let run = || numbers(2, 3, |it| assert_ne!(it, 1, "a judge's bug"), &seen);
+        assert!(std::panic::catch_unwind(std::panic::AssertUnwindSafe(run)).is_err());
+        assert_eq!(seen.into_inner(), [0]);
     }
 
     #[test]
     fn every_result_comes_out_and_few_are_held() {
         for threads in [0, 1, 3] {
-            std::thread::scope(|scope| {
-                let (mut pool, mut results) = (Pool::new(scope, threads).unwrap(), Vec::new());
-                for number in 0..1000 {
-                    pool.add(move || number);
-                    results.extend(std::iter::from_fn(|| pool.next_due().unwrap()));
-                    assert!(results.len() + WINDOW > number);
-                }
-                results.extend(std::iter::from_fn(|| pool.next().unwrap()));
-                assert!(results.into_iter().eq(0..1000));
-            });
+            let seen = RefCell::default();
+            numbers(threads, 1000, |_| {}, &seen);
+            assert!(seen.into_inner().into_iter().eq(0..1000));
         }
     }
 }

@@ -2,7 +2,7 @@
 //!
 //! Invariant: a pass counts as judged only if every step in which it ran is.
 
-use crate::report::witness_json;
+use crate::subject::witness_json;
 use regproof_verify::{Judge, Verdict, parse_pairs};
 use std::sync::Arc;
 

@@ -3,9 +3,11 @@
 //! It holds the whole target and the function, so it does not depend on a seed, on the generator,
 //! or on what a built-in target's name means in a later release.
 
-use super::{Kind, Reduced, Signature, Source, Subject, Symptom, size_of_case};
+use super::{Reduced, Signature, size_of_case};
 use crate::Case;
-use crate::report::{Colour, describe_symptom, printable, program};
+use crate::explain::describe_symptom;
+use crate::subject::{Kind, Source, Subject, Symptom};
+use crate::terminal::{Colour, printable, program};
 use anyhow::{Context, Result, bail, ensure};
 use std::fmt::{self, Write as _};
 use std::path::PathBuf;

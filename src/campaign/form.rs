@@ -3,9 +3,9 @@
 //! A bare `wrong value` or `hang` would take in nearly every other bug. Its form is the rest of what
 //! the reduced case shows: how the value is lost, and all that the failure still needs.
 
-use super::Symptom;
-use super::loss::Fate;
 use super::signature::{CONTROL_FLOW, without_incidental};
+use crate::subject::Symptom;
+use crate::subject::loss::Fate;
 use crate::{Case, Feature, Features};
 use regproof_verify::Inst;
 use std::fmt;

@@ -2,7 +2,8 @@
 
 use super::triage::{Failure, Triage};
 use super::wire::Counts;
-use super::{Cost, Extent, Finding, Kind, Outcome, Pool, Store, Supervisor, interrupt};
+use super::{Extent, Finding, Outcome, Pool, Store, Supervisor, interrupt};
+use crate::subject::{Cost, Kind};
 use anyhow::Result;
 use std::collections::BTreeMap;
 use std::ops::ControlFlow;

@@ -6,11 +6,9 @@
 use super::registry::reference_for;
 use super::shrink::{Bench, shrink};
 use super::trial::{self, Detail};
-use super::{
-    Finding, Kind, Machine, Outcome, Plan, Purpose, Reduced, Subject, Symptom, case_of_bytes,
-    saved_earlier,
-};
+use super::{Finding, Machine, Outcome, Plan, Purpose, Reduced, case_of_bytes, saved_earlier};
 use crate::reduce::Scope;
+use crate::subject::{Kind, Subject, Symptom};
 use crate::{Allocator, Case, Stats};
 use regproof_verify::parse;
 

@@ -1,6 +1,6 @@
 //! Catches a panic with the place that it came from, and keeps it off the terminal.
 
-use super::{Kind, Symptom};
+use crate::subject::{Kind, Symptom};
 use std::cell::{Cell, RefCell};
 use std::panic::{self, AssertUnwindSafe};
 use std::path::Path;

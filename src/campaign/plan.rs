@@ -3,7 +3,7 @@
 //! Invariant: case `i` depends on the plan, the features and `i`, and on nothing else.
 
 use super::renumber::renumber;
-use crate::generate::CORRECTED_TARGETS;
+use crate::generate::{CORRECTED_TARGETS, case_seed};
 use crate::{Case, Feature, Features, Generator};
 use anyhow::Result;
 use regproof_verify::{Target, parse_target};
@@ -92,11 +92,6 @@ impl Cases {
         renumber(&mut case.function);
         case
     }
-}
-
-/// The generator's seed for case `index`. Neighbouring campaigns share no cases.
-pub(crate) fn case_seed(seed: u64, index: u64) -> u64 {
-    seed.wrapping_mul(0x9e37_79b9_7f4a_7c15).wrapping_add(index)
 }
 
 /// One of several equal shares of a campaign.

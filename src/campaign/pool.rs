@@ -1,10 +1,12 @@
 //! Shares a plan's cases among workers, and hands back their results in the order of the cases.
 
 use super::past::Past;
-use super::supervisor::{Answer, Patience};
-use super::wire::{Batch, Crumb, Record, Reply, Request, Step, Trial};
-use super::{Limits, Outcome, Plan, Shard, Subject, Supervisor, interrupt};
+use super::supervisor::{Answer, Timeout};
+use super::wire::{Batch, Record, Reply, Request, Trial};
+use super::{Limits, Outcome, Plan, Shard, Supervisor, interrupt};
 use crate::Features;
+use crate::child::marked::{Crumb, Step};
+use crate::subject::Subject;
 use anyhow::Result;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use std::collections::BTreeMap;
@@ -195,11 +197,11 @@ impl Run<'_> {
             subjects: subjects.clone(),
             trials: trials.to_vec(),
             count_features: *count_features,
-            allowed: limits.allowance(Step::Allocating, size, Patience::Full),
+            allowed: limits.allowance(Step::Allocating, size, Timeout::Full),
         };
         supervisor.ask(&request, &|Crumb(step, position)| {
             let subject = &subjects[trials.get(position).map_or(0, |trial| trial.subject)];
-            limits.wait(&subject.source, step, size, Patience::Full)
+            limits.wait(&subject.source, step, size, Timeout::Full)
         })
     }
 }

@@ -1,9 +1,10 @@
 //! The one place where a name becomes an allocator.
 
 use crate::bridge::{Compiler, Fuzzer};
-use crate::{Allocator, Case, Feature, Features, adapters, allocate, faults, go, llvm};
-use anyhow::{Result, anyhow, bail};
-use serde::{Deserialize, Serialize};
+use crate::subject::{Source, Subject};
+use crate::terminal::unknown_name;
+use crate::{Allocator, Case, adapters, allocate, faults, go, llvm};
+use anyhow::{Result, bail};
 use std::sync::{Arc, LazyLock};
 
 /// The allocator that shows that a function can be allocated, and that others are measured by.
@@ -22,15 +23,6 @@ fn shared(allocators: Vec<Box<dyn Allocator>>) -> Vec<Arc<dyn Allocator>> {
 pub(super) fn reference_for(subject: &str) -> Option<&'static dyn Allocator> {
     let mut ours = OURS.iter().map(|allocator| &**allocator);
     ours.find(|allocator| (allocator.name() == BASELINE) != (subject == BASELINE))
-}
-
-/// Where to find an allocator.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub(crate) enum Source {
-    /// In the [`Registry`].
-    Named(String),
-    /// Behind this command line.
-    Command(String),
 }
 
 impl Source {
@@ -53,17 +45,6 @@ fn in_compilers() -> impl Iterator<Item = (&'static Compiler, &'static str)> {
     COMPILERS.iter().flat_map(|it| it.allocators.iter().map(move |&name| (it, name)))
 }
 
-/// An allocator under test, and what it says of itself.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) struct Subject {
-    pub(crate) source: Source,
-    pub(crate) name: String,
-    /// Empty if it gives none.
-    pub(crate) version: String,
-    #[serde(with = "super::wire::feature_names")]
-    pub(crate) features: Features,
-}
-
 impl Subject {
     pub(crate) fn compiler(&self) -> Option<&'static Compiler> {
         self.source.in_compiler().map(|it| it.0)
@@ -73,11 +54,6 @@ impl Subject {
     pub(crate) fn widened(&self, mut case: Case) -> Case {
         self.compiler().inspect(|it| (it.widen)(&mut case));
         case
-    }
-
-    pub(crate) fn linked(allocator: &dyn Allocator) -> Self {
-        let (name, version) = (allocator.name().to_owned(), allocator.version().into());
-        Self { source: Source::Named(name.clone()), name, version, features: allocator.features() }
     }
 }
 
@@ -117,7 +93,7 @@ impl Registry {
         let all = || self.guests.iter().chain(&*OURS).chain(&self.adapted);
         let found = all().find(|allocator| allocator.name() == name).cloned();
         if let Some((Compiler { command, .. }, _)) = in_compilers().find(|it| it.1 == name) {
-            let program = crate::report::program();
+            let program = crate::terminal::program();
             bail!("{name} runs only in a campaign; `{program} {command} --emit` writes its work");
         }
         found.ok_or_else(|| {
@@ -134,23 +110,4 @@ pub fn allocator(name: &str) -> Option<Arc<dyn Allocator>> {
 
 fn sources(allocators: &[Arc<dyn Allocator>]) -> Vec<Source> {
     allocators.iter().map(|allocator| Source::Named(allocator.name().into())).collect()
-}
-
-/// The feature with this name.
-pub(crate) fn feature_named(name: &str) -> Result<Feature> {
-    let known = Feature::ALL.iter().map(|feature| feature.name());
-    Feature::named(name).ok_or_else(|| unknown_name("feature", name, known))
-}
-
-/// The error for a `name` that is none of the `known` ones, with the nearest if one is near.
-pub(crate) fn unknown_name<'a>(
-    what: &str,
-    name: &str,
-    known: impl Iterator<Item = &'a str>,
-) -> anyhow::Error {
-    let known: Vec<&str> = known.collect();
-    let scored = known.iter().map(|known| (strsim::jaro_winkler(name, known), known));
-    let nearest = scored.filter(|(score, _)| *score > 0.8).max_by(|a, b| a.0.total_cmp(&b.0));
-    let hint = nearest.map(|(_, near)| format!(" Did you mean `{near}`?")).unwrap_or_default();
-    anyhow!("there is no {what} `{name}`.{hint} The choices are {}", known.join(", "))
 }

@@ -2,9 +2,10 @@
 //!
 //! Every try is in a new process, so that nothing but the cases of that try can matter.
 
-use super::supervisor::Patience;
-use super::{Kind, Outcome, Source, Supervisor, Symptom, interrupt};
+use super::supervisor::Timeout;
+use super::{Outcome, Supervisor, interrupt};
 use crate::Case;
+use crate::subject::{Kind, Source, Symptom};
 use anyhow::Result;
 
 /// The search for the earlier cases that matter ends after this many tries, or cases in all tries.
@@ -19,7 +20,7 @@ impl Supervisor {
         earlier: &[Case],
         case: &Case,
     ) -> Result<Option<Outcome>> {
-        self.run_after(source, earlier, case, Patience::Full)
+        self.run_after(source, earlier, case, Timeout::Full)
     }
 
     fn run_after(
@@ -27,7 +28,7 @@ impl Supervisor {
         source: &Source,
         earlier: &[Case],
         case: &Case,
-        patience: Patience,
+        wait: Timeout,
     ) -> Result<Option<Outcome>> {
         self.dismiss();
         for before in earlier {
@@ -38,7 +39,7 @@ impl Supervisor {
                 return Ok(outcome);
             }
         }
-        self.run_with(source, case, patience)
+        self.run_with(source, case, wait)
     }
 
     /// `symptom` in full, if `case` shows it in a new process after the `earlier` ones.
@@ -47,9 +48,9 @@ impl Supervisor {
         source: &Source,
         earlier: &[Case],
         (case, symptom): (&Case, &Symptom),
-        patience: Patience,
+        wait: Timeout,
     ) -> Option<Symptom> {
-        let again = self.run_after(source, earlier, case, patience).ok()??.symptom();
+        let again = self.run_after(source, earlier, case, wait).ok()??.symptom();
         again.filter(|again| symptom.is_repeated_by(again))
     }
 
@@ -62,8 +63,8 @@ impl Supervisor {
         failure: (&Case, &Symptom),
         must_stop: &dyn Fn() -> bool,
     ) -> Option<(Vec<Case>, Symptom)> {
-        let seen = self.repeats(source, earlier, failure, Patience::Full)?;
-        let (mut kept, patience) = (earlier.to_vec(), Patience::to_repeat(&seen));
+        let seen = self.repeats(source, earlier, failure, Timeout::Full)?;
+        let (mut kept, wait) = (earlier.to_vec(), Timeout::to_repeat(&seen));
         let (mut width, mut start, mut work) = (kept.len().div_ceil(2), 0, 0);
         for _ in 0..TRIES {
             if start >= kept.len() {
@@ -79,13 +80,13 @@ impl Supervisor {
             }
             let fewer = [&kept[..start], &kept[kept.len().min(start + width)..]].concat();
             work += fewer.len();
-            match self.repeats(source, &fewer, failure, patience) {
+            match self.repeats(source, &fewer, failure, wait) {
                 Some(_) => (width, kept) = (width.min(fewer.len().div_ceil(2)), fewer),
                 None => start += width,
             }
         }
         let is_shorter = kept.len() < earlier.len();
-        let again = is_shorter.then(|| self.repeats(source, &kept, failure, Patience::Full));
+        let again = is_shorter.then(|| self.repeats(source, &kept, failure, Timeout::Full));
         Some(again.flatten().map_or_else(|| (earlier.to_vec(), seen), |again| (kept, again)))
     }
 }

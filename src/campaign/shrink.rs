@@ -5,10 +5,11 @@
 
 use super::registry::reference_for;
 use super::signature::{cause_is_enough, demands_among};
-use super::supervisor::Patience;
+use super::supervisor::Timeout;
 use super::trial::UNSOLVED;
-use super::{Kind, Outcome, Source, Subject, Supervisor, Symptom, interrupt, size_of_case};
+use super::{Outcome, Supervisor, interrupt, size_of_case};
 use crate::reduce::{self, Budget, Scope};
+use crate::subject::{Kind, Source, Subject, Symptom};
 use crate::{Case, Features};
 use std::cell::Cell;
 
@@ -86,7 +87,7 @@ pub(super) fn shrink(
             return false;
         }
         let Some(outcome) = bench.run(candidate) else { return false };
-        charge(&budget, candidate, &outcome, Patience::to_repeat(symptom));
+        charge(&budget, candidate, &outcome, Timeout::to_repeat(symptom));
         let Some(again) = outcome.symptom().filter(is_same) else { return false };
         let accepted = !solvable || bench.is_solvable(candidate);
         if accepted {
@@ -116,17 +117,17 @@ pub(super) fn shrink(
     Reduced { case: smallest, symptom, is_minimal: !must_stop() }
 }
 
-fn charge(budget: &Budget, case: &Case, outcome: &Outcome, patience: Patience) {
+fn charge(budget: &Budget, case: &Case, outcome: &Outcome, wait: Timeout) {
     let size = size_of_case(case) as u64;
     match outcome {
         Outcome::Proved { cost, .. } => budget.spend(size + cost.plain.memory() + cost.plain.moves),
         Outcome::Skipped(_) => budget.spend(size),
         Outcome::Failed(symptom) => {
             budget.spend(symptom.listing.as_ref().map_or(size, |it| it.lines().count() as u64));
-            match (symptom.kind, symptom.timed_out, patience) {
+            match (symptom.kind, symptom.timed_out, wait) {
                 (Kind::Bug, true, _) => budget.spend_one_of(1),
-                (_, true, Patience::Short) => budget.spend_one_of(SHORT_WAITS),
-                (_, true, Patience::Full) => budget.spend_one_of(FULL_WAITS),
+                (_, true, Timeout::Short) => budget.spend_one_of(SHORT_WAITS),
+                (_, true, Timeout::Full) => budget.spend_one_of(FULL_WAITS),
                 // Filling a process's memory takes seconds, and the judges have no listing to show for it.
                 (Kind::Bug, ..) if symptom.cause == Symptom::MEMORY => {
                     budget.spend_one_of(FULL_WAITS)
@@ -142,12 +143,12 @@ fn charge(budget: &Budget, case: &Case, outcome: &Outcome, patience: Patience) {
 struct InWorker<'a> {
     supervisor: &'a mut Supervisor,
     subject: &'a Subject,
-    patience: Patience,
+    wait: Timeout,
 }
 
 impl Bench for InWorker<'_> {
     fn run(&mut self, case: &Case) -> Option<Outcome> {
-        self.supervisor.run_with(&self.subject.source, case, self.patience).ok()?
+        self.supervisor.run_with(&self.subject.source, case, self.wait).ok()?
     }
 
     fn is_solvable(&mut self, case: &Case) -> bool {
@@ -168,9 +169,8 @@ impl Supervisor {
         purpose: Purpose,
         must_stop: &dyn Fn() -> bool,
     ) -> Option<Reduced> {
-        let seen = self.repeats(&subject.source, &[], (case, symptom), Patience::Full)?;
-        let mut bench =
-            InWorker { supervisor: self, subject, patience: Patience::to_repeat(&seen) };
+        let seen = self.repeats(&subject.source, &[], (case, symptom), Timeout::Full)?;
+        let mut bench = InWorker { supervisor: self, subject, wait: Timeout::to_repeat(&seen) };
         // A compiler knows a target by its own names for the registers.
         let scope = Scope {
             keeps_target: subject.compiler().is_some(),
@@ -178,7 +178,7 @@ impl Supervisor {
         };
         let mut reduced = shrink(&mut bench, (scope, purpose), subject.features, case, &seen);
         // It may owe its failure to the tries before it, or be merely slow and have passed for a hang.
-        match self.repeats(&subject.source, &[], (&reduced.case, &seen), Patience::Full) {
+        match self.repeats(&subject.source, &[], (&reduced.case, &seen), Timeout::Full) {
             Some(confirmed) if seen.timed_out => reduced.symptom = confirmed,
             Some(_) => {}
             None if interrupt::requested() && !seen.timed_out => {}

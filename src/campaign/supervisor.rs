@@ -3,13 +3,13 @@
 //! A worker that is lost is killed with everything that it started, and the next request gets a
 //! new one.
 
-use super::wire::{self, Crumb, Envelope, Reply, Request, Step};
-use super::{
-    GLANCE, Kind, Listener, Outcome, Source, Stopwatch, Subject, Symptom, descendants, interrupt,
-    size_of_case, worker,
-};
+use super::wire::{self, Envelope, Reply, Request};
+use super::{Outcome, interrupt, size_of_case, worker};
 use crate::Case;
-use crate::report::note;
+use crate::child::marked::{Crumb, Step};
+use crate::child::{GLANCE, Listener, Stopwatch, descendants};
+use crate::subject::{Kind, Source, Subject, Symptom};
+use crate::terminal::note;
 use anyhow::{Context, Result, bail};
 use regproof_verify::limits::MAX_FILE_BYTES;
 use std::io::{BufRead, BufReader, Read, Write};
@@ -42,13 +42,13 @@ pub(crate) struct Limits {
 
 /// How long to wait for an allocator.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Patience {
+pub(super) enum Timeout {
     Full,
     /// Only for a search, whose result is then confirmed in full.
     Short,
 }
 
-impl Patience {
+impl Timeout {
     pub(super) fn to_repeat(symptom: &Symptom) -> Self {
         if symptom.timed_out { Self::Short } else { Self::Full }
     }
@@ -73,25 +73,19 @@ impl Limits {
     }
 
     /// How long to wait for a worker whose latest step, with the allocator of `source`, is `step`.
-    pub(super) fn wait(
-        self,
-        source: &Source,
-        step: Step,
-        size: usize,
-        patience: Patience,
-    ) -> Duration {
+    pub(super) fn wait(self, source: &Source, step: Step, size: usize, wait: Timeout) -> Duration {
         let is_timed = matches!(source, Source::Command(_)) && step == Step::Allocating;
         let extra = if is_timed { INQUEST } else { Duration::ZERO };
-        self.allowance(step, size, patience).saturating_add(extra)
+        self.allowance(step, size, wait).saturating_add(extra)
     }
 
     /// The time that `step` may take on a function of `size` instructions.
-    pub(super) fn allowance(self, step: Step, size: usize, patience: Patience) -> Duration {
+    pub(super) fn allowance(self, step: Step, size: usize, wait: Timeout) -> Duration {
         let default = TIMEOUT.saturating_mul(u32::try_from(size / 1000 + 1).unwrap_or(u32::MAX));
         let timeout = self.timeout.unwrap_or(default);
-        match (step, patience) {
-            (Step::Allocating, Patience::Full) => timeout,
-            (Step::Allocating, Patience::Short) => (timeout / HASTE).max(timeout.min(5 * GLANCE)),
+        match (step, wait) {
+            (Step::Allocating, Timeout::Full) => timeout,
+            (Step::Allocating, Timeout::Short) => (timeout / HASTE).max(timeout.min(5 * GLANCE)),
             _ => default.saturating_mul(OWN_STEPS).max(timeout),
         }
     }
@@ -131,7 +125,7 @@ impl Supervisor {
         // A compiler's helper is built here, where the user sees it and no clock runs.
         source.start_compiler().transpose()?;
         let limits = self.limits;
-        let allowance = |_| limits.allowance(Step::Starting, 0, Patience::Full);
+        let allowance = |_| limits.allowance(Step::Starting, 0, Timeout::Full);
         match self.ask(&Request::Describe(source.clone()), &allowance)? {
             Answer::Reply(Reply::Described(subject)) => Ok(subject),
             _ => bail!("interrupted"),
@@ -140,25 +134,24 @@ impl Supervisor {
 
     /// Runs an allocator on `case`, by way of its text. None after Ctrl-C.
     pub(crate) fn run(&mut self, source: &Source, case: &Case) -> Result<Option<Outcome>> {
-        self.run_with(source, case, Patience::Full)
+        self.run_with(source, case, Timeout::Full)
     }
 
     pub(super) fn run_with(
         &mut self,
         source: &Source,
         case: &Case,
-        patience: Patience,
+        wait: Timeout,
     ) -> Result<Option<Outcome>> {
         let (limits, size) = (self.limits, size_of_case(case));
-        let allowed = limits.allowance(Step::Allocating, size, patience);
+        let allowed = limits.allowance(Step::Allocating, size, wait);
         let request = Request::Single { source: source.clone(), text: case.to_string(), allowed };
-        let outcome = match self
-            .ask(&request, &|Crumb(step, _)| limits.wait(source, step, size, patience))?
-        {
-            Answer::Reply(Reply::Single(outcome)) => outcome,
-            Answer::Lost(_, symptom) => symptom.into(),
-            _ => return Ok(None),
-        };
+        let outcome =
+            match self.ask(&request, &|Crumb(step, _)| limits.wait(source, step, size, wait))? {
+                Answer::Reply(Reply::Single(outcome)) => outcome,
+                Answer::Lost(_, symptom) => symptom.into(),
+                _ => return Ok(None),
+            };
         Ok(Some(outcome.on_target(case.target.name())))
     }
 
@@ -260,7 +253,9 @@ impl Process {
         std::thread::spawn(move || {
             let (mut output, mut line) = (BufReader::new(output), Vec::new());
             while let Ok(1..) = output.by_ref().take(MAX_FILE_BYTES).read_until(b'\n', &mut line) {
-                if wire::received(&line).is_some_and(|reply| sender.send(reply).is_err()) {
+                if crate::child::marked::received(&line)
+                    .is_some_and(|reply| sender.send(reply).is_err())
+                {
                     break;
                 }
                 line.clear();

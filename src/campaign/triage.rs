@@ -11,8 +11,9 @@
 use super::panics::catching;
 use super::past::Past;
 use super::plan::Cases;
-use super::{Finding, Kind, Purpose, Signature, Store, Subject, Supervisor, Symptom, interrupt};
-use crate::report::{note, program};
+use super::{Finding, Purpose, Signature, Store, Supervisor, interrupt};
+use crate::subject::{Kind, Subject, Symptom};
+use crate::terminal::{note, program};
 use crate::{Case, Features};
 use anyhow::Result;
 use indicatif::ProgressBar;

@@ -3,7 +3,7 @@
 use super::panics::catching;
 use super::registry::{BASELINE, reference_for};
 use super::renumber::renumber;
-use super::{Cost, Kind, Symptom};
+use crate::subject::{Cost, Kind, Symptom};
 use crate::{Allocator, Case, Features, Generator, Stats};
 use arbitrary::Unstructured;
 use rand::{RngCore, SeedableRng};

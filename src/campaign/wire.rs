@@ -1,19 +1,15 @@
 //! What a supervisor and its worker say to each other. Both are the same program.
 //!
-//! Requests and replies are lines of JSON. Besides, the worker drops a [`Crumb`] on its standard
-//! error before each step, so that its last step is known if it never replies. The code under test
-//! can print to both streams too, so the worker's own lines begin with [`MARK`].
+//! Requests and replies are lines of JSON, sent as [marked lines](crate::child::marked).
 
 use super::past::Past;
-use super::{Outcome, Plan, Source, Subject};
+use super::{Outcome, Plan};
 use crate::Features;
+use crate::subject::feature_names;
+use crate::subject::{Source, Subject};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
-use std::io::Write;
 use std::time::Duration;
-
-/// JSON never has this byte unescaped.
-pub(super) const MARK: u8 = 1;
 
 /// `allowed` is the time for one function, to which the worker itself holds a command.
 #[derive(Serialize, Deserialize)]
@@ -95,48 +91,5 @@ impl Counts {
         for (sums, counts) in ours.into_iter().zip([other.features, other.events, other.proofs]) {
             counts.into_iter().for_each(|(name, count)| *sums.entry(name).or_default() += count);
         }
-    }
-}
-
-/// The steps of a trial.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub(super) enum Step {
-    #[default]
-    Waiting,
-    Starting,
-    Generating,
-    Allocating,
-    Judging,
-}
-
-/// A step, and the position in the request of the trial that it is for.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub(super) struct Crumb(pub(super) Step, pub(super) usize);
-
-/// Sends one marked line, in one write, so that no other output lands inside it.
-pub(super) fn send(stream: &mut impl Write, message: &impl Serialize) -> std::io::Result<()> {
-    let mut line = vec![b'\n', MARK];
-    serde_json::to_writer(&mut line, message)?;
-    line.push(b'\n');
-    stream.write_all(&line)?;
-    stream.flush()
-}
-
-/// The message on a line that [`send`] wrote.
-pub(super) fn received<T: for<'a> Deserialize<'a>>(line: &[u8]) -> Option<T> {
-    serde_json::from_slice(line.strip_prefix(&[MARK])?).ok()
-}
-
-/// [`Features`] as a list of names.
-pub(super) mod feature_names {
-    use crate::{Feature, Features};
-    use serde::{Deserialize, Deserializer, Serializer};
-
-    pub(crate) fn serialize<S: Serializer>(set: &Features, to: S) -> Result<S::Ok, S::Error> {
-        to.collect_seq(set.iter().map(Feature::name))
-    }
-
-    pub(crate) fn deserialize<'a, D: Deserializer<'a>>(from: D) -> Result<Features, D::Error> {
-        Ok(Vec::<String>::deserialize(from)?.iter().filter_map(|it| Feature::named(it)).collect())
     }
 }

@@ -7,10 +7,13 @@ use super::panics::catching;
 use super::past::Past;
 use super::plan::Cases;
 use super::trial::{self, Detail};
-use super::wire::{self, Batch, Crumb, Envelope, Record, Reply, Request, Step, Trial};
-use super::{Kind, Outcome, Registry, Source, Subject, Symptom, descendants};
+use super::wire::{self, Batch, Envelope, Record, Reply, Request, Trial};
+use super::{Outcome, Registry};
 use crate::adapters::command::CommandAllocator;
 use crate::bridge::Fuzzer;
+use crate::child::descendants;
+use crate::child::marked::{Crumb, Step};
+use crate::subject::{Kind, Source, Subject, Symptom};
 use crate::{Allocator, Case, Features, Stats};
 use anyhow::{Context, Result};
 use std::collections::BTreeMap;
@@ -46,7 +49,7 @@ pub(crate) fn serve(registry: &Registry, memory: Option<u64>) -> Result<()> {
             counted = Instant::now();
             is_last |= descendants::of(std::process::id()).len() > CENSUS.1;
         }
-        if wire::send(&mut io::stdout(), &Envelope { reply, is_last }).is_err() {
+        if crate::child::marked::send(&mut io::stdout(), &Envelope { reply, is_last }).is_err() {
             break;
         }
     }
@@ -77,7 +80,7 @@ fn end_with_children() -> ! {
 }
 
 fn drop_crumb(step: Step, position: usize) {
-    let _ = wire::send(&mut io::stderr(), &Crumb(step, position));
+    let _ = crate::child::marked::send(&mut io::stderr(), &Crumb(step, position));
 }
 
 enum Running {

@@ -2,7 +2,8 @@
 
 use super::Status;
 use super::input::each_function;
-use crate::report::{operand_name, printable};
+use crate::explain::operand_name;
+use crate::terminal::printable;
 use anyhow::Result;
 use std::io::Write;
 use std::path::PathBuf;

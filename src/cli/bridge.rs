@@ -2,7 +2,7 @@
 
 use super::Status;
 use crate::bridge::{Finding, JudgedFunction};
-use crate::report::{Colour, printable};
+use crate::terminal::{Colour, printable};
 use anyhow::{Context, Result};
 use rustc_hash::FxHashSet;
 use serde_json::{Value, json};

@@ -3,8 +3,9 @@
 use super::Status;
 use super::input::each_function;
 use super::options::{self, Allocators, Workload};
-use crate::campaign::{Extent, Registry, Subject};
+use crate::campaign::{Extent, Registry};
 use crate::report::Comparison;
+use crate::subject::Subject;
 use crate::{Case, Feature, Features};
 use anyhow::{Result, ensure};
 use std::io::Write;

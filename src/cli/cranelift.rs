@@ -4,11 +4,11 @@ use super::Status;
 use super::bridge::{Options, Report};
 use super::input::{Input, malformed, read_bytes};
 use super::options::cores;
-use crate::bridge::{JudgedFunction, Pool};
-use crate::campaign::unknown_name;
+use crate::bridge::{JudgedFunction, in_order};
 use crate::cranelift::{
     ALLOCATION, Algorithm, EMISSION, Format, Helper, Isa, Request, helper_program,
 };
+use crate::terminal::unknown_name;
 use anyhow::{Result, anyhow, ensure};
 use rustc_hash::FxHashSet;
 use std::io::Write;
@@ -72,7 +72,7 @@ pub(super) fn run(args: &Args, out: &mut dyn Write) -> Result<Status> {
     );
     let (mut report, mut program) = (Report::new(&args.options, out), None::<PathBuf>);
     let mut said = FxHashSet::default();
-    let mut show = |batch: Result<Batch>| -> Result<()> {
+    let show = |batch: Result<Batch>| -> Result<()> {
         let Batch { source, algorithm, functions, complaints } = batch?;
         for (target, function) in functions {
             report.variant = vec![("target", target), ("algorithm", algorithm.name().into())];
@@ -87,8 +87,7 @@ pub(super) fn run(args: &Args, out: &mut dyn Write) -> Result<Status> {
         Ok(())
     };
     let mut unread = Status::Success;
-    std::thread::scope(|scope| {
-        let mut pool = Pool::new(scope, cores())?;
+    let produce = |add: &mut dyn FnMut(_) -> Result<()>| {
         for file in &args.files {
             let Ok(source) =
                 read(file, &args.targets).map(Arc::new).map_err(|it| unread = malformed(it))
@@ -101,16 +100,16 @@ pub(super) fn run(args: &Args, out: &mut dyn Write) -> Result<Status> {
             };
             for &isa in &source.isas {
                 for algorithm in chosen(Algorithm::ALL, &args.algorithms) {
-                    let (source, program) = (Arc::clone(&source), program.clone());
-                    pool.add(move || judge(args, &program, source, isa, algorithm));
-                    while let Some(batch) = pool.next_due()? {
-                        show(batch)?;
-                    }
+                    add((program.clone(), Arc::clone(&source), isa, algorithm))?;
                 }
             }
         }
-        std::iter::from_fn(|| pool.next().transpose()).try_for_each(|batch| show(batch?))
-    })?;
+        Ok(())
+    };
+    let judge = |(program, source, isa, algorithm): (PathBuf, _, _, _)| {
+        judge(args, &program, source, isa, algorithm)
+    };
+    in_order(cores(), produce, judge, show)?;
     Ok(report.finish()?.max(unread))
 }
 

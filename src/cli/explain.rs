@@ -3,8 +3,10 @@
 use super::Status;
 use super::input::Input;
 use super::pairs::Pairs;
-use crate::campaign::{saved_listing, unknown_name, write_atomically};
-use crate::report::{Colour, Judged, Page};
+use crate::campaign::{saved_listing, write_atomically};
+use crate::report::{Judged, Page};
+use crate::terminal::Colour;
+use crate::terminal::unknown_name;
 use anyhow::{Context, Result};
 use regproof_verify::{Verdict, check};
 use std::io::Write;

@@ -3,7 +3,8 @@
 use super::options::{self, Allocators, Workload};
 use super::{Status, output};
 use crate::campaign::{Extent, Hunt, Registry, Shard, interrupt};
-use crate::report::{CampaignReport, note, write_index};
+use crate::report::{CampaignReport, write_index};
+use crate::terminal::note;
 use anyhow::{Result, bail, ensure};
 use std::io::Write;
 use std::path::PathBuf;

@@ -2,9 +2,10 @@
 
 use super::{Status, options};
 use crate::adapters::command::request;
-use crate::campaign::{Machine, Plan, Registry, feature_named};
+use crate::campaign::{Machine, Plan, Registry};
 use crate::generate::idle_features;
-use crate::report::note;
+use crate::subject::feature_named;
+use crate::terminal::note;
 use crate::{Case, Features};
 use anyhow::Result;
 use std::io::{BufWriter, Write};

@@ -4,9 +4,9 @@ use super::Status;
 use super::bridge::{Options, Report};
 use super::options::cores;
 use crate::bridge::Wanted;
-use crate::campaign::unknown_name;
 use crate::go::{Build, PASSES, Toolchain};
-use crate::report::note;
+use crate::terminal::note;
+use crate::terminal::unknown_name;
 use anyhow::Result;
 use std::io::Write;
 

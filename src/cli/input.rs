@@ -2,7 +2,7 @@
 
 use super::Status;
 use crate::explain::Source;
-use crate::report::note;
+use crate::terminal::note;
 use anyhow::{Context, Result, anyhow, ensure};
 use regproof_verify::limits::MAX_FILE_BYTES;
 use regproof_verify::{Error, File, Function, Target, parse_each};

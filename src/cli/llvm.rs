@@ -7,7 +7,7 @@ use super::options::cores;
 use crate::bridge::JudgedFunction;
 use crate::llvm::build::{self, Prepared, Unit, Wishes};
 use crate::llvm::{Ending, Exporter, Input, Toolchain, Wanted};
-use crate::report::{note, printable};
+use crate::terminal::{note, printable};
 use anyhow::{Context, Result, bail};
 use indicatif::ProgressBar;
 use std::ffi::OsString;

@@ -31,7 +31,7 @@ mod witness;
 
 use crate::Allocator;
 use crate::campaign::{Registry, worker};
-use crate::report::{note, program};
+use crate::terminal::{note, program};
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 use status::Status;
 use std::io::{self, Write};

@@ -1,11 +1,11 @@
 //! The groups of options that several subcommands share.
 
 use super::input::Input;
-use crate::campaign::{
-    Extent, Limits, Machine, Plan, Pool, Registry, Shard, Source, Subject, Supervisor, unknown_name,
-};
+use crate::campaign::{Extent, Limits, Machine, Plan, Pool, Registry, Shard, Supervisor};
 use crate::generate::idle_features;
-use crate::report::note;
+use crate::subject::{Source, Subject};
+use crate::terminal::note;
+use crate::terminal::unknown_name;
 use anyhow::{Result, ensure};
 use clap::builder::RangedU64ValueParser;
 use regproof_verify::Target;

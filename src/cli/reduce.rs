@@ -9,13 +9,15 @@ use super::{Status, artifact, output, witness};
 use crate::Case;
 use crate::adapters::command::command_of;
 use crate::campaign::{
-    Finding, GLANCE, Header, Outcome, Purpose, Registry, Supervisor, Symptom, descendants,
-    interrupt, size_of_case, write_atomically,
+    Finding, Header, Outcome, Purpose, Registry, Supervisor, interrupt, size_of_case,
+    write_atomically,
 };
+use crate::child::{GLANCE, descendants};
 use crate::fuzz_targets::OwnCheck;
 use crate::reduce::dumps::{self, Fault};
 use crate::reduce::{self, Scope};
-use crate::report::note;
+use crate::subject::Symptom;
+use crate::terminal::note;
 use anyhow::{Context, Result, bail, ensure};
 use regproof_verify::{Dumps, check, has_pairs};
 use std::io::Write;

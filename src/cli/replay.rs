@@ -3,9 +3,11 @@
 use super::Status;
 use super::options::{self, Allocators, LimitArgs};
 use super::saved::{self, Saved};
-use crate::campaign::{Outcome, Registry, Subject, Supervisor};
+use crate::campaign::{Outcome, Registry, Supervisor};
+use crate::explain::describe_symptom;
 use crate::fuzz_targets::OwnCheck;
-use crate::report::{Colour, describe_symptom, note, printable};
+use crate::subject::Subject;
+use crate::terminal::{Colour, note, printable};
 use anyhow::{Result, ensure};
 use serde_json::json;
 use std::io::Write;

@@ -2,7 +2,8 @@
 
 use super::Status;
 use super::input::each_function;
-use crate::report::{Colour, Judged, printable};
+use crate::report::Judged;
+use crate::terminal::{Colour, printable};
 use anyhow::Result;
 use regproof_verify::{
     Bits, Ending, Event, Function, Integer, Operand, RunOptions, Target, Verdict,
@@ -77,7 +78,7 @@ fn describe(target: &Target, function: &Function, event: &Event) -> String {
     });
     let results = inst.results.iter().zip(&event.results);
     let results = results.map(|(result, bits)| {
-        format!("{} = {}", crate::report::operand_name(target, function, result), value(bits))
+        format!("{} = {}", crate::explain::operand_name(target, function, result), value(bits))
     });
     let (inputs, results) =
         (inputs.collect::<Vec<_>>().join(", "), results.collect::<Vec<_>>().join(", "));

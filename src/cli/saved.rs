@@ -7,10 +7,11 @@ use super::artifact::{has_fuzzer_name, is_raw};
 use super::input::{Input, read_bytes};
 use super::options;
 use crate::campaign::{
-    Header, Outcome, Registry, Signature, Source, Subject, Supervisor, Symptom, case_of_bytes,
-    failure_of_listing, saved_earlier, saved_listing,
+    Header, Outcome, Registry, Signature, Supervisor, case_of_bytes, failure_of_listing,
+    saved_earlier, saved_listing,
 };
-use crate::report::note;
+use crate::subject::{Source, Subject, Symptom};
+use crate::terminal::note;
 use crate::{Case, Feature, Features};
 use anyhow::{Context, Result, ensure};
 use std::path::{Path, PathBuf};

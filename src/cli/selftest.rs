@@ -4,10 +4,9 @@
 //! the fault is proved on it, so no other bug can stand in for the planted one.
 
 use super::Status;
-use crate::campaign::{
-    Extent, Kind, Limits, Machine, Outcome, Plan, Pool, Shard, Subject, Symptom, interrupt,
-};
+use crate::campaign::{Extent, Limits, Machine, Outcome, Plan, Pool, Shard, interrupt};
 use crate::faults::{self, FAULTS, Fault};
+use crate::subject::{Kind, Subject, Symptom};
 use crate::{Allocator, Case, Stats};
 use anyhow::{Context, Result, ensure};
 use indicatif::ProgressBar;

@@ -1,6 +1,6 @@
 //! The exit statuses, and which one wins where results differ.
 
-use crate::campaign::Kind;
+use crate::subject::Kind;
 use regproof_verify::Verdict;
 use std::process::ExitCode;
 

@@ -8,7 +8,7 @@ use super::process::Compiled;
 use super::toolchain::VERSION;
 use super::{Algorithm, Format, Helper, Isa, Request, Trouble, helper_program};
 use crate::bridge::{self, Compiler};
-use crate::campaign::{Cost, Kind, Source, Subject, Symptom};
+use crate::subject::{Cost, Kind, Source, Subject, Symptom};
 use crate::{Case, Refusal};
 use anyhow::Result;
 use regproof_verify::Judge;

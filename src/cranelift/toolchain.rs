@@ -1,7 +1,7 @@
 //! Builds the helper with the user's cargo, once. Cargo fetches Cranelift and regalloc2.
 
 use crate::bridge::cached_helper;
-use crate::report::note;
+use crate::terminal::note;
 use anyhow::{Context, Result, ensure};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};

@@ -1,6 +1,6 @@
 //! Storage that remembers all that it has ever held.
 //!
-//! Invariant: every bit that was ever touched has exactly one tenancy at each moment. A tenancy is
+//! Invariant: every bit that was ever touched has exactly one segment at each moment. A segment is
 //! cut lengthwise when only some of its bits are overwritten, so it always ends as a whole.
 
 use super::values::ValueId;
@@ -73,14 +73,14 @@ impl WriteId {
 
 /// One stay of some bits in one place.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Tenancy {
+pub(crate) struct Segment {
     pub(crate) at: u64,
     pub(crate) piece: Piece,
     pub(crate) start: WriteId,
     pub(crate) end: Option<WriteId>,
 }
 
-impl Tenancy {
+impl Segment {
     pub(crate) fn range(&self) -> Range<u64> {
         self.at..self.at + self.piece.part.len
     }
@@ -100,37 +100,37 @@ impl Tenancy {
 
 #[derive(Default)]
 pub(super) struct Ledger {
-    pub(super) tenancies: Vec<Tenancy>,
+    pub(super) segments: Vec<Segment>,
     /// Those that have not ended, by address.
     current: BTreeMap<u64, usize>,
 }
 
 impl Ledger {
-    pub(super) fn current(&self) -> impl Iterator<Item = &Tenancy> {
-        self.current.values().map(|&index| &self.tenancies[index])
+    pub(super) fn current(&self) -> impl Iterator<Item = &Segment> {
+        self.current.values().map(|&index| &self.segments[index])
     }
 
     fn index_at(&self, address: u64) -> Option<usize> {
         let (_, &index) = self.current.range(..=address).next_back()?;
-        self.tenancies[index].range().contains(&address).then_some(index)
+        self.segments[index].range().contains(&address).then_some(index)
     }
 
-    fn begin(&mut self, tenancy: Tenancy) -> usize {
-        self.current.insert(tenancy.at, self.tenancies.len());
-        self.tenancies.push(tenancy);
-        self.tenancies.len() - 1
+    fn begin(&mut self, segment: Segment) -> usize {
+        self.current.insert(segment.at, self.segments.len());
+        self.segments.push(segment);
+        self.segments.len() - 1
     }
 
-    /// The current tenancies that cover `range`. Untouched bits get one with their entry value.
+    /// The current segments that cover `range`. Untouched bits get one with their entry value.
     fn covering(&mut self, range: &Range<u64>) -> Vec<usize> {
         let (mut found, mut at) = (Vec::new(), range.start);
         while at < range.end {
             let index = self.index_at(at).unwrap_or_else(|| {
                 let end = self.current.range(at..range.end).next().map_or(range.end, |it| *it.0);
                 let piece = Piece::new(ValueId::ENTRY, at, end - at);
-                self.begin(Tenancy { at, piece, start: WriteId::BEFORE_ENTRY, end: None })
+                self.begin(Segment { at, piece, start: WriteId::BEFORE_ENTRY, end: None })
             });
-            at = self.tenancies[index].range().end;
+            at = self.segments[index].range().end;
             found.push(index);
         }
         found
@@ -138,18 +138,18 @@ impl Ledger {
 
     fn cut(&mut self, address: u64) {
         let Some(index) = self.index_at(address) else { return };
-        let whole = self.tenancies[index];
+        let whole = self.segments[index];
         let (below, above) = (address - whole.at, whole.range().end - address);
         if below > 0 {
-            self.tenancies[index].piece.part.len = below;
-            self.begin(Tenancy { at: address, piece: whole.piece.bits(below, above), ..whole });
+            self.segments[index].piece.part.len = below;
+            self.begin(Segment { at: address, piece: whole.piece.bits(below, above), ..whole });
         }
     }
 
     /// The present stay of the bit at `address`.
-    pub(super) fn bit_at(&mut self, address: u64) -> Option<Tenancy> {
+    pub(super) fn bit_at(&mut self, address: u64) -> Option<Segment> {
         let index = self.covering(&(address..address + 1))[0];
-        self.tenancies[index].bit_at(address)
+        self.segments[index].bit_at(address)
     }
 
     /// Each bit of `ranges`, if it is the same from after the write `first` until after `last`.
@@ -159,12 +159,12 @@ impl Ledger {
         first: WriteId,
         last: WriteId,
     ) -> Vec<Option<Part>> {
-        let lasts = |it: &&Tenancy| it.start <= first && it.end.is_none_or(|end| end > last);
+        let lasts = |it: &&Segment| it.start <= first && it.end.is_none_or(|end| end > last);
         let mut bits = Vec::new();
         for range in ranges {
             let base = bits.len();
             bits.resize(base + (range.end - range.start) as usize, None);
-            for stay in self.tenancies.iter().filter(lasts) {
+            for stay in self.segments.iter().filter(lasts) {
                 for at in range.start.max(stay.at)..range.end.min(stay.range().end) {
                     let bit = stay.piece.bits(at - stay.at, 1).part;
                     bits[base + (at - range.start) as usize] = Some(bit);
@@ -178,7 +178,7 @@ impl Ledger {
         let mut pieces = Vec::new();
         for range in ranges {
             for index in self.covering(range) {
-                let held = &self.tenancies[index];
+                let held = &self.segments[index];
                 let (start, end) = (range.start.max(held.at), range.end.min(held.range().end));
                 let piece = held.piece.bits(start - held.at, end - start);
                 pieces.push(Piece { from: Some(start), ..piece });
@@ -192,12 +192,12 @@ impl Ledger {
         self.cut(range.start);
         self.cut(range.end);
         for index in self.covering(range) {
-            self.tenancies[index].end = Some(write);
-            self.current.remove(&self.tenancies[index].at);
+            self.segments[index].end = Some(write);
+            self.current.remove(&self.segments[index].at);
         }
         let mut at = range.start;
         for &piece in pieces {
-            self.begin(Tenancy { at, piece, start: write, end: None });
+            self.begin(Segment { at, piece, start: write, end: None });
             at += piece.part.len;
         }
     }
@@ -213,7 +213,7 @@ impl Ledger {
     /// Calls what is in `range` by the name of `vreg` from now on, if it is a part of `value`.
     pub(super) fn rename(&mut self, range: &Range<u64>, value: &[Piece], vreg: VReg) {
         for index in self.covering(range) {
-            let piece = &mut self.tenancies[index].piece;
+            let piece = &mut self.segments[index].piece;
             if value.iter().any(|own| own.part.has(piece.part)) {
                 piece.name = Some(vreg);
             }

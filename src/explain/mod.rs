@@ -15,25 +15,29 @@ mod pair;
 mod places;
 mod source;
 mod story;
+mod symptom;
 mod terminal;
 mod tour;
 mod trace;
 mod values;
 
 pub(crate) use difference::Difference;
-pub(crate) use ledger::{Part, Tenancy};
+pub(crate) use ledger::{Part, Segment};
 pub(crate) use names::{Age, Name, Names};
 pub(crate) use pair::PairStory;
 pub(crate) use places::Places;
 pub(crate) use source::{Quote, Source, clobber_list, comment_start, vreg_mentions};
 pub(crate) use story::{Note, Role};
+pub(crate) use symptom::describe_symptom;
 pub(crate) use tour::tours;
 pub(crate) use trace::Trace;
 pub(crate) use values::Origin;
 
 use crate::Case;
-use crate::campaign::{Kind, Symptom};
-use regproof_verify::{Failure, Function, Target, VReg, Verdict, Witness, check, parse};
+use crate::subject::{Kind, Symptom};
+use regproof_verify::{
+    Failure, Function, Operand, Target, VReg, Verdict, VirtualOperand, Witness, check, parse,
+};
 use std::sync::Arc;
 
 /// A failure, with all that is needed to show it.
@@ -92,6 +96,16 @@ impl<'a> Explanation<'a> {
     pub(crate) fn path(&self) -> Option<String> {
         Some(path_of(self.listing, self.failure.witness.as_ref()?))
     }
+}
+
+/// `operand` without its constraints and its place.
+pub(crate) fn operand_name(target: &Target, function: &Function, operand: &Operand) -> String {
+    let bare = operand.as_virtual().map(|operand| {
+        let mut bare = VirtualOperand::new(operand.vreg);
+        bare.bits = operand.bits;
+        Operand::from(bare)
+    });
+    function.display_operand(target, bare.as_ref().unwrap_or(operand)).to_string()
 }
 
 /// The labels of the blocks that a run visits. A block that repeats at once is given once, and a

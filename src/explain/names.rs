@@ -7,7 +7,7 @@
 
 use super::trace::How;
 use super::values::ValueId;
-use super::{Origin, Part, Places, Tenancy, Trace};
+use super::{Origin, Part, Places, Segment, Trace};
 use regproof_verify::VReg;
 use rustc_hash::FxHashMap;
 use serde::Serialize;
@@ -33,14 +33,14 @@ pub(crate) struct Name {
     /// Which bit of the vreg it is.
     pub(crate) bit: u64,
     /// The original's stay that has the bit.
-    pub(crate) binding: Tenancy,
+    pub(crate) binding: Segment,
 }
 
 /// The bindings of a finished trace, by value.
 pub(crate) struct Names<'a> {
     trace: &'a Trace<'a>,
     /// In the order of their starts: those of one vreg, and under `None` those of all.
-    bindings: FxHashMap<(ValueId, Option<VReg>), Vec<&'a Tenancy>>,
+    bindings: FxHashMap<(ValueId, Option<VReg>), Vec<&'a Segment>>,
 }
 
 impl<'a> Names<'a> {
@@ -92,7 +92,7 @@ impl<'a> Names<'a> {
     fn bound(&self, owner: Option<VReg>, bit: Part, step: usize) -> Option<Name> {
         let so_far = self.split(owner, bit.value, step).0.iter().rev();
         let mut holders = so_far.filter(|it| it.piece.part.has(bit)).take(NEAREST);
-        let lasts = |it: &&&Tenancy| it.end.is_none_or(|end| self.trace.step_of(end) > step);
+        let lasts = |it: &&&Segment| it.end.is_none_or(|end| self.trace.step_of(end) > step);
         let (&&binding, age) = match holders.clone().find(lasts) {
             Some(binding) => (binding, Age::Current),
             None => (holders.find(|it| !self.has_parted(it))?, Age::Earlier),
@@ -104,7 +104,7 @@ impl<'a> Names<'a> {
 
     /// Whether a collector ended `binding`. The vreg is no reference and kept its bits, so what
     /// the value is now it never had.
-    fn has_parted(&self, binding: &Tenancy) -> bool {
+    fn has_parted(&self, binding: &Segment) -> bool {
         binding.end.is_some_and(|end| self.trace.writes[end.0].how == How::LeftBehind)
     }
 
@@ -114,7 +114,7 @@ impl<'a> Names<'a> {
         owner: Option<VReg>,
         value: ValueId,
         step: usize,
-    ) -> (&[&'a Tenancy], &[&'a Tenancy]) {
+    ) -> (&[&'a Segment], &[&'a Segment]) {
         let all = self.bindings.get(&(value, owner)).map_or(&[][..], Vec::as_slice);
         all.split_at(all.partition_point(|it| self.trace.step_of(it.start) <= step))
     }

@@ -5,7 +5,7 @@
 use super::source::Focus;
 use super::terminal::{Excerpt, render, shows_values};
 use super::{Difference, Note, Role, Source};
-use crate::report::{Colour, printable};
+use crate::terminal::{Colour, printable};
 use regproof_verify::{Comparison, Dumps, Failure, Function, Known, Site};
 
 /// Of a longer history, the first step and the last ones are told.

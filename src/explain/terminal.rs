@@ -1,7 +1,7 @@
 //! An explanation as text: the lines that matter with remarks under them, the path, and the values.
 
 use super::{Difference, Explanation, Note, Role, Source, masks_of, path_of};
-use crate::report::{Colour, printable};
+use crate::terminal::{Colour, printable};
 use annotate_snippets::{Annotation, AnnotationKind, Group, Level, Renderer, Snippet};
 use anstyle::AnsiColor;
 use regproof_verify::{Failure, Function};

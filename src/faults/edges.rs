@@ -4,7 +4,7 @@ use super::code::{as_load, as_move, is_inserted, remove_marked};
 use regproof_verify::{BlockId, Function, Inst, Operand, Target};
 
 /// For each block, how many ways lead into it.
-fn ways_in(function: &Function) -> Vec<usize> {
+fn predecessor_counts(function: &Function) -> Vec<usize> {
     let mut counts = vec![0; function.blocks.len()];
     counts[Function::ENTRY.index()] = 1;
     let edges = function.blocks.iter().flat_map(|block| &block.edges);
@@ -14,12 +14,12 @@ fn ways_in(function: &Function) -> Vec<usize> {
 
 /// Takes the code off each critical edge, and returns it with the edge's two ends.
 fn take_critical_code(listing: &mut Function) -> Vec<(BlockId, BlockId, Vec<Inst>)> {
-    let ways_in = ways_in(listing);
+    let predecessor_counts = predecessor_counts(listing);
     let mut taken = Vec::new();
     for from in listing.block_ids() {
         let edges = &mut listing[from].edges;
         if edges.len() > 1 {
-            let critical = edges.iter_mut().filter(|edge| ways_in[edge.to.index()] > 1);
+            let critical = edges.iter_mut().filter(|edge| predecessor_counts[edge.to.index()] > 1);
             taken.extend(critical.map(|edge| (from, edge.to, std::mem::take(&mut edge.code))));
         }
     }
@@ -42,7 +42,7 @@ pub(super) fn sink(_: &Target, listing: &mut Function) {
 
 /// A loop is the blocks from the head of a backward edge to its tail, as linear scan has it.
 pub(super) fn drop_exit_reloads(_: &Target, listing: &mut Function) {
-    let ways_in = ways_in(listing);
+    let predecessor_counts = predecessor_counts(listing);
     let mut loops = Vec::new();
     for (tail, block) in listing.block_ids().zip(&listing.blocks) {
         loops.extend(block.edges.iter().filter(|edge| edge.to <= tail).map(|edge| edge.to..=tail));
@@ -54,7 +54,7 @@ pub(super) fn drop_exit_reloads(_: &Target, listing: &mut Function) {
                 continue;
             }
             listing[from].edges[index].code.retain(|inst| as_load(inst).is_none());
-            if ways_in[to.index()] == 1 {
+            if predecessor_counts[to.index()] == 1 {
                 let head = listing[to].insts.iter().take_while(|inst| is_inserted(inst));
                 let reloads: Vec<bool> = head.map(|inst| as_load(inst).is_some()).collect();
                 remove_marked(&mut listing[to].insts, &reloads);

@@ -19,7 +19,8 @@ mod operands;
 mod remat;
 mod slots;
 
-use crate::campaign::{Kind, unknown_name};
+use crate::subject::Kind;
+use crate::terminal::unknown_name;
 use crate::{Allocator, Features, Refusal, Stats};
 pub(crate) use catalogue::FAULTS;
 use regproof_verify::{Function, Target, parse_target, validate};

@@ -3,8 +3,9 @@
 //! The folder is the only state that outlives the process, so runs can stop, resume and share it.
 
 use crate::campaign::{
-    Finding, Header, Kind, Signature, Store, Subject, case_of_bytes, failure, shrink_in_process,
+    Finding, Header, Signature, Store, case_of_bytes, failure, shrink_in_process,
 };
+use crate::subject::{Kind, Subject};
 use crate::{Allocator, Case};
 use anyhow::Result;
 use std::path::{Path, PathBuf};

@@ -2,7 +2,8 @@
 //! fuzzer is that of the generator, the translation and the judges.
 
 use crate::bridge::Fuzzer;
-use crate::campaign::{Finding, Kind, Store, Symptom, case_of_bytes};
+use crate::campaign::{Finding, Store, case_of_bytes};
+use crate::subject::{Kind, Symptom};
 use anyhow::Result;
 use std::path::{Path, PathBuf};
 

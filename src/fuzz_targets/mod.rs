@@ -15,7 +15,8 @@ mod tests;
 
 pub(crate) use own::OwnCheck;
 
-use crate::campaign::{Registry, Source};
+use crate::campaign::Registry;
+use crate::subject::Source;
 use crate::{Allocator, fuzz_one};
 use collect::Collector;
 use compiler::InCompiler;

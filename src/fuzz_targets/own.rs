@@ -2,9 +2,10 @@
 
 use super::{differential, judges, parser};
 use crate::Case;
-use crate::campaign::{Kind, catching};
+use crate::campaign::catching;
 use crate::reduce::reduce;
-use crate::report::printable;
+use crate::subject::Kind;
+use crate::terminal::printable;
 use std::fmt;
 use std::path::Path;
 

@@ -5,9 +5,9 @@
 //! values round the loop.
 
 use super::dice::Dice;
-use super::footprint::Footprint;
 use super::palette::Palette;
 use super::tables::{Tables, copies_both_ways, spills_directly};
+use super::units::RegUnits;
 use crate::Feature::*;
 use crate::Features;
 use regproof_verify::{Function, PReg};
@@ -38,7 +38,7 @@ pub(super) struct Convention {
     /// For each pool of vregs, the unallocatable registers that an operand may be fixed to.
     pub(super) outside: Vec<Vec<PReg>>,
     /// The registers that have a use on entry, other than as a parameter.
-    pub(super) busy_on_entry: Footprint,
+    pub(super) busy_on_entry: RegUnits,
 }
 
 impl Convention {
@@ -83,7 +83,7 @@ impl Convention {
     ) {
         let target = &*tables.target;
         let mut pools: Vec<_> = palette.pools[..palette.vreg_pools].iter().collect();
-        let mut callee_saved = Footprint::default();
+        let mut callee_saved = RegUnits::default();
         for pool in &pools {
             let count = dice.below(pool.members.len().min(12) / 2 + 1);
             for &reg in pool.members.iter().rev().take(count) {
@@ -97,7 +97,7 @@ impl Convention {
             return;
         }
         pools.sort_by_key(|pool| Reverse(pool.width));
-        let mut clobbered = Footprint::default();
+        let mut clobbered = RegUnits::default();
         let members = pools.iter().flat_map(|pool| &pool.members).copied();
         self.caller_saved.extend(members.filter(|&reg| {
             !callee_saved.overlaps(target[reg].written()) && clobbered.grow(target[reg].written())
@@ -182,7 +182,7 @@ impl Convention {
         if on.has(ReservedRegisters) {
             self.readable.extend(dice.rotation(&tables.reserved).take(4));
             let base = target.frame_base().filter(|_| function.lowered);
-            let fixed = Footprint::of(target, base.map(|base| base.register));
+            let fixed = RegUnits::of(target, base.map(|base| base.register));
             let movable = |reg: &&PReg| !fixed.overlaps(target[**reg].written());
             self.writable.extend(self.readable.iter().filter(movable));
             self.readable.extend(dice.pick(&function.reserved).and_then(|own| own.register()));

@@ -9,7 +9,6 @@ mod body;
 mod convention;
 mod dice;
 mod divergent;
-mod footprint;
 mod frame;
 mod graph;
 mod inspect;
@@ -19,10 +18,11 @@ mod swarm;
 mod tables;
 #[cfg(test)]
 mod tests;
+mod units;
 
 pub(crate) use swarm::idle_features;
 
-pub(crate) use footprint::Footprint;
+pub(crate) use units::RegUnits;
 
 use crate::{Feature, Features};
 use arbitrary::Unstructured;
@@ -202,4 +202,9 @@ impl Generator {
             _ => dice.between(70, 200),
         })
     }
+}
+
+/// The generator's seed for case `index`. Neighbouring campaigns share no cases.
+pub(crate) fn case_seed(seed: u64, index: u64) -> u64 {
+    seed.wrapping_mul(0x9e37_79b9_7f4a_7c15).wrapping_add(index)
 }

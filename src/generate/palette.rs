@@ -6,8 +6,8 @@
 //! Invariant: every pool has a member, and none overlaps anything reserved, limited or a home.
 
 use super::dice::{Dice, rotated};
-use super::footprint::Footprint;
 use super::tables::{Tables, copies_both_ways};
+use super::units::RegUnits;
 use crate::Feature::*;
 use crate::Features;
 use regproof_verify::{ClassId, Function, Limit, PReg};
@@ -48,7 +48,7 @@ pub(super) struct Palette {
     /// The stop-overs and address registers.
     pub(super) helpers: Vec<PReg>,
     /// What is reserved by the function, beyond its limits, or a home.
-    pub(super) blocked: Footprint,
+    pub(super) blocked: RegUnits,
 }
 
 impl Palette {
@@ -65,7 +65,7 @@ impl Palette {
             allowed,
             on,
             classes: Vec::new(),
-            needed: Footprint::default(),
+            needed: RegUnits::default(),
             palette: Self::default(),
         };
         chooser.classes(dice);
@@ -93,7 +93,7 @@ struct Chooser<'a> {
     on: Features,
     classes: Vec<ClassId>,
     /// What must stay usable.
-    needed: Footprint,
+    needed: RegUnits,
     palette: Palette,
 }
 
@@ -150,7 +150,7 @@ impl Chooser<'_> {
             helpers.extend(&tables.stop_overs);
         }
         if let Some(base) = target.frame_base().filter(|_| self.on.has(Lowered)) {
-            let mut taken = Footprint::default();
+            let mut taken = RegUnits::default();
             let members = tables.allocatable(base.address_class);
             let bases: Vec<PReg> =
                 members.filter(|&reg| taken.claim(target[reg].written())).take(3).collect();
@@ -159,7 +159,7 @@ impl Chooser<'_> {
                 helpers.extend(bases);
             }
         }
-        self.needed = Footprint::of(target, helpers.iter().copied());
+        self.needed = RegUnits::of(target, helpers.iter().copied());
         self.palette.helpers = helpers;
         for &class in &self.classes {
             let count = dice.one_of([4, 3, 6, 2, 5, 8, 3, 4, 6, 2, 12, 1]);

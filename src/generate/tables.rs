@@ -1,6 +1,6 @@
 //! What the generator works out once about a target, and shares between cases.
 
-use super::footprint::Footprint;
+use super::units::RegUnits;
 use regproof_verify::{ClassId, Location, PReg, Target, VRegInfo};
 use smallvec::SmallVec;
 use std::collections::BTreeMap;
@@ -10,7 +10,7 @@ use std::sync::{Arc, OnceLock};
 #[derive(Debug)]
 pub(super) struct ClassFacts {
     /// All that writing its members changes.
-    pub(super) footprint: Footprint,
+    pub(super) footprint: RegUnits,
     pub(super) overlaps_itself: bool,
     pub(super) has_constant: bool,
     /// A member from each set of banks, to ask the copy rules about.
@@ -21,7 +21,7 @@ pub(super) struct ClassFacts {
 
 impl ClassFacts {
     pub(super) fn new(target: &Target, class: ClassId) -> Self {
-        let mut footprint = Footprint::default();
+        let mut footprint = RegUnits::default();
         let (mut overlaps_itself, mut has_constant) = (false, false);
         let mut samples = SmallVec::<[PReg; 2]>::new();
         for &reg in target[class].members() {
@@ -82,7 +82,7 @@ pub(super) struct Tables {
 impl Tables {
     pub(super) fn new(shared: Arc<Target>) -> Self {
         let target = &*shared;
-        let [mut reserved_bits, mut open_bits, mut allocatable_bits] = <[Footprint; 3]>::default();
+        let [mut reserved_bits, mut open_bits, mut allocatable_bits] = <[RegUnits; 3]>::default();
         for reg in target.registers() {
             let bits = if target[reg].is_reserved() { &mut reserved_bits } else { &mut open_bits };
             bits.grow(target[reg].occupied());

@@ -175,7 +175,7 @@ fn nothing_is_required_beyond_a_limit() {
         let case = generator.seeded(seed);
         let (target, function) = (&case.target, &case.function);
         let beyond = function.limits.iter().flat_map(|&limit| target.beyond_limit(limit));
-        let beyond = footprint::Footprint::of(target, beyond);
+        let beyond = units::RegUnits::of(target, beyond);
         let operands = function.insts().flat_map(|(_, inst)| inst.operands());
         let required = operands.filter_map(|operand| match operand {
             Operand::Physical(reg) => Some(*reg).filter(|&reg| {

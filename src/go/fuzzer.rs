@@ -6,7 +6,7 @@ use super::direct::{ARCHITECTURES, Direct};
 use super::facts::{Block, Function, Part, Role, Stage, records};
 use super::{Toolchain, source};
 use crate::bridge::{self, Compiler, Wanted};
-use crate::campaign::{Cost, Kind, Source, Subject, Symptom, Traffic};
+use crate::subject::{Cost, Kind, Source, Subject, Symptom, Traffic};
 use crate::{Case, Refusal};
 use anyhow::{Context, Result};
 use regproof_verify::Judge;

@@ -4,7 +4,8 @@
 //! kind and the size that its code needs.
 
 use super::facts::{
-    Block, Function, Home, Index, Mask, Origin, Part, Register, Role, Stage, Traits, Value, ValueId,
+    Block, Function, Home, Index, Mask, Origin, Part, Register, Role, SsaValue, Stage, Traits,
+    ValueId,
 };
 
 pub(super) struct Breach {
@@ -43,7 +44,7 @@ impl<'a> Rules<'a> {
         self.index.stage >= Stage::Allocated
     }
 
-    fn existing(&self, id: ValueId) -> Checked<&'a Value> {
+    fn existing(&self, id: ValueId) -> Checked<&'a SsaValue> {
         self.index.value(id).ok_or_else(|| ("value", format!("v{} is in no block", id.0)))
     }
 
@@ -60,7 +61,7 @@ impl<'a> Rules<'a> {
         Ok(())
     }
 
-    fn value(&self, value: &'a Value) -> Checked {
+    fn value(&self, value: &'a SsaValue) -> Checked {
         let (function, role) = (self.function, self.function.role(value));
         // A phi makes no code, so nothing depends on its arguments once it has a home.
         if !(self.has_homes() && role == Role::Phi) {
@@ -85,7 +86,8 @@ impl<'a> Rules<'a> {
             (Role::Spill, Part::Bits(width)) => {
                 // A phi may be wider than its argument, and its readers then load all of the slot.
                 let size = self.slot(value)?;
-                let is_phi = |it: &Value| function.role(it) == Role::Phi && it.homes == value.homes;
+                let is_phi =
+                    |it: &SsaValue| function.role(it) == Role::Phi && it.homes == value.homes;
                 let fits = width == 8 * size
                     || width < 8 * size && !function.values(self.index.stage).any(is_phi);
                 require(fits, "width", || {
@@ -101,13 +103,13 @@ impl<'a> Rules<'a> {
         }
     }
 
-    fn register(&self, value: &Value, part: usize) -> Checked<Register> {
+    fn register(&self, value: &SsaValue, part: usize) -> Checked<Register> {
         let cause = || ("class", format!("v{} is in no register", value.id.0));
         value.home(part).register().ok_or_else(cause)
     }
 
     /// The bytes in the slot of `value`.
-    fn slot(&self, value: &Value) -> Checked<u32> {
+    fn slot(&self, value: &SsaValue) -> Checked<u32> {
         let Home::Slot { variable, offset, size } = value.home(0) else {
             return Err(("stack", format!("v{} is in no slot", value.id.0)));
         };
@@ -150,7 +152,7 @@ impl<'a> Rules<'a> {
         })
     }
 
-    fn instruction(&self, value: &'a Value) -> Checked {
+    fn instruction(&self, value: &'a SsaValue) -> Checked {
         let (function, mut inputs, mut outputs) = (self.function, Mask(0), Mask(0));
         for (position, arg) in self.index.args(value).enumerate() {
             if let Part::Bits(_) = function.part(arg) {

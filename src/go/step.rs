@@ -3,7 +3,7 @@
 //! Go keeps the ID of each value that stays. That gives the width of a read and the order of
 //! commuting arguments, and a wrong match can only cost a proof: the kernel compares what is read.
 
-use super::facts::{Block, Function, Index, Origin, Part, Role, Traits, Value, ValueId};
+use super::facts::{Block, Function, Index, Origin, Part, Role, SsaValue, Traits, ValueId};
 use regproof_verify::pair::Side;
 use smallvec::SmallVec;
 
@@ -19,11 +19,11 @@ pub(super) struct Step<'a> {
 /// An argument in the snapshot after, and the one that it replaces.
 #[derive(Clone, Copy)]
 pub(super) struct Read<'a> {
-    pub(super) arg: &'a Value,
-    pub(super) original: &'a Value,
+    pub(super) arg: &'a SsaValue,
+    pub(super) original: &'a SsaValue,
 }
 
-pub(super) type Operands<'a> = SmallVec<[&'a Value; 4]>;
+pub(super) type Operands<'a> = SmallVec<[&'a SsaValue; 4]>;
 
 impl<'a> Step<'a> {
     pub(super) fn index(&self, side: Side) -> &'a Index<'a> {
@@ -67,9 +67,9 @@ impl<'a> Step<'a> {
     }
 
     /// Whether Go means `value` to be `original`, moved or rematerialised.
-    fn carries(&self, value: &'a Value, original: &Value) -> bool {
+    fn carries(&self, value: &'a SsaValue, original: &SsaValue) -> bool {
         let function = self.function;
-        let moved = |&it: &&'a Value| match function.role(it) {
+        let moved = |&it: &&'a SsaValue| match function.role(it) {
             Role::Copy | Role::Reload | Role::Spill => self.after.args(it).next(),
             _ => None,
         };

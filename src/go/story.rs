@@ -1,6 +1,6 @@
 //! Tells a fault in Go's own terms: the pass, the values before and after it, and their source.
 
-use super::facts::{Block, Origin, Part, Stage, Value};
+use super::facts::{Block, Origin, Part, SsaValue, Stage};
 use super::lower::variables::Sharing;
 use super::rules::Breach;
 use super::step::Step;
@@ -116,7 +116,7 @@ impl<'a> Step<'a> {
     /// The blocks of the run from the entry on, and the successor taken out of each but the last.
     fn path(&self, difference: &Difference) -> (Vec<String>, Vec<usize>) {
         let goal =
-            self.after.find(difference.after.into()).map(|it: (&Block, Option<&Value>)| it.0.id);
+            self.after.find(difference.after.into()).map(|it: (&Block, Option<&SsaValue>)| it.0.id);
         let (mut choices, mut edges) = (difference.path.iter().peekable(), Vec::new());
         let next = |block: &&'a Block| {
             let edge = match (block.only_successor(), choices.peek()) {

@@ -2,7 +2,7 @@
 
 use super::direct::Direct;
 use super::facts::{
-    Function, Home, Index, Mask, Part, Role, Stage, Traits, Value, ValueId, records,
+    Function, Home, Index, Mask, Part, Role, SsaValue, Stage, Traits, ValueId, records,
 };
 use super::{Build, Toolchain};
 use crate::bridge::{Finding, JudgedFunction, Wanted};
@@ -42,37 +42,43 @@ struct Victim<'a> {
 }
 
 impl<'a> Victim<'a> {
-    fn pick(&mut self, is_wanted: impl Fn(&Function, &'a Value) -> bool) -> Option<&'a Value> {
+    fn pick(
+        &mut self,
+        is_wanted: impl Fn(&Function, &'a SsaValue) -> bool,
+    ) -> Option<&'a SsaValue> {
         let sound = self.sound;
         sound.values(self.index.stage).filter(|it| is_wanted(sound, it)).choose(self.random)
     }
 
-    fn with_role(&mut self, role: Role) -> Option<&'a Value> {
+    fn with_role(&mut self, role: Role) -> Option<&'a SsaValue> {
         self.pick(|function, it| {
             function.role(it) == role && matches!(function.part(it), Part::Bits(_))
         })
     }
 
     /// One that the step has added.
-    fn new_value(&mut self, is_wanted: impl Fn(&Function, &Value) -> bool) -> Option<&'a Value> {
+    fn new_value(
+        &mut self,
+        is_wanted: impl Fn(&Function, &SsaValue) -> bool,
+    ) -> Option<&'a SsaValue> {
         let earlier =
             if self.index.stage == Stage::Flagged { Stage::Scheduled } else { Stage::Flagged };
         let before = Index::new(self.sound, earlier);
         self.pick(|function, it| before.value(it.id).is_none() && is_wanted(function, it))
     }
 
-    fn values(&mut self) -> impl Iterator<Item = &mut Value> {
+    fn values(&mut self) -> impl Iterator<Item = &mut SsaValue> {
         self.damaged.snapshots[self.index.stage as usize].iter_mut().flat_map(|it| &mut it.values)
     }
 
-    fn change(&mut self, value: &Value, change: impl FnOnce(&mut Value)) -> Option<()> {
+    fn change(&mut self, value: &SsaValue, change: impl FnOnce(&mut SsaValue)) -> Option<()> {
         let changed = self.values().find(|it| it.id == value.id)?;
         change(changed);
         (changed != value).then_some(())
     }
 
     /// Takes `value` out, and has its readers read `heir`.
-    fn remove(&mut self, value: &Value, heir: ValueId) -> Option<()> {
+    fn remove(&mut self, value: &SsaValue, heir: ValueId) -> Option<()> {
         for block in &mut self.damaged.snapshots[self.index.stage as usize] {
             block.values.retain(|it| it.id != value.id);
             let args =
@@ -82,16 +88,16 @@ impl<'a> Victim<'a> {
         Some(())
     }
 
-    fn rehouse(&mut self, value: &Value, part: usize, among: Mask) -> Option<()> {
+    fn rehouse(&mut self, value: &SsaValue, part: usize, among: Mask) -> Option<()> {
         let register = among.without(value.home(part).register()).iter().choose(self.random)?;
         self.change(value, |it| it.homes[part] = Home::Register(register))
     }
 
-    fn first_arg(&self, value: &'a Value) -> Option<&'a Value> {
+    fn first_arg(&self, value: &'a SsaValue) -> Option<&'a SsaValue> {
         self.index.args(value).next()
     }
 
-    fn raise_aux_int(&mut self, value: &Value) -> Option<()> {
+    fn raise_aux_int(&mut self, value: &SsaValue) -> Option<()> {
         let mut form = self.sound.form(value).clone();
         form.aux_int += 8;
         self.damaged.forms.push(form);
@@ -100,7 +106,7 @@ impl<'a> Victim<'a> {
     }
 
     /// Gives two variables that `variable_of` names one offset.
-    fn overlap(&mut self, variable_of: fn(&Function, &Value) -> Option<u32>) -> Option<()> {
+    fn overlap(&mut self, variable_of: fn(&Function, &SsaValue) -> Option<u32>) -> Option<()> {
         let values = self.index.blocks.iter().flat_map(|it| &it.values);
         let named = values.filter_map(|it| variable_of(self.sound, it));
         let locals = named.filter(|&it| !self.sound.variables[it as usize].is_parameter);
@@ -111,11 +117,11 @@ impl<'a> Victim<'a> {
     }
 }
 
-fn is_instruction(function: &Function, value: &Value) -> bool {
+fn is_instruction(function: &Function, value: &SsaValue) -> bool {
     function.role(value) == Role::Instruction
 }
 
-fn is_plain_result(function: &Function, value: &Value) -> bool {
+fn is_plain_result(function: &Function, value: &SsaValue) -> bool {
     is_instruction(function, value)
         && function.part(value) != Part::Placeless
         && value.home(0).register().is_some()
@@ -157,7 +163,7 @@ const FAULTS: [Fault; 22] = [
         v.change(spill, |it| it.args[0] = other.id)
     }),
     ("move on an edge left out", "regalloc", Stage::Allocated, "value", 80, |v| {
-        let is_read = |function: &Function, value: &Value| {
+        let is_read = |function: &Function, value: &SsaValue| {
             let mut readers =
                 function.values(Stage::Allocated).filter(|it| function.role(it) != Role::Phi);
             let mut controls =
@@ -225,7 +231,7 @@ const FAULTS: [Fault; 22] = [
         v.change(value, |it| it.temporary = taken)
     }),
     ("zero made by XOR over live flags", "trim", Stage::Emitted, "value", 100, |v| {
-        let is_marked = |function: &Function, it: &Value| {
+        let is_marked = |function: &Function, it: &SsaValue| {
             let form = function.form(it);
             function.opcode(it).name.ends_with("const") && form.aux_int == 0 && !form.aux.is_empty()
         };

@@ -1,7 +1,7 @@
 //! Finds the user's Go, and builds its compiler with the exporter once.
 
 use crate::bridge::{answer_of, cached_helper};
-use crate::report::note;
+use crate::terminal::note;
 use anyhow::{Context, Result, anyhow, ensure};
 use serde::Deserialize;
 use std::collections::BTreeMap;

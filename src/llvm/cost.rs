@@ -3,7 +3,7 @@
 use super::facts::{Block, Function, Literal, Snapshot, Traits};
 use super::passes::{self, Liberties};
 use super::targets::Row;
-use crate::campaign::{Cost, Traffic};
+use crate::subject::{Cost, Traffic};
 use rustc_hash::FxHashMap;
 
 /// That of the code after the last round.

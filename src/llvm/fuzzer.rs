@@ -6,7 +6,7 @@
 use super::{Ending, Exporter, Input, Toolchain, Wanted, cost, ir};
 use crate::Case;
 use crate::bridge::{self, Compiler, JudgedFunction};
-use crate::campaign::{Cost, Kind, Source, Subject, Symptom};
+use crate::subject::{Cost, Kind, Source, Subject, Symptom};
 use anyhow::{Context, Result, ensure};
 use regproof_verify::Judge;
 use std::collections::BTreeMap;
@@ -79,7 +79,9 @@ impl bridge::Fuzzer for Fuzzer {
         };
         // MIR starts at the coalescer, which only the optimising pipeline has.
         let (comment, flags) = if extension == "mir" {
-            ('#', format!("-O2 {flags}"))
+            let old = self.toolchain.major < 17;
+            let coalescer = if old { "simple-register-coalescing" } else { "register-coalescer" };
+            ('#', format!("-O2 {flags} -start-before={coalescer}"))
         } else {
             (';', self.flag.into())
         };

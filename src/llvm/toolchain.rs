@@ -1,7 +1,7 @@
 //! Finds the user's LLVM, and builds the exporter against it once.
 
 use crate::bridge::{answer_of, cached_helper};
-use crate::report::note;
+use crate::terminal::note;
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use std::ffi::{OsStr, OsString};
 use std::ops::RangeInclusive;

@@ -3,7 +3,7 @@
 //! Invariant: mutant `i` of a seed is the same whatever the number of threads.
 
 use super::{Mutator, one_in, pairs};
-use crate::campaign::case_seed;
+use crate::generate::case_seed;
 use crate::{Allocator, Case, Generator, Stats, allocate};
 use arbitrary::Unstructured;
 use rand::{RngCore, SeedableRng};

@@ -3,7 +3,7 @@
 //! A case written by hand may break some from the start, and the counts are rough. So the reducer
 //! only asks that no count grows.
 
-use crate::generate::Footprint;
+use crate::generate::RegUnits;
 use crate::{Case, Values};
 use regproof_verify::{
     ClassId, Function, Inst, Location, Operand, PReg, Target, VReg, VirtualOperand,
@@ -52,7 +52,7 @@ impl Breaches {
 struct Room<'a> {
     target: &'a Target,
     function: &'a Function,
-    taken: Footprint,
+    taken: RegUnits,
     by_class: BTreeMap<ClassId, usize>,
 }
 
@@ -62,7 +62,7 @@ impl<'a> Room<'a> {
         let reserved = reserved.chain(function.stable.iter().copied());
         let limited = function.limits.iter().flat_map(|&limit| target.beyond_limit(limit));
         let pinned = function.vregs.iter().filter_map(|vreg| vreg.pinned);
-        let taken = Footprint::of(target, reserved.chain(limited).chain(pinned));
+        let taken = RegUnits::of(target, reserved.chain(limited).chain(pinned));
         let mut room = Self { target, function, taken, by_class: BTreeMap::new() };
         for vreg in function.vregs.iter().filter(|vreg| vreg.no_spill && vreg.pinned.is_none()) {
             if let Some(&reg) = target[vreg.class].members().iter().rfind(|&&it| room.is_usable(it))
@@ -84,7 +84,7 @@ impl<'a> Room<'a> {
         if let Some(&known) = self.by_class.get(&class) {
             return known;
         }
-        let mut filled = Footprint::default();
+        let mut filled = RegUnits::default();
         let usable = self.target[class].members().iter().filter(|&&reg| self.is_usable(reg));
         let count = usable.filter(|&&reg| filled.claim(self.target[reg].occupied())).count();
         self.by_class.insert(class, count);

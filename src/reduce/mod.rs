@@ -26,7 +26,6 @@ pub(crate) use budget::Budget;
 use contract::Breaches;
 use function::Repair;
 pub(crate) use function::drop_unreachable_blocks;
-pub(crate) use function::flow::blocks_out_of_order;
 pub(crate) use function::has_allocation;
 use machine::Sketch;
 use passes::{Edit, Pass, Stride};

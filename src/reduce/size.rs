@@ -27,7 +27,7 @@ impl Size {
         Self {
             shape: function.insts().count() + function.blocks.len() + edges,
             detail: of_header(function) + of_blocks(function),
-            blocks_out_of_order: super::blocks_out_of_order(function),
+            blocks_out_of_order: crate::subject::blocks_out_of_order(function),
             vreg_classes: vreg_classes.len(),
             registers: target.registers().len(),
             classes: target.classes().len(),

@@ -1,6 +1,7 @@
 use super::*;
-use crate::campaign::{Kind, Registry};
+use crate::campaign::Registry;
 use crate::faults::{FAULTS, PREFIX};
+use crate::subject::Kind;
 use crate::{Allocator, Generator, Stats};
 use regproof_verify::{Operand, Target, Verdict, check, check_against, parse};
 

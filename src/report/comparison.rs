@@ -1,7 +1,8 @@
 //! Allocators side by side, on the functions that every one of them got right.
 
 use super::Table;
-use crate::campaign::{BASELINE, Cost, Outcome, Subject, Traffic};
+use crate::campaign::{BASELINE, Outcome};
+use crate::subject::{Cost, Subject, Traffic};
 use serde_json::{Value, json};
 use std::fmt;
 

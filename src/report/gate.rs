@@ -1,9 +1,11 @@
 //! The gate's result, as text, JSON, JUnit XML and GitHub annotations.
 
 use super::summary::{counted, finding_json};
-use super::{Colour, describe_symptom, printable, program};
 use crate::Case;
-use crate::campaign::{Finding, Symptom, Tally};
+use crate::campaign::{Finding, Tally};
+use crate::explain::describe_symptom;
+use crate::subject::Symptom;
+use crate::terminal::{Colour, printable, program};
 use quick_xml::Writer;
 use quick_xml::events::{BytesDecl, BytesText, Event};
 use serde::Serialize;

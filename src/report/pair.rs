@@ -1,7 +1,8 @@
 //! The verdict on two dumps, with what it covers and the evidence if it is wrong.
 
-use super::{Colour, Judged};
+use super::Judged;
 use crate::explain::{PairStory, Source};
+use crate::terminal::Colour;
 use regproof_verify::{Comparison, Dumps, Target};
 use serde_json::Value;
 

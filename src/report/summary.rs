@@ -1,8 +1,10 @@
 //! The end of a campaign: its findings, a row for each allocator, and what occurred how often.
 
-use super::{Colour, Table, printable};
-use crate::campaign::{Counts, Finding, Kind, Summary, Symptom, Tally};
-use crate::explain::Relisted;
+use super::Table;
+use crate::campaign::{Counts, Finding, Summary, Tally};
+use crate::explain::{Relisted, describe_symptom};
+use crate::subject::{Kind, Symptom};
+use crate::terminal::{Colour, printable};
 use crate::{Case, Feature, allocate};
 use regproof_verify::Judge;
 use serde_json::{Value, json};
@@ -14,24 +16,6 @@ pub(crate) struct CampaignReport<'a> {
     pub(crate) summary: &'a Summary,
     /// Whether to show how often each feature, allocator path and judge occurred.
     pub(crate) stats: bool,
-}
-
-/// The symptom on a line, and its explanation or its evidence below that.
-pub(crate) fn describe_symptom(
-    case: Option<&Case>,
-    symptom: &Symptom,
-    colour: Colour,
-) -> impl Display {
-    fmt::from_fn(move |f| {
-        let relisted = case.and_then(|case| Relisted::of(case, symptom));
-        if let Some(it) = relisted.as_ref().and_then(Relisted::explanation) {
-            writeln!(f, "{}: {}", colour.verdict("wrong"), printable(&it.headline))?;
-            it.text(colour).trim_end().lines().try_for_each(|line| writeln!(f, "    {line}"))?;
-        } else {
-            writeln!(f, "{}", printable(&symptom.to_string()))?;
-        }
-        symptom.evidence.iter().try_for_each(|line| writeln!(f, "    {}", printable(line)))
-    })
 }
 
 impl CampaignReport<'_> {

@@ -1,8 +1,9 @@
 //! One function's verdict, with the evidence if it is wrong.
 
-use super::{Colour, printable};
 use crate::explain::{Explanation, Source};
-use regproof_verify::{Function, Target, Verdict, Witness};
+use crate::subject::witness_json;
+use crate::terminal::{Colour, printable};
+use regproof_verify::{Function, Target, Verdict};
 use serde_json::{Value, json};
 
 /// A listing from a file, and its verdict.
@@ -64,25 +65,4 @@ impl Judged<'_> {
         let word = colour.verdict(verdict.name());
         format!("{}:{line}: {}: {word}", printable(file), printable(&listing.name))
     }
-}
-
-/// The field `witness` of `check --json`.
-pub(crate) fn witness_json(function: &Function, witness: &Witness) -> Value {
-    let mut fields = json!({
-        "path": labels(function, witness),
-        "edges": witness.edges,
-        "expected": witness.expected.to_string(),
-        "found": witness.found.to_string(),
-        "defined": witness.defined.to_string(),
-    });
-    if let Some(lane) = &witness.lane {
-        let steps = lane.masks.iter();
-        let steps = steps.map(|(site, mask)| json!([function[*site].pos.line, mask.to_string()]));
-        (fields["lane"], fields["masks"]) = (lane.index.into(), steps.collect());
-    }
-    fields
-}
-
-fn labels<'a>(listing: &'a Function, witness: &Witness) -> Vec<&'a str> {
-    witness.path.iter().map(|&block| &*listing[block].label).collect()
 }

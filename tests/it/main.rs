@@ -9,6 +9,7 @@ mod findings;
 mod gate;
 mod go;
 mod known;
+mod layers;
 mod library;
 mod llvm;
 mod manual;

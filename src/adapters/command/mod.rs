@@ -8,7 +8,7 @@ mod request;
 
 pub(crate) use request::request;
 
-use crate::campaign::{Kind, Source, Subject, Symptom, feature_named};
+use crate::subject::{Kind, Source, Subject, Symptom, feature_named};
 use crate::{Case, Features};
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use process::{LAST_MOMENT, Process};

@@ -6,7 +6,8 @@
 //! Invariant: no call waits much longer than it is allowed to, whatever the child does.
 
 use super::command_of;
-use crate::campaign::{GLANCE, Kind, Listener, Stopwatch, Symptom, descendants};
+use crate::child::{GLANCE, Listener, Stopwatch, descendants};
+use crate::subject::{Kind, Symptom};
 use anyhow::{Context, Result};
 use regproof_verify::limits::MAX_FILE_BYTES;
 use std::io::{BufRead, BufReader, Read, Write};

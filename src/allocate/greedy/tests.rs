@@ -1,7 +1,7 @@
 use super::*;
 use crate::allocate::spill_all::SpillAll;
 use crate::allocate::{EVENTS, Pipeline};
-use crate::campaign::Cost;
+use crate::subject::Cost;
 use crate::{Allocator, Case, Features, Generator, adapters};
 use regproof_verify::{Function, Inst, Site, Status, Target, Verdict, check_against, parse};
 use std::panic::{AssertUnwindSafe, catch_unwind};

@@ -9,11 +9,11 @@
 //! A signature that names no place, rule or rare need would cover nearly any bug. It covers only
 //! those of its own [`Form`].
 
-use super::circumstances::Circumstances;
 use super::form::Form;
-use super::loss::Fate;
-use super::symptom::Recurrence;
-use super::{Kind, Symptom};
+use crate::subject::circumstances::Circumstances;
+use crate::subject::loss::Fate;
+use crate::subject::symptom::Recurrence;
+use crate::subject::{Kind, Symptom};
 use crate::{Case, Feature, Features};
 use std::fmt;
 

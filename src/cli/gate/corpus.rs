@@ -4,9 +4,10 @@
 
 use super::Gate;
 use crate::Case;
-use crate::campaign::{Finding, Outcome, Purpose, Signature, Subject, Symptom, size_of_case};
+use crate::campaign::{Finding, Outcome, Purpose, Signature, size_of_case};
 use crate::cli::saved::Saved;
 use crate::report::{Check, State};
+use crate::subject::{Subject, Symptom};
 use anyhow::{Context, Result};
 
 /// A known case with more instructions was probably never reduced, so its form says too much.

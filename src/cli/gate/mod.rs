@@ -11,9 +11,10 @@ use super::options::{self, Allocators, Workload};
 use super::saved::{self, Saved, UNACCEPTED};
 use super::{Status, output};
 use crate::campaign::{
-    Extent, Finding, Hunt, Kind, Registry, Subject, Supervisor, Tally, interrupt, write_atomically,
+    Extent, Finding, Hunt, Registry, Supervisor, Tally, interrupt, write_atomically,
 };
 use crate::report::{Check, GateReport, State};
+use crate::subject::{Kind, Subject};
 use anyhow::{Context, Result, ensure};
 use std::io::Write;
 use std::path::{Path, PathBuf};

@@ -1,6 +1,6 @@
 //! Calls of every kind, with more arguments and results than a case has, so that some go on the stack.
 
-use super::types::{Type, Value};
+use super::types::{ClifValue, Type};
 use super::{Isa, Translation, in_brackets, listed, pick};
 use rand::Rng;
 
@@ -11,7 +11,7 @@ pub(super) fn signature(params: &[Type], returns: &[Type], convention: &str) -> 
 
 impl Translation<'_> {
     /// The types of `values`, and sometimes several more like them, in their midst.
-    fn widened(&mut self, values: &[Value]) -> Vec<Type> {
+    fn widened(&mut self, values: &[ClifValue]) -> Vec<Type> {
         let mut types: Vec<Type> = values.iter().map(|value| value.of).collect();
         for _ in 0..pick(&mut self.dice, &[0, 0, 0, 1, 3, 9]) {
             let of = pick(&mut self.dice, &self.settings.types);
@@ -24,7 +24,7 @@ impl Translation<'_> {
     /// arguments, and its signature's name.
     fn callee(
         &mut self,
-        inputs: &[Value],
+        inputs: &[ClifValue],
         returns: &[Type],
         convention: &str,
     ) -> (&'static str, String, String) {
@@ -41,12 +41,12 @@ impl Translation<'_> {
         ("", format!("fn{number}({args})"), name)
     }
 
-    pub(super) fn tail_call(&mut self, inputs: &[Value]) {
+    pub(super) fn tail_call(&mut self, inputs: &[ClifValue]) {
         let callee = self.callee(inputs, &self.returns.clone(), "tail");
         self.line(format!("return_{}", plain_call(callee)));
     }
 
-    pub(super) fn call(&mut self, results: &[Value], inputs: &[Value]) {
+    pub(super) fn call(&mut self, results: &[ClifValue], inputs: &[ClifValue]) {
         let may_throw = self.dice.random_ratio(1, 3);
         let other = match self.settings.isa {
             Isa::X86_64 if !may_throw => "windows_fastcall",
@@ -79,8 +79,8 @@ impl Translation<'_> {
         &mut self,
         (suffix, call, signature): (&str, String, String),
         returns: &[Type],
-        results: &[Value],
-        inputs: &[Value],
+        results: &[ClifValue],
+        inputs: &[ClifValue],
     ) {
         let (next, elsewhere) = (self.new_block(), self.new_block());
         let normal = self.landing(next, results, ("ret", returns), inputs);
@@ -116,9 +116,9 @@ impl Translation<'_> {
     fn landing(
         &mut self,
         block: usize,
-        params: &[Value],
+        params: &[ClifValue],
         (prefix, given): (&str, &[Type]),
-        inputs: &[Value],
+        inputs: &[ClifValue],
     ) -> String {
         let args = params.iter().enumerate().map(|(index, param)| {
             let fitting: Vec<usize> =

@@ -19,7 +19,7 @@ use rand::{Rng, RngCore, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 use regproof_verify::{BlockId, Edge, Function, Inst, Opcode, Operand, VReg};
 pub(super) use settings::Settings;
-use types::{Type, Value};
+use types::{ClifValue, Type};
 
 pub(super) fn features() -> Features {
     use Feature::*;
@@ -73,7 +73,7 @@ struct Translation<'a> {
     values: usize,
     blocks: usize,
     /// An address that is at hand everywhere.
-    base: Value,
+    base: ClifValue,
     returns: Vec<Type>,
 }
 
@@ -81,7 +81,7 @@ struct Translation<'a> {
 pub(super) fn clif(function: &Function, settings: &Settings) -> String {
     let mut this = Translation::new(function, settings);
     let params = function.params.iter().map(|param| this.value(param.vreg));
-    let params: Vec<Value> = [this.base].into_iter().chain(params).collect();
+    let params: Vec<ClifValue> = [this.base].into_iter().chain(params).collect();
     let start = this.new_block();
     this.start(start, &params);
     this.line("jump block0".into());
@@ -103,7 +103,7 @@ impl<'a> Translation<'a> {
         let count = pick(&mut dice, &[0, 0, 1, 1, 2, 3, 10]);
         Self {
             returns: (0..count).map(|_| pick(&mut dice, &settings.types)).collect(),
-            base: Value { number: vregs, of: Type::I64 },
+            base: ClifValue { number: vregs, of: Type::I64 },
             values: vregs + 1,
             blocks: function.blocks.len(),
             declarations: Vec::new(),
@@ -114,7 +114,7 @@ impl<'a> Translation<'a> {
         }
     }
 
-    fn finish(self, params: &[Value]) -> String {
+    fn finish(self, params: &[ClifValue]) -> String {
         let params: Vec<Type> = params.iter().map(|param| param.of).collect();
         let signature = calls::signature(&params, &self.returns, self.settings.convention);
         let lines = self.declarations.iter().chain(&self.code);
@@ -122,19 +122,19 @@ impl<'a> Translation<'a> {
         format!("{}\nfunction %f{signature} {{\n{body}}}\n", self.settings.header())
     }
 
-    fn value(&self, vreg: VReg) -> Value {
+    fn value(&self, vreg: VReg) -> ClifValue {
         let mut dice = dice(&[&self.function.name, &self.function[vreg].name, "type"]);
-        Value { number: vreg.index(), of: pick(&mut dice, &self.settings.types) }
+        ClifValue { number: vreg.index(), of: pick(&mut dice, &self.settings.types) }
     }
 
     /// The values among `operands`.
-    fn values(&self, operands: &[Operand]) -> Vec<Value> {
+    fn values(&self, operands: &[Operand]) -> Vec<ClifValue> {
         operands.iter().filter_map(Operand::as_virtual).map(|it| self.value(it.vreg)).collect()
     }
 
-    fn new_value(&mut self, of: Type) -> Value {
+    fn new_value(&mut self, of: Type) -> ClifValue {
         self.values += 1;
-        Value { number: self.values - 1, of }
+        ClifValue { number: self.values - 1, of }
     }
 
     fn new_block(&mut self) -> usize {
@@ -146,7 +146,7 @@ impl<'a> Translation<'a> {
         self.code.push(format!("    {line}"));
     }
 
-    fn start(&mut self, block: usize, params: &[Value]) {
+    fn start(&mut self, block: usize, params: &[ClifValue]) {
         let params = in_brackets(params.iter().map(|it| format!("{it}: {}", it.of)));
         let is_cold = !self.code.is_empty() && self.dice.random_ratio(1, 10);
         self.code.push(format!("block{block}{params}{}:", if is_cold { " cold" } else { "" }));
@@ -154,7 +154,7 @@ impl<'a> Translation<'a> {
 
     fn block(&mut self, id: BlockId) {
         let (function, block) = (self.function, &self.function[id]);
-        let params: Vec<Value> = block.params.iter().map(|&param| self.value(param)).collect();
+        let params: Vec<ClifValue> = block.params.iter().map(|&param| self.value(param)).collect();
         self.dice = dice(&[&function.name, &block.label, "block"]);
         self.start(id.index(), &params);
         let Some((last, body)) = block.insts.split_last() else { return };
@@ -191,7 +191,7 @@ impl<'a> Translation<'a> {
         self.keep_alive(inputs.get(read..).unwrap_or_default());
     }
 
-    fn branch(&mut self, inputs: &[Value], edges: &[Edge]) {
+    fn branch(&mut self, inputs: &[ClifValue], edges: &[Edge]) {
         let chooser = self.operands(inputs, &[Type::I32])[0];
         let goals: Vec<String> = edges.iter().map(|edge| self.goal(edge)).collect();
         match &goals[..] {

@@ -1,6 +1,6 @@
 //! Reads `operations.txt`, and writes out one of its operations.
 
-use super::types::{Type, Value};
+use super::types::{ClifValue, Type};
 use super::{Isa, Settings, Translation};
 use rand::Rng;
 use std::sync::LazyLock;
@@ -62,8 +62,8 @@ impl Translation<'_> {
     pub(super) fn operation(
         &mut self,
         operation: Operation,
-        result: Value,
-        inputs: &[Value],
+        result: ClifValue,
+        inputs: &[ClifValue],
         mut next: usize,
     ) -> usize {
         let (of, scratch) = (result.of, self.new_value(result.of));

@@ -65,31 +65,31 @@ impl fmt::Display for Type {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) struct Value {
+pub(super) struct ClifValue {
     pub(super) number: usize,
     pub(super) of: Type,
 }
 
-impl fmt::Display for Value {
+impl fmt::Display for ClifValue {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         write!(f, "v{}", self.number)
     }
 }
 
 impl Translation<'_> {
-    fn define(&mut self, of: Type, expression: String) -> Value {
+    fn define(&mut self, of: Type, expression: String) -> ClifValue {
         let value = self.new_value(of);
         self.line(format!("{value} = {expression}"));
         value
     }
 
-    pub(super) fn constant(&mut self, of: Type) -> Value {
+    pub(super) fn constant(&mut self, of: Type) -> ClifValue {
         let number = pick(&mut self.dice, &[0, 1, 7, -1, 0x1234, 0x1234_5678_9abc_i64]);
         let word = self.define(Type::I64, format!("iconst.i64 {number}"));
         self.converted(word, of)
     }
 
-    pub(super) fn converted(&mut self, value: Value, to: Type) -> Value {
+    pub(super) fn converted(&mut self, value: ClifValue, to: Type) -> ClifValue {
         let from = value.of;
         let as_int = |of: Type| Type::int(of.bits);
         let (via, operation) = match (from.lanes > 1, to.lanes > 1) {
@@ -117,7 +117,7 @@ impl Translation<'_> {
     }
 
     /// Input number `index` as a value of type `of`. Past the last they come round again.
-    pub(super) fn operand(&mut self, inputs: &[Value], index: usize, of: Type) -> Value {
+    pub(super) fn operand(&mut self, inputs: &[ClifValue], index: usize, of: Type) -> ClifValue {
         match inputs.len() {
             0 if of == Type::I64 => self.base,
             0 if pick(&mut self.dice, &[true, false]) => self.constant(of),
@@ -128,7 +128,12 @@ impl Translation<'_> {
 
     /// As [`operand`](Self::operand), but sometimes a constant or a conversion, since Cranelift lowers
     /// an operation together with those.
-    pub(super) fn varied_operand(&mut self, inputs: &[Value], index: usize, of: Type) -> Value {
+    pub(super) fn varied_operand(
+        &mut self,
+        inputs: &[ClifValue],
+        index: usize,
+        of: Type,
+    ) -> ClifValue {
         match self.dice.random_range(0..8) {
             0 => {
                 self.keep_alive(inputs.get(index..=index).unwrap_or_default());
@@ -144,12 +149,12 @@ impl Translation<'_> {
     }
 
     /// A value of each of `types`. Inputs that are left over are still read.
-    pub(super) fn operands(&mut self, inputs: &[Value], types: &[Type]) -> Vec<Value> {
+    pub(super) fn operands(&mut self, inputs: &[ClifValue], types: &[Type]) -> Vec<ClifValue> {
         self.keep_alive(inputs.get(types.len()..).unwrap_or_default());
         types.iter().enumerate().map(|(index, &of)| self.operand(inputs, index, of)).collect()
     }
 
-    pub(super) fn keep_alive(&mut self, values: &[Value]) {
+    pub(super) fn keep_alive(&mut self, values: &[ClifValue]) {
         values.iter().for_each(|value| self.line(format!("store {value}, {}", self.base)));
     }
 }

@@ -8,7 +8,7 @@ use crate::explain::ledger::WriteId;
 use crate::explain::places::{Ranges, position};
 use crate::explain::trace::How;
 use crate::explain::values::ValueId;
-use crate::explain::{Age, Name, Origin, Part, Tenancy};
+use crate::explain::{Age, Name, Origin, Part, Segment};
 use regproof_verify::{Location, Target, VReg, limits::MAX_WIDTH};
 use std::ops::Range;
 
@@ -25,20 +25,20 @@ pub(super) struct Sight {
     /// What each of its bits holds.
     bits: Vec<Option<Part>>,
     /// The followed bit's stay, and its position among them.
-    stay: Tenancy,
+    stay: Segment,
     position: usize,
     step: usize,
 }
 
 /// A value in a place.
-pub(super) struct Mention {
+pub(super) struct Occurrence {
     pub(super) what: String,
     /// The bits of the place that hold it, unless that goes without saying.
     bits: Option<Range<usize>>,
     pub(super) vreg: Option<VReg>,
 }
 
-impl Mention {
+impl Occurrence {
     /// `place`, or those of its bits that hold the value.
     pub(super) fn part_of(&self, place: &str) -> String {
         self.bits.as_ref().map_or(place.into(), |bits| format!("bits {} of {place}", range(bits)))
@@ -66,35 +66,35 @@ impl Sight {
         self.position - below..self.position + 1 + above
     }
 
-    fn mention(&self, what: String, run: Range<usize>, is_whole: bool) -> Mention {
+    fn mention(&self, what: String, run: Range<usize>, is_whole: bool) -> Occurrence {
         let is_plain = run.start == 0 && (is_whole || run.end == self.bits.len());
-        Mention { what, bits: (!is_plain).then_some(run), vreg: None }
+        Occurrence { what, bits: (!is_plain).then_some(run), vreg: None }
     }
 }
 
 impl Teller<'_> {
     /// The place of `stay` as its write leaves it. With `lasting`, only the bits that then stay
     /// until the read count.
-    pub(super) fn written(&self, stay: &Tenancy, lasting: bool) -> Sight {
+    pub(super) fn written(&self, stay: &Segment, lasting: bool) -> Sight {
         let until = if lasting { self.trace.last_write() } else { stay.start };
         self.sight(stay, self.place(stay), stay.start..until, self.trace.step_of(stay.start))
     }
 
     /// The place at fault, as the read finds it.
-    pub(super) fn read(&self, stay: &Tenancy, place: (String, Ranges)) -> Sight {
+    pub(super) fn read(&self, stay: &Segment, place: (String, Ranges)) -> Sight {
         let (trace, now) = (self.trace, self.trace.last_write());
         self.sight(stay, place, now..now, trace.steps.len() - 1)
     }
 
     /// The place of `lost`, as the write that begins `successor` leaves it.
-    pub(super) fn overwritten(&self, lost: &Tenancy, successor: &Tenancy) -> Sight {
+    pub(super) fn overwritten(&self, lost: &Segment, successor: &Segment) -> Sight {
         let write = successor.start;
         self.sight(successor, self.place(lost), write..write, self.trace.step_of(write))
     }
 
     fn sight(
         &self,
-        stay: &Tenancy,
+        stay: &Segment,
         (place, ranges): (String, Ranges),
         time: Range<WriteId>,
         step: usize,
@@ -105,7 +105,7 @@ impl Teller<'_> {
     }
 
     /// The place of `stay`, by the name under which it was written if it has one.
-    pub(super) fn place(&self, stay: &Tenancy) -> (String, Ranges) {
+    pub(super) fn place(&self, stay: &Segment) -> (String, Ranges) {
         let (trace, write) = (self.trace, self.trace.writes[stay.start.0]);
         let params = trace.listing.params.iter().map(|it| it.location);
         let mut named =
@@ -126,7 +126,7 @@ impl Teller<'_> {
     }
 
     /// The right value where `sight` has it, under a name that it has by then.
-    pub(super) fn right(&self, sight: &Sight) -> Mention {
+    pub(super) fn right(&self, sight: &Sight) -> Occurrence {
         let (bit, name) = (sight.stay.piece.part, &self.name);
         let is_current = |it: &Name| it.age == Age::Current;
         let own = self.vreg.and_then(|vreg| self.names.within(vreg, bit, sight.step));
@@ -146,14 +146,14 @@ impl Teller<'_> {
         match self.names.best(bit, sight.step, sight.stay.piece.name).filter(is_current) {
             Some(alias) => {
                 let it = self.named(sight, alias);
-                Mention { what: format!("{}, which becomes {part},", it.what), ..it }
+                Occurrence { what: format!("{}, which becomes {part},", it.what), ..it }
             }
             None => sight.mention(format!("what becomes {part}"), run, is_whole),
         }
     }
 
     /// What `sight` shows. None if that is the right value as far as the trace can tell.
-    pub(super) fn wrong(&self, sight: &Sight) -> Option<Mention> {
+    pub(super) fn wrong(&self, sight: &Sight) -> Option<Occurrence> {
         let (piece, origin) = (sight.stay.piece, self.trace.origin(&sight.stay));
         if Some(piece.part) == self.wanted {
             return None;
@@ -171,7 +171,7 @@ impl Teller<'_> {
         Some(name.map_or_else(|| self.nameless(sight), |name| self.named(sight, name)))
     }
 
-    fn named(&self, sight: &Sight, name: Name) -> Mention {
+    fn named(&self, sight: &Sight, name: Name) -> Occurrence {
         let trace = self.trace;
         let then = match name.binding.end.filter(|&end| trace.step_of(end) <= sight.step) {
             Some(end) => WriteId(end.0 - 1),
@@ -195,10 +195,10 @@ impl Teller<'_> {
             Age::Stale => format!("a stale copy of {bits}"),
         };
         let is_whole = run.len() == value.len();
-        Mention { vreg: Some(name.vreg), ..sight.mention(what, run, is_whole) }
+        Occurrence { vreg: Some(name.vreg), ..sight.mention(what, run, is_whole) }
     }
 
-    fn nameless(&self, sight: &Sight) -> Mention {
+    fn nameless(&self, sight: &Sight) -> Occurrence {
         let (trace, followed) = (self.trace, sight.stay.piece.part);
         let is_uniform = [ValueId::GARBAGE, ValueId::CLEARED].contains(&followed.value);
         let run = sight.run(|by, bit| {

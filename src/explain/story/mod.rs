@@ -129,7 +129,7 @@ pub(super) fn of_run(source: Source, trace: &mut Trace, witness: &Witness, site:
         _ => "this".into(),
     };
     let name = match input {
-        Some(input) => format!("`{}`", crate::report::operand_name(target, &trace.listing, input)),
+        Some(input) => format!("`{}`", crate::explain::operand_name(target, &trace.listing, input)),
         None => format!("the caller's {place}"),
     };
     let vreg = input.and_then(Operand::as_virtual).map(|it| it.vreg);

@@ -6,7 +6,7 @@ use super::{Note, Role};
 use crate::explain::ledger::WriteId;
 use crate::explain::source::Focus;
 use crate::explain::trace::{How, Write};
-use crate::explain::{Age, Names, Origin, Part, Places, Source, Tenancy, Trace};
+use crate::explain::{Age, Names, Origin, Part, Places, Segment, Source, Trace};
 use regproof_verify::{Status, VReg};
 
 /// Of a longer chain of copies, only the two ends are told.
@@ -31,8 +31,8 @@ pub(super) struct Teller<'a> {
 
 impl Teller<'_> {
     /// `defined` is the original's stay of the right bit.
-    pub(super) fn tell(&mut self, defined: Option<Tenancy>, history: &History) {
-        let step = |stay: &Tenancy| self.trace.step_of(stay.start);
+    pub(super) fn tell(&mut self, defined: Option<Segment>, history: &History) {
+        let step = |stay: &Segment| self.trace.step_of(stay.start);
         let holders = history.lost.iter().chain(&history.survivor);
         if let Some(defined) = defined
             && self.how(defined.start) != How::LeftBehind
@@ -85,7 +85,7 @@ impl Teller<'_> {
     }
 
     /// What to call the bits that the original writes together with `stay`.
-    fn written_with(&self, stay: &Tenancy) -> String {
+    fn written_with(&self, stay: &Segment) -> String {
         let Some(vreg) = self.vreg else { return self.name.clone() };
         let whole = self.trace.whole_vreg(vreg);
         let together = self.trace.bindings().filter(|it| it.0 == vreg && it.1.start == stay.start);
@@ -95,7 +95,7 @@ impl Teller<'_> {
         self.vreg_bits(vreg, (lo - whole.start) as usize..(hi - whole.start) as usize)
     }
 
-    fn defined(&mut self, stay: &Tenancy, was_held: bool) {
+    fn defined(&mut self, stay: &Segment, was_held: bool) {
         let (trace, name) = (self.trace, self.written_with(stay));
         let site = trace.steps[trace.step_of(stay.start)].site;
         let is_removed = site.is_some_and(|site| trace.listing[site].status == Status::Removed);
@@ -119,7 +119,7 @@ impl Teller<'_> {
         self.note_on(Role::Defined, stay.start, source.or(self.vreg), text);
     }
 
-    fn held(&mut self, stay: &Tenancy) {
+    fn held(&mut self, stay: &Segment) {
         let sight = self.written(stay, stay.end.is_none());
         let right = self.right(&sight);
         let (name, place) = (&right.what, right.part_of(&sight.place));
@@ -150,10 +150,10 @@ impl Teller<'_> {
         }
     }
 
-    fn destroyed(&mut self, lost: &Tenancy, was_last: bool) {
+    fn destroyed(&mut self, lost: &Segment, was_last: bool) {
         let (trace, Some(end)) = (self.trace, lost.end) else { return };
         let (name, (place, _)) = (self.known_as(trace.step_of(end)), self.place(lost));
-        let successors = trace.tenancies().iter().filter(|it| it.start == end);
+        let successors = trace.segments().iter().filter(|it| it.start == end);
         let mut successors = successors.filter_map(|it| it.bit_at(lost.at));
         let content = successors.find_map(|it| self.wrong(&self.overwritten(lost, &it)));
         let with = content.map(|it| format!("{} with {}", it.part_of(&place), it.what));
@@ -178,7 +178,7 @@ impl Teller<'_> {
         self.note_on(Role::Destroyed, end, None, text);
     }
 
-    pub(super) fn brought(&mut self, stay: &Tenancy) {
+    pub(super) fn brought(&mut self, stay: &Segment) {
         let sight = self.written(stay, false);
         let wrong = self.wrong(&sight).filter(|_| self.trace.is_complete);
         let (place, vreg) = (&sight.place, wrong.as_ref().and_then(|it| it.vreg));

@@ -157,7 +157,7 @@ pub(super) fn confirm(target: &Target, it: &Explanation, text: &str) -> usize {
                 claim.step,
                 claim.text,
                 it.headline,
-                it.text(crate::report::Colour::Off)
+                it.text(crate::terminal::Colour::Off)
             );
             tried[index] = true;
         }

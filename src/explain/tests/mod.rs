@@ -2,7 +2,7 @@ mod claims;
 mod probe;
 
 use super::*;
-use crate::report::Colour;
+use crate::terminal::Colour;
 use crate::{Generator, Mutator, Stats};
 
 /// The headline, and each note as its line in the body and its text.

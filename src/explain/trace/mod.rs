@@ -6,7 +6,7 @@
 mod compute;
 mod store;
 
-use super::ledger::{Ledger, Part, Piece, Tenancy, WriteId};
+use super::ledger::{Ledger, Part, Piece, Segment, WriteId};
 use super::places::{self, Places};
 use super::values::{Origin, ValueId, Values};
 use regproof_verify::pair::Lane;
@@ -272,13 +272,13 @@ impl<'a> Trace<'a> {
     }
 
     /// Every stay of every value in a register or the frame.
-    pub(crate) fn tenancies(&self) -> &[Tenancy] {
-        &self.machine.tenancies
+    pub(crate) fn segments(&self) -> &[Segment] {
+        &self.machine.segments
     }
 
     /// Every value that the original has given to a vreg.
-    pub(crate) fn bindings(&self) -> impl Iterator<Item = (VReg, &Tenancy)> {
-        let given = self.original.tenancies.iter().filter(|it| {
+    pub(crate) fn bindings(&self) -> impl Iterator<Item = (VReg, &Segment)> {
+        let given = self.original.segments.iter().filter(|it| {
             it.start != WriteId::BEFORE_ENTRY && it.piece.part.value != ValueId::GARBAGE
         });
         given.filter_map(|it| Some((Places::vreg_at(it.at)?, it)))
@@ -288,8 +288,8 @@ impl<'a> Trace<'a> {
         self.writes[write.0].step
     }
 
-    pub(crate) fn origin(&self, tenancy: &Tenancy) -> &Origin {
-        self.origin_of(tenancy.piece.part)
+    pub(crate) fn origin(&self, segment: &Segment) -> &Origin {
+        self.origin_of(segment.piece.part)
     }
 
     pub(crate) fn origin_of(&self, part: Part) -> &Origin {

@@ -1,7 +1,7 @@
 //! How each program reads and writes an operand, and what clobbers and safepoints destroy.
 
 use super::{How, Trace, Write};
-use crate::explain::ledger::{Ledger, Part, Piece, Tenancy, WriteId, bits_of};
+use crate::explain::ledger::{Ledger, Part, Piece, Segment, WriteId, bits_of};
 use crate::explain::places::{self, Places, Ranges};
 use crate::explain::values::{Origin, ValueId};
 use regproof_verify::{Constant, Inst, Integer, Location, Operand, PReg, Status, VReg};
@@ -191,7 +191,7 @@ impl Trace<'_> {
             spread(&mut self.machine, &ranges, &value, write);
             updated.insert(write);
         }
-        let is_reference = |held: &&Tenancy| self.is_reference(held.piece.part);
+        let is_reference = |held: &&Segment| self.is_reference(held.piece.part);
         let is_updated = |at| Places::vreg_at(at).is_some_and(|it| self.listing[it].is_relocated());
         let in_machine = self.machine.current().filter(|it| !updated.contains(&it.start));
         let in_machine: Vec<_> = in_machine.filter(is_reference).copied().collect();
@@ -208,7 +208,7 @@ impl Trace<'_> {
     }
 
     /// What `held` is once this collection has passed it by.
-    fn left_behind(&mut self, held: &Tenancy) -> (Piece, WriteId) {
+    fn left_behind(&mut self, held: &Segment) -> (Piece, WriteId) {
         let Piece { part, name, .. } = held.piece;
         let value =
             self.values.apply((Origin::Stale(part.value), Vec::new(), vec![self.collections]));

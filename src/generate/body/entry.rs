@@ -7,7 +7,7 @@ use super::Builder;
 use crate::Feature::*;
 use crate::generate::convention::Link;
 use crate::generate::dice::rotated;
-use crate::generate::footprint::Footprint;
+use crate::generate::units::RegUnits;
 use regproof_verify::{Constant, Inst, Known, Location, Operand, PReg, Param, VReg};
 
 impl Builder<'_, '_> {
@@ -48,7 +48,7 @@ impl Builder<'_, '_> {
         let (target, palette) = (self.target, self.palette);
         let shares_registers = !self.on.has(EntryLoop) && self.dice.chance(15);
         let mut taken = match shares_registers {
-            true => Footprint::default(),
+            true => RegUnits::default(),
             false => self.convention.busy_on_entry.clone(),
         };
         if let Some(Link::Value(reg, pool)) = self.convention.link {
@@ -117,7 +117,7 @@ impl Builder<'_, '_> {
     }
 
     /// A place for a parameter of `pool`: the slot in `row`, or a register that is not `taken`.
-    fn arrival(&mut self, pool: usize, row: u32, taken: &mut Footprint) -> Option<Location> {
+    fn arrival(&mut self, pool: usize, row: u32, taken: &mut RegUnits) -> Option<Location> {
         let (target, own) = (self.target, &self.palette.pools[pool]);
         if self.sometimes(StackArgs, 35) {
             return self.frame.slot(row, pool, own.width).filter(|_| own.direct);

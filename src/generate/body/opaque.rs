@@ -3,8 +3,8 @@
 use super::Builder;
 use super::operands::Want;
 use crate::Feature::*;
-use crate::generate::footprint::Footprint;
 use crate::generate::tables::{copies, spills_directly};
+use crate::generate::units::RegUnits;
 use regproof_verify::{Constant, Known, Opcode, PReg, VReg};
 
 pub(super) fn effect(name: &str) -> Opcode {
@@ -195,7 +195,7 @@ impl Builder<'_, '_> {
             return;
         }
         self.begin();
-        let (target, palette, mut fenced) = (self.target, self.palette, Footprint::default());
+        let (target, palette, mut fenced) = (self.target, self.palette, RegUnits::default());
         let regs =
             palette.helpers.iter().chain(palette.pools.iter().flat_map(|pool| &pool.members));
         let regs = regs

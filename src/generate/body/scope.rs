@@ -14,7 +14,7 @@ use regproof_verify::VReg;
 
 /// What the walk knows of one vreg.
 #[derive(Clone, Copy, Default)]
-pub(super) struct Value {
+pub(super) struct VRegState {
     pub(super) pool: usize,
     /// The latest draft that reads it, and the latest that writes it.
     pub(super) read_by: u32,
@@ -27,7 +27,7 @@ pub(super) struct Value {
 
 pub(super) struct Scope {
     /// Indexed by vreg.
-    pub(super) values: Vec<Value>,
+    pub(super) values: Vec<VRegState>,
     stack: Vec<VReg>,
     first_owed: usize,
     pub(super) counters: Vec<VReg>,
@@ -119,7 +119,7 @@ impl Scope {
 }
 
 impl Builder<'_, '_> {
-    pub(super) fn value(&self, vreg: VReg) -> Value {
+    pub(super) fn value(&self, vreg: VReg) -> VRegState {
         self.scope.values[vreg.index()]
     }
 
@@ -129,7 +129,7 @@ impl Builder<'_, '_> {
 
     pub(super) fn new_vreg(&mut self, pool: usize) -> VReg {
         let vreg = self.function.add_vreg(self.palette.pools[pool].class);
-        self.scope.values.push(Value { pool, ..Value::default() });
+        self.scope.values.push(VRegState { pool, ..VRegState::default() });
         self.function[vreg].scratch = self.scope.in_scratch;
         if self.sometimes(PlacementHints, 25) {
             let (flags, info) = (self.dice.between(1, 7), &mut self.function[vreg]);

@@ -5,7 +5,7 @@
 //! so the placement holds however an allocator brings the values there.
 
 use crate::generate::dice::rotated;
-use crate::generate::footprint::Footprint;
+use crate::generate::units::RegUnits;
 use regproof_verify::{PReg, Span, Target};
 
 /// When an operand needs its location.
@@ -21,10 +21,10 @@ pub(super) enum Moment {
 
 #[derive(Default)]
 pub(super) struct Witness {
-    before: Footprint,
-    after: Footprint,
+    before: RegUnits,
+    after: RegUnits,
     /// What no clobber may touch.
-    guarded: Footprint,
+    guarded: RegUnits,
 }
 
 impl Witness {

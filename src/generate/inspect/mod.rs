@@ -5,8 +5,8 @@ mod flow;
 mod tests;
 mod values;
 
-use super::footprint::Footprint;
 use super::tables::{ClassFacts, copies_both_ways};
+use super::units::RegUnits;
 use crate::Feature::{self, *};
 use crate::{Features, Values};
 use regproof_verify::{
@@ -21,7 +21,7 @@ impl Features {
     pub fn of(target: &Target, function: &Function) -> Self {
         let reserved = function.reserved.iter().filter_map(|location| location.register());
         let reserved = reserved.chain(function.stable.iter().copied());
-        let mut reserved_bits = Footprint::default();
+        let mut reserved_bits = RegUnits::default();
         reserved.for_each(|reg| reserved_bits.insert(target[reg].occupied()));
         let mut survey = Survey {
             target,
@@ -48,7 +48,7 @@ struct Survey<'a> {
     target: &'a Target,
     function: &'a Function,
     /// The register bits that the function reserves.
-    reserved_bits: Footprint,
+    reserved_bits: RegUnits,
     constraint_classes: BTreeSet<ClassId>,
     found: Features,
 }

@@ -3,7 +3,7 @@
 use super::flow::Dominators;
 use super::{Survey, original};
 use crate::Feature::*;
-use crate::generate::footprint::Footprint;
+use crate::generate::units::RegUnits;
 use regproof_verify::{Block, BlockId, ClassId, Function, Operand, VReg};
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -124,7 +124,7 @@ impl Survey<'_> {
             return;
         }
         let limited = function.limits.iter().flat_map(|&limit| target.beyond_limit(limit));
-        let limited = Footprint::of(target, limited);
+        let limited = RegUnits::of(target, limited);
         for (class, peak) in
             target.classes().zip(peaks).filter(|&(_, peak)| peak > ORDINARY_PRESSURE)
         {

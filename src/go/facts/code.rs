@@ -111,7 +111,7 @@ pub(crate) struct Variable {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) struct Value {
+pub(crate) struct SsaValue {
     pub(crate) id: ValueId,
     /// Among the function's forms, and its types.
     pub(crate) form: u32,
@@ -123,7 +123,7 @@ pub(crate) struct Value {
     pub(crate) temporary: Option<Register>,
 }
 
-impl Value {
+impl SsaValue {
     pub(crate) fn home(&self, part: usize) -> Home {
         self.homes.get(part).copied().unwrap_or(Home::None)
     }
@@ -138,7 +138,7 @@ pub(crate) struct Block {
     pub(crate) controls: SmallVec<[ValueId; 2]>,
     /// Each with the index of the argument that its phis take on this edge.
     pub(crate) successors: SmallVec<[(BlockId, u32); 2]>,
-    pub(crate) values: Vec<Value>,
+    pub(crate) values: Vec<SsaValue>,
 }
 
 impl Block {
@@ -186,28 +186,28 @@ pub(crate) struct Function {
 }
 
 impl Function {
-    pub(crate) fn form(&self, value: &Value) -> &Form {
+    pub(crate) fn form(&self, value: &SsaValue) -> &Form {
         &self.forms[value.form as usize]
     }
 
-    pub(crate) fn opcode(&self, value: &Value) -> &Opcode {
+    pub(crate) fn opcode(&self, value: &SsaValue) -> &Opcode {
         &self.machine.opcodes[self.form(value).opcode]
     }
 
-    pub(crate) fn role(&self, value: &Value) -> Role {
+    pub(crate) fn role(&self, value: &SsaValue) -> Role {
         self.opcode(value).role
     }
 
-    pub(crate) fn has(&self, value: &Value, traits: Traits) -> bool {
+    pub(crate) fn has(&self, value: &SsaValue, traits: Traits) -> bool {
         self.opcode(value).traits.contains(traits)
     }
 
-    pub(crate) fn type_of(&self, value: &Value) -> &Type {
+    pub(crate) fn type_of(&self, value: &SsaValue) -> &Type {
         &self.types[value.of as usize]
     }
 
     /// What a reader of `value` gets. A tuple is read through its selectors alone.
-    pub(crate) fn part(&self, value: &Value) -> Part {
+    pub(crate) fn part(&self, value: &SsaValue) -> Part {
         match self.type_of(value) {
             Type { is_tuple: false, parts, .. } => {
                 parts.first().copied().unwrap_or(Part::Placeless)
@@ -217,7 +217,7 @@ impl Function {
     }
 
     /// The registers that argument `index` may be in. None if the tables do not speak of it.
-    pub(crate) fn input_mask(&self, value: &Value, index: usize) -> Option<Mask> {
+    pub(crate) fn input_mask(&self, value: &SsaValue, index: usize) -> Option<Mask> {
         let opcode = self.opcode(value);
         let of_abi = match opcode.role {
             Role::MakeResult => &self.results,
@@ -227,7 +227,7 @@ impl Function {
     }
 
     /// The registers that this part of the result may be in. None if it is given none.
-    pub(crate) fn output_mask(&self, value: &Value, part: usize) -> Option<Mask> {
+    pub(crate) fn output_mask(&self, value: &SsaValue, part: usize) -> Option<Mask> {
         let opcode = self.opcode(value);
         match opcode.role {
             Role::Goroutine => Some(Mask::of(self.machine.named("g"))),
@@ -252,7 +252,7 @@ impl Function {
     }
 
     /// The register whose contents on entry `value` stands for.
-    pub(crate) fn entry_register(&self, value: &Value) -> Option<Register> {
+    pub(crate) fn entry_register(&self, value: &SsaValue) -> Option<Register> {
         let (machine, opcode) = (&self.machine, self.opcode(value));
         let of_abi = |bank: &[Register]| bank.get(self.form(value).aux_int as usize).copied();
         match opcode.role {
@@ -278,7 +278,7 @@ impl Function {
     }
 
     /// On x86, a zero that lacks that mark becomes an `XOR`.
-    pub(crate) fn clobbers_flags(&self, value: &Value, stage: Stage) -> bool {
+    pub(crate) fn clobbers_flags(&self, value: &SsaValue, stage: Stage) -> bool {
         let form = self.form(value);
         let is_bare_zero = || form.aux_int == 0 && form.aux.is_empty() && self.may_be_marked(form);
         self.has(value, Traits::CLOBBERS_FLAGS)
@@ -286,8 +286,8 @@ impl Function {
     }
 
     /// The variable that `value` itself loads from, stores to or takes the address of.
-    pub(crate) fn variable_of<'a>(&self, index: &Index<'a>, value: &'a Value) -> Option<u32> {
-        let in_slot = |it: &Value| match it.home(0) {
+    pub(crate) fn variable_of<'a>(&self, index: &Index<'a>, value: &'a SsaValue) -> Option<u32> {
+        let in_slot = |it: &SsaValue| match it.home(0) {
             Home::Slot { variable, .. } => Some(variable),
             _ => None,
         };
@@ -308,7 +308,7 @@ impl Function {
         self.machine.allocatable(!self.values(stage).any(calls))
     }
 
-    pub(crate) fn values(&self, stage: Stage) -> impl Iterator<Item = &Value> {
+    pub(crate) fn values(&self, stage: Stage) -> impl Iterator<Item = &SsaValue> {
         self.snapshots[stage as usize].iter().flat_map(|block| &block.values)
     }
 }
@@ -317,7 +317,7 @@ impl Function {
 pub(crate) struct Index<'a> {
     pub(crate) stage: Stage,
     pub(crate) blocks: &'a [Block],
-    values: Vec<Option<(&'a Block, &'a Value)>>,
+    values: Vec<Option<(&'a Block, &'a SsaValue)>>,
     by_id: Vec<Option<&'a Block>>,
 }
 
@@ -339,7 +339,7 @@ impl<'a> Index<'a> {
         self.values.len()
     }
 
-    pub(crate) fn value(&self, id: ValueId) -> Option<&'a Value> {
+    pub(crate) fn value(&self, id: ValueId) -> Option<&'a SsaValue> {
         Some(self.values.get(id.0 as usize)?.as_ref()?.1)
     }
 
@@ -348,14 +348,14 @@ impl<'a> Index<'a> {
     }
 
     /// The block of `origin`, and its value unless it is that block's end.
-    pub(crate) fn find(&self, origin: Origin) -> Option<(&'a Block, Option<&'a Value>)> {
+    pub(crate) fn find(&self, origin: Origin) -> Option<(&'a Block, Option<&'a SsaValue>)> {
         match origin {
             Origin::Value(id) => self.values.get(id.0 as usize)?.map(|it| (it.0, Some(it.1))),
             Origin::End(id) => Some((self.block(id)?, None)),
         }
     }
 
-    pub(crate) fn args(&self, value: &'a Value) -> impl Iterator<Item = &'a Value> {
+    pub(crate) fn args(&self, value: &'a SsaValue) -> impl Iterator<Item = &'a SsaValue> {
         value.args.iter().filter_map(|&it| self.value(it))
     }
 }

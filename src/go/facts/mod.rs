@@ -9,7 +9,7 @@ mod print;
 mod read;
 
 pub(super) use code::{
-    Block, BlockId, Form, Function, Home, Index, Meaning, Origin, Part, Position, Stage, Value,
+    Block, BlockId, Form, Function, Home, Index, Meaning, Origin, Part, Position, SsaValue, Stage,
     ValueId, Variable,
 };
 pub(super) use machine::{Machine, Mask, Opcode, Register, Role, Traits};

@@ -1,6 +1,6 @@
 //! Shows operations, values and blocks as Go's `ssa.html` does.
 
-use super::{Block, Function, Home, Meaning, Position, Value, ValueId};
+use super::{Block, Function, Home, Meaning, Position, SsaValue, ValueId};
 use std::fmt::{self, Write as _};
 
 fn names(values: &[ValueId]) -> String {
@@ -22,7 +22,7 @@ impl fmt::Display for Meaning<'_> {
 }
 
 impl Function {
-    pub(crate) fn show(&self, value: &Value) -> String {
+    pub(crate) fn show(&self, value: &SsaValue) -> String {
         let (form, of) = (self.form(value), self.type_of(value));
         let mut text = format!("v{} = {} <{}>", value.id.0, self.opcode(value).name, of.name);
         if form.aux_int != 0 || self.opcode(value).name.ends_with("const") {

@@ -3,7 +3,7 @@
 use super::code::Type;
 use super::{
     Block, BlockId, Form, Function, Home, Machine, Mask, Opcode, Part, Position, Register, Role,
-    Traits, Value, ValueId, Variable,
+    SsaValue, Traits, ValueId, Variable,
 };
 use anyhow::{Context, Result};
 use rustc_hash::FxHashMap;
@@ -228,8 +228,8 @@ impl<'a> Wire<'a> {
         })
     }
 
-    fn value(&mut self, function: &Function) -> Option<Value> {
-        Some(Value {
+    fn value(&mut self, function: &Function) -> Option<SsaValue> {
+        Some(SsaValue {
             id: self.reference()?,
             form: self.below(function.forms.len())?,
             of: self.below(function.types.len())?,

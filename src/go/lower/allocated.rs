@@ -4,7 +4,7 @@
 //! Phis, selectors and arguments make no code. A write leaves the rest of its register undefined.
 
 use super::{Lowering, PlaceList};
-use crate::go::facts::{Home, Mask, Origin, Part, Register, Role, Stage, Traits, Value};
+use crate::go::facts::{Home, Mask, Origin, Part, Register, Role, SsaValue, Stage, Traits};
 use regproof_verify::pair::{Place, Side};
 
 impl<'a> Lowering<'a> {
@@ -47,7 +47,7 @@ impl<'a> Lowering<'a> {
         low
     }
 
-    fn allocated_value(&mut self, value: &'a Value, may_be_lost: Mask) {
+    fn allocated_value(&mut self, value: &'a SsaValue, may_be_lost: Mask) {
         let (function, mut lost) = (self.step.function, PlaceList::new());
         self.mark(Origin::Value(value.id));
         match (function.role(value), function.part(value)) {
@@ -78,7 +78,12 @@ impl<'a> Lowering<'a> {
         registers.into_iter().map(|it| self.places.register(&mut self.pair, it)).collect()
     }
 
-    fn allocated_instruction(&mut self, value: &'a Value, may_be_lost: Mask, lost: &mut PlaceList) {
+    fn allocated_instruction(
+        &mut self,
+        value: &'a SsaValue,
+        may_be_lost: Mask,
+        lost: &mut PlaceList,
+    ) {
         let (function, after) = (self.step.function, self.step.after);
         let (inputs, flags) = (self.inputs(Origin::Value(value.id)), self.places.flags);
         let (mut results, mut clobbers) = (PlaceList::new(), function.opcode(value).clobbers);

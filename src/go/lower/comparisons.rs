@@ -3,7 +3,7 @@
 //! Each means a load, which is an event, and then a pure comparison, whether it is split or not.
 
 use super::Lowering;
-use crate::go::facts::{Meaning, Value};
+use crate::go::facts::{Meaning, SsaValue};
 use regproof_verify::pair::Place;
 
 /// The name of a comparison with memory, such as `CMPLconstloadidx4`.
@@ -34,7 +34,7 @@ impl Lowering<'_> {
     /// False, with nothing lowered, unless `value` is such a comparison.
     pub(super) fn load_and_compare(
         &mut self,
-        value: &Value,
+        value: &SsaValue,
         flags: &[Place],
         inputs: &[Place],
     ) -> bool {

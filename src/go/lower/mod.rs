@@ -9,7 +9,7 @@ mod places;
 mod unallocated;
 pub(super) mod variables;
 
-use super::facts::{Block, BlockId, Origin, Part, Role, Stage, Traits, Value};
+use super::facts::{Block, BlockId, Origin, Part, Role, SsaValue, Stage, Traits};
 use super::step::Step;
 use places::Places;
 use regproof_verify::Error;
@@ -67,7 +67,7 @@ impl<'a> Lowering<'a> {
 
     /// Whether the step may drop `value`, or compute it again. `flagalloc` may if it makes flags
     /// without memory, and `regalloc` if its row says so and its arguments never move.
-    fn is_pure(&self, side: Side, value: &'a Value) -> bool {
+    fn is_pure(&self, side: Side, value: &'a SsaValue) -> bool {
         let function = self.step.function;
         let mut args = self.step.index(side).args(value);
         match self.is_of_flags() {
@@ -84,7 +84,7 @@ impl<'a> Lowering<'a> {
 
     /// The parts of the result that its instruction writes, each with its index. A part of a tuple
     /// has at least a word, since its selector's type may be the wider.
-    fn written(&self, value: &'a Value) -> impl Iterator<Item = (usize, Part)> + use<'a> {
+    fn written(&self, value: &'a SsaValue) -> impl Iterator<Item = (usize, Part)> + use<'a> {
         let function = self.step.function;
         let of = function.type_of(value);
         let least = if of.is_tuple { function.machine.word } else { 0 };
@@ -97,7 +97,13 @@ impl<'a> Lowering<'a> {
         })
     }
 
-    fn instruction(&mut self, side: Side, value: &'a Value, results: &[Place], inputs: &[Place]) {
+    fn instruction(
+        &mut self,
+        side: Side,
+        value: &'a SsaValue,
+        results: &[Place],
+        inputs: &[Place],
+    ) {
         let (function, is_pure) = (self.step.function, self.is_pure(side, value));
         let known = &mut self.operations[value.form as usize][usize::from(is_pure)];
         let operation = *known.get_or_insert_with(|| {

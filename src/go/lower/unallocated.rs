@@ -5,7 +5,7 @@
 
 use super::places::FLAG_BITS;
 use super::{Lowering, PlaceList};
-use crate::go::facts::{Block, BlockId, Home, Origin, Part, Role, Stage, Value};
+use crate::go::facts::{Block, BlockId, Home, Origin, Part, Role, SsaValue, Stage};
 use regproof_verify::Bits;
 use regproof_verify::pair::{Place, Side};
 
@@ -26,7 +26,11 @@ impl<'a> Lowering<'a> {
     }
 
     /// Those that are in a place, with their widths.
-    fn phis(&self, side: Side, block: BlockId) -> impl Iterator<Item = (&'a Value, u32)> + use<'a> {
+    fn phis(
+        &self,
+        side: Side,
+        block: BlockId,
+    ) -> impl Iterator<Item = (&'a SsaValue, u32)> + use<'a> {
         let function = self.step.function;
         let values = self.step.index(side).block(block).into_iter().flat_map(|it| &it.values);
         let phis = values.take_while(|it| function.role(it) == Role::Phi);
@@ -36,7 +40,7 @@ impl<'a> Lowering<'a> {
         })
     }
 
-    fn place_of_part(&mut self, side: Side, value: &Value, index: usize, part: Part) -> Place {
+    fn place_of_part(&mut self, side: Side, value: &SsaValue, index: usize, part: Part) -> Place {
         let width = match part {
             Part::Bits(width) => width,
             _ if self.step.index(side).stage == Stage::Scheduled => FLAG_BITS,
@@ -45,7 +49,7 @@ impl<'a> Lowering<'a> {
         self.places.value(&mut self.pair, value.id, index, width)
     }
 
-    pub(super) fn own(&mut self, side: Side, value: &Value) -> Place {
+    pub(super) fn own(&mut self, side: Side, value: &SsaValue) -> Place {
         self.place_of_part(side, value, 0, self.step.function.part(value))
     }
 
@@ -63,7 +67,7 @@ impl<'a> Lowering<'a> {
         self.pair.concat(&[place, high])
     }
 
-    fn define(&mut self, side: Side, value: &Value, from: Place) {
+    fn define(&mut self, side: Side, value: &SsaValue, from: Place) {
         let to = self.own(side, value);
         let from = self.resized(from, self.pair.width(to));
         if to != from {
@@ -71,7 +75,7 @@ impl<'a> Lowering<'a> {
         }
     }
 
-    fn unallocated_value(&mut self, side: Side, value: &'a Value) {
+    fn unallocated_value(&mut self, side: Side, value: &'a SsaValue) {
         let (function, index) = (self.step.function, self.step.index(side));
         let (form, part) = (function.form(value), function.part(value));
         self.mark(Origin::Value(value.id));
@@ -113,7 +117,7 @@ impl<'a> Lowering<'a> {
         }
     }
 
-    fn unallocated_instruction(&mut self, side: Side, value: &'a Value) {
+    fn unallocated_instruction(&mut self, side: Side, value: &'a SsaValue) {
         let inputs = self.step.operands(side, &value.args);
         let inputs: PlaceList = inputs.into_iter().map(|it| self.own(side, it)).collect();
         let results = self.written(value).map(|it| self.place_of_part(side, value, it.0, it.1));

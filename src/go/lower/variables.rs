@@ -6,7 +6,7 @@
 //! computed from its address.
 
 use super::{Lowering, PlaceList};
-use crate::go::facts::{Function, Index, Origin, Part, Role, Traits, Value};
+use crate::go::facts::{Function, Index, Origin, Part, Role, SsaValue, Traits};
 use crate::go::step::Step;
 use regproof_verify::Error;
 use regproof_verify::pair::{Pair, Side};
@@ -77,16 +77,16 @@ impl<'a> Sharing<'a> {
         Some(this)
     }
 
-    fn named(&self, value: &'a Value) -> Option<u32> {
+    fn named(&self, value: &'a SsaValue) -> Option<u32> {
         self.function.variable_of(self.index, value)
     }
 
-    fn has_memory(&self, value: &'a Value) -> bool {
+    fn has_memory(&self, value: &'a SsaValue) -> bool {
         self.function.role(value) == Role::Instruction
             && self.index.args(value).any(|it| self.function.part(it) == Part::Placeless)
     }
 
-    fn pointed_into(&self, value: &Value) -> impl Iterator<Item = u32> {
+    fn pointed_into(&self, value: &SsaValue) -> impl Iterator<Item = u32> {
         value.args.iter().filter_map(|it| self.pointers.get(&it.0)).flatten().copied()
     }
 
@@ -111,7 +111,7 @@ impl<'a> Sharing<'a> {
         has_grown
     }
 
-    fn accesses(&self, value: &'a Value) -> Vec<Access> {
+    fn accesses(&self, value: &'a SsaValue) -> Vec<Access> {
         let function = self.function;
         let direct = self.named(value).filter(|it| self.overlaps.contains_key(it));
         let direct =
@@ -129,7 +129,7 @@ impl<'a> Sharing<'a> {
     }
 
     /// The name of the variable that is input `input` of the event for `value`.
-    pub(in crate::go) fn read_by(&self, value: &'a Value, input: usize) -> Option<&'a str> {
+    pub(in crate::go) fn read_by(&self, value: &'a SsaValue, input: usize) -> Option<&'a str> {
         let access = self.accesses(value).into_iter().filter(|it| it.reads).nth(input)?;
         Some(&self.function.variables[access.variable as usize].name)
     }

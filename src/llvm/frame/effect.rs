@@ -3,30 +3,30 @@
 //! Invariant: every effect reads the registers and the memory as they were before the instruction.
 //! A register that the instruction defines, and that no effect writes, becomes unknown.
 
-use super::value::{Sum, Symbol, Value};
+use super::value::{AbstractValue, Sum, Symbol};
 use crate::llvm::facts::{BlockNumber, Flags, Function, Inst, Literal, Operand, Reg};
 use smallvec::SmallVec;
 
 /// A range of memory.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) struct Extent {
-    pub(super) address: Value,
+    pub(super) address: AbstractValue,
     pub(super) size: Sum,
 }
 
 impl Extent {
-    pub(super) fn end(&self) -> Value {
+    pub(super) fn end(&self) -> AbstractValue {
         self.address + self.size
     }
 }
 
-pub(super) fn bytes(address: Value, count: i64) -> Extent {
+pub(super) fn bytes(address: AbstractValue, count: i64) -> Extent {
     Extent { address, size: Sum::fixed(count) }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Effect {
-    Set(Reg, Value),
+    Set(Reg, AbstractValue),
     /// To the first from the second, as many low bits as both have.
     Copy(Reg, Reg),
     /// A register of one bit, to bit `at` of another.
@@ -42,7 +42,7 @@ pub(super) enum Effect {
         at: u32,
     },
     /// Its address must be a multiple of this.
-    Aligned(Value, i64),
+    Aligned(AbstractValue, i64),
     /// It signs or authenticates the return address, with the stack pointer as a part of the key.
     Keyed,
     /// It destroys a value that no operand shows, in this way.
@@ -56,9 +56,9 @@ pub(super) enum Effect {
     /// A load of which no more is said.
     Read(Extent),
     /// The flags now tell whether the two are equal.
-    Compare(Value, Value),
+    Compare(AbstractValue, AbstractValue),
     /// The branch that follows is taken until this has been counted down to zero.
-    Count(Value),
+    Count(AbstractValue),
     /// It may go to this block. With a flag: exactly if what was last compared is equal, or is not.
     Branch(BlockNumber, Option<bool>),
 }
@@ -88,7 +88,7 @@ pub(super) struct Execution<'a> {
     /// The instruction that follows it in its block.
     pub(super) next: Option<&'a Inst>,
     pub(super) stack_pointer: Reg,
-    read: &'a dyn Fn(Reg) -> Value,
+    read: &'a dyn Fn(Reg) -> AbstractValue,
     /// None once the instruction has turned out not to have the form that its row describes.
     effects: Option<Effects>,
 }
@@ -98,7 +98,7 @@ impl<'a> Execution<'a> {
         function: &'a Function,
         inst: &'a Inst,
         stack_pointer: Reg,
-        read: &'a dyn Fn(Reg) -> Value,
+        read: &'a dyn Fn(Reg) -> AbstractValue,
     ) -> Self {
         Self { function, inst, next: None, stack_pointer, read, effects: Some(Effects::new()) }
     }
@@ -112,18 +112,18 @@ impl<'a> Execution<'a> {
     }
 
     /// No register counts as zero.
-    pub(super) fn get(&self, at: usize) -> Value {
+    pub(super) fn get(&self, at: usize) -> AbstractValue {
         match self.inst.operands.get(at) {
-            Some(Operand::Access(it)) => it.physical().map_or(Value::Unknown, self.read),
+            Some(Operand::Access(it)) => it.physical().map_or(AbstractValue::Unknown, self.read),
             Some(Operand::Literal(Literal::NoRegister)) => 0.into(),
             Some(&Operand::Literal(Literal::Immediate(value))) => value.into(),
             Some(&Operand::Literal(Literal::Frame(index))) => Symbol::Object(index).into(),
-            _ => Value::Unknown,
+            _ => AbstractValue::Unknown,
         }
     }
 
-    pub(super) fn value_of(&self, reg: Option<Reg>) -> Value {
-        reg.map_or(Value::Unknown, self.read)
+    pub(super) fn value_of(&self, reg: Option<Reg>) -> AbstractValue {
+        reg.map_or(AbstractValue::Unknown, self.read)
     }
 
     pub(super) fn named(&self, name: &str) -> Option<Reg> {
@@ -146,7 +146,7 @@ impl<'a> Execution<'a> {
             .any(|it| matches!(it, Literal::Symbol(it) if self.function[it].text.contains(name)))
     }
 
-    pub(super) fn sp(&self) -> Value {
+    pub(super) fn sp(&self) -> AbstractValue {
         (self.read)(self.stack_pointer)
     }
 
@@ -168,11 +168,11 @@ impl<'a> Execution<'a> {
         }
     }
 
-    pub(super) fn set(&mut self, at: usize, value: Value) {
+    pub(super) fn set(&mut self, at: usize, value: AbstractValue) {
         self.add(self.reg(at).map(|reg| Effect::Set(reg, value)));
     }
 
-    pub(super) fn set_sp(&mut self, value: Value) {
+    pub(super) fn set_sp(&mut self, value: AbstractValue) {
         self.add(Some(Effect::Set(self.stack_pointer, value)));
     }
 
@@ -184,7 +184,7 @@ impl<'a> Execution<'a> {
     }
 
     /// A sum, which is a copy if it adds nothing.
-    pub(super) fn set_sum(&mut self, to: usize, from: usize, addend: Value) {
+    pub(super) fn set_sum(&mut self, to: usize, from: usize, addend: AbstractValue) {
         match addend.constant() {
             Some(0) => self.copy(to, from),
             _ => self.set(to, self.get(from) + addend),
@@ -218,7 +218,7 @@ impl<'a> Execution<'a> {
         self.add(Some(Effect::Store(None, extent)));
     }
 
-    pub(super) fn compare(&mut self, a: Value, b: Value) {
+    pub(super) fn compare(&mut self, a: AbstractValue, b: AbstractValue) {
         self.add(Some(Effect::Compare(a, b)));
     }
 

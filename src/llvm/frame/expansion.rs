@@ -9,7 +9,7 @@
 use super::effect::{Effect, Execution};
 use super::faithful::{self, Objection};
 use super::program::Program;
-use super::value::Value;
+use super::value::AbstractValue;
 use super::{Plain, Subject, vector_copy};
 use crate::llvm::facts::{
     Access, Block, BlockNumber, Flags, Inst, Literal, Operand, Origin, Reg, Snapshot, Step,
@@ -261,8 +261,9 @@ impl<'a> Expander<'a, '_> {
         if inst.opcode.row == Row::Kill {
             return Ok(());
         }
-        let read =
-            |reg: Reg| if is_zero(machine, &machine[reg].name) { 0.into() } else { Value::Unknown };
+        let read = |reg: Reg| {
+            if is_zero(machine, &machine[reg].name) { 0.into() } else { AbstractValue::Unknown }
+        };
         let effects = table.row(inst).and_then(|row| {
             let mut execution = Execution::new(function, inst, stack_pointer, &read);
             (row.meaning)(&mut execution);

@@ -11,7 +11,7 @@ use super::effect::{Effect, Execution, Extent};
 use super::expansion::Group;
 use super::state::as_register;
 use super::tables::Exit;
-use super::value::{Symbol, Value};
+use super::value::{AbstractValue, Symbol};
 use crate::llvm::facts::{Access, Flags, Inst, Literal, Machine, Origin, Reg, Traits};
 use crate::llvm::targets::{Row, is_zero};
 use smallvec::SmallVec;
@@ -57,8 +57,8 @@ pub(super) fn check(subject: &Subject, group: &Group) -> Result<(), Objection> {
 struct Run<'a> {
     subject: &'a Subject<'a>,
     /// The latest last.
-    written: Vec<(Reg, Value, Origin)>,
-    stores: Vec<(Extent, Value, Origin)>,
+    written: Vec<(Reg, AbstractValue, Origin)>,
+    stores: Vec<(Extent, AbstractValue, Origin)>,
 }
 
 impl<'a> Run<'a> {
@@ -68,7 +68,7 @@ impl<'a> Run<'a> {
         code.iter().try_for_each(|inst| run.step(inst, loads)).map(|()| run)
     }
 
-    fn read(&self, reg: Reg) -> Value {
+    fn read(&self, reg: Reg) -> AbstractValue {
         let machine = self.subject.machine;
         match self.written.iter().rfind(|it| machine.overlap(it.0, reg)) {
             _ if is_zero(machine, &machine[reg].name) => 0.into(),
@@ -86,10 +86,10 @@ impl<'a> Run<'a> {
             (_, Row::Constant(value)) => execution.set(0, value.into()),
             (row, _) => (row?.meaning)(&mut execution),
         }
-        let mut results: SmallVec<[(Reg, Value); 4]> = inst
+        let mut results: SmallVec<[(Reg, AbstractValue); 4]> = inst
             .accesses()
             .filter(|it| it.1.flags.contains(Flags::DEF | Flags::DESCRIBED))
-            .filter_map(|it| Some((it.1.physical()?, Value::Unknown)))
+            .filter_map(|it| Some((it.1.physical()?, AbstractValue::Unknown)))
             .collect();
         let mut stores = Vec::new();
         for effect in execution.finish()? {
@@ -136,7 +136,7 @@ fn agrees_by_rows(subject: &Subject, group: &Group) -> Option<Result<(), Objecti
             return Some(Err(Objection::Breach(writer.map_or(last, |it| it.2), "value", cause)));
         }
     }
-    let has = |run: &Run, store: &(Extent, Value, Origin)| {
+    let has = |run: &Run, store: &(Extent, AbstractValue, Origin)| {
         run.stores.iter().any(|it| (it.0, it.1) == (store.0, store.1))
     };
     let added = found.stores.iter().find(|it| !has(&wanted, it)).map(|it| it.2);
@@ -189,7 +189,7 @@ fn keeps_convention(subject: &Subject, group: &Group) -> Result<(), Objection> {
         Run::of(subject, &moves, &mut Vec::new())?
             .read(subject.stack_pointer)
             .exact()
-            .map(Value::from)
+            .map(AbstractValue::from)
     };
     let popped = (table.left_to_expansion)(&Exit { function, snapshot, convention, inst: real });
     match sp(group.absorbed.as_slice()).zip(sp(group.code)) {

@@ -6,7 +6,7 @@
 use super::Subject;
 use super::effect::Extent;
 use super::flow::{Kind, Trace};
-use super::value::{Sum, Symbol, Value};
+use super::value::{AbstractValue, Sum, Symbol};
 use crate::llvm::facts::{Attributes, Inst};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
@@ -107,5 +107,5 @@ impl<'a> Layout<'a> {
 
 fn fixed_start(subject: &Subject, index: i32) -> Option<Sum> {
     let object = subject.before.frame.object(index).filter(|_| index < 0)?;
-    (Value::from(Symbol::Stack) + subject.abi.first_argument + object.offset).exact()
+    (AbstractValue::from(Symbol::Stack) + subject.abi.first_argument + object.offset).exact()
 }

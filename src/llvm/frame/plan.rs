@@ -6,7 +6,7 @@
 use super::Subject;
 use super::effect::{Effect, Execution};
 use super::roles;
-use super::value::{Sum, Symbol, Value};
+use super::value::{AbstractValue, Sum, Symbol};
 use crate::llvm::facts::{BlockNumber, Inst, Origin, Reg, Traits};
 use crate::llvm::lower::Unsupported;
 use crate::llvm::targets::Row;
@@ -210,11 +210,14 @@ pub(super) fn is_call(inst: &Inst) -> bool {
 
 fn taking(subject: &Subject, inst: &Inst) -> Option<Taking> {
     (!inst.is(Traits::LOADS | Traits::STORES)).then_some(())?;
-    let read =
-        |reg| if subject.is_stack_pointer(reg) { Symbol::Stack.into() } else { Value::Unknown };
+    let read = |reg| {
+        if subject.is_stack_pointer(reg) { Symbol::Stack.into() } else { AbstractValue::Unknown }
+    };
     let mut execution = Execution::new(subject.function, inst, subject.stack_pointer, &read);
     (subject.table.row(inst)?.meaning)(&mut execution);
-    let [Effect::Set(result, Value::Exact(address))] = *execution.finish()? else { return None };
+    let [Effect::Set(result, AbstractValue::Exact(address))] = *execution.finish()? else {
+        return None;
+    };
     matches!(address.base(), Some(Symbol::Object(_) | Symbol::Stack))
         .then_some(Taking { result, address })
 }

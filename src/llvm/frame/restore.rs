@@ -4,7 +4,7 @@
 
 use super::Subject;
 use super::effect::Execution;
-use super::value::Value;
+use super::value::AbstractValue;
 use crate::llvm::facts::{Access, Inst, Literal, Operand, Reg};
 use crate::llvm::targets::Row;
 use smallvec::SmallVec;
@@ -27,8 +27,9 @@ pub(super) fn restored(subject: &Subject, inst: &Inst, old: &Inst) -> Option<Res
         (0..old.operands.len()).filter(|&at| matches!(old.literal(at), Some(Literal::Frame(_))))
     {
         let [was, is] = [old, inst].map(|it| {
-            let execution =
-                Execution::new(subject.function, it, subject.stack_pointer, &|_| Value::Unknown);
+            let execution = Execution::new(subject.function, it, subject.stack_pointer, &|_| {
+                AbstractValue::Unknown
+            });
             subject.table.addressing(execution, at, old)
         });
         // A register in the address before would be lost with it.

@@ -13,7 +13,7 @@ use super::layout::Layout;
 use super::plan::Plan;
 use super::program::Program;
 use super::restore::restored;
-use super::value::{Symbol, Value};
+use super::value::{AbstractValue, Symbol};
 use crate::llvm::facts::{
     Attributes, Block, Flags, Function, Inst, Literal, Origin, Reg, Snapshot, Storage, Traits,
 };
@@ -435,7 +435,7 @@ impl<'a> Rewriter<'a, '_> {
         {
             let (bounds, red_zone) = (&self.trace.bounds, subject.abi.red_zone);
             let is_protected =
-                |sp: Value, cell: &Extent| bounds.is_at_most(sp - red_zone, cell.address);
+                |sp: AbstractValue, cell: &Extent| bounds.is_at_most(sp - red_zone, cell.address);
             self.forget(|it| {
                 !is_protected(inserted.sp_after, it)
                     && (is_protected(event.sp, it) || event.sp.exact().is_none())

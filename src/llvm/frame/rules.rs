@@ -7,7 +7,7 @@ use super::effect::{Effect, Extent};
 use super::flow::{Event, Inserted, Kind, Trace};
 use super::layout::{Layout, Object};
 use super::tables::Exit;
-use super::value::{Bounds, Symbol, Value};
+use super::value::{AbstractValue, Bounds, Symbol};
 use crate::llvm::facts::{Attributes, Inst};
 use crate::llvm::lower::Unsupported;
 use crate::llvm::rules::Breach;
@@ -141,7 +141,7 @@ impl<'a, 's> Rules<'a, 's> {
     }
 
     /// An object that is not certain to lie at or above the address.
-    fn below(&self, limit: Value) -> Option<&'s Object<'a>> {
+    fn below(&self, limit: AbstractValue) -> Option<&'s Object<'a>> {
         let mut lowest = self.columns.iter().map(|it| it[0]);
         lowest.find(|it| !self.bounds.is_at_most(limit, it.extent.address))
     }
@@ -164,7 +164,7 @@ impl<'a, 's> Rules<'a, 's> {
             let (name, Extent { address, .. }) = (name(object.index), object.extent);
             let finding = if !self.bounds.is_at_most(
                 object.extent.end(),
-                Value::from(Symbol::Stack) + self.subject.abi.home_area,
+                AbstractValue::from(Symbol::Stack) + self.subject.abi.home_area,
             ) {
                 ("frame-overlap", format!("{name}, at {address}, reaches into the caller's frame"))
             } else if self.bounds.alignment(address) < object.alignment {
@@ -229,7 +229,7 @@ impl<'a, 's> Rules<'a, 's> {
             Kind::RoomForCalls(room) => (room < convention.most_outgoing)
                 .then(|| ("frame-overlap", "the alloca overlaps the arguments of calls".into())),
             Kind::Exit(old) => {
-                let wanted = Value::from(Symbol::Stack) + self.at_exit(old)?;
+                let wanted = AbstractValue::from(Symbol::Stack) + self.at_exit(old)?;
                 (sp != wanted).then(|| {
                     ("stack-pointer", format!("the stack pointer is {sp}, and must be {wanted}"))
                 })
@@ -250,8 +250,8 @@ impl<'a, 's> Rules<'a, 's> {
                     name(self.released(event)?.index)
                 ),
             )),
-            Kind::LoopsUntil(Value::AtMost(top, stride), limit) => {
-                let distance = (Value::from(top) - limit).constant()?;
+            Kind::LoopsUntil(AbstractValue::AtMost(top, stride), limit) => {
+                let distance = (AbstractValue::from(top) - limit).constant()?;
                 (distance < 0 || !distance.unsigned_abs().is_multiple_of(stride)).then(|| {
                     ("stack-pointer", format!("its loop steps past {limit}, where it should end"))
                 })
@@ -260,9 +260,9 @@ impl<'a, 's> Rules<'a, 's> {
         }
     }
 
-    fn access(&self, event: &Event, index: i32, start: Value) -> Finding {
+    fn access(&self, event: &Event, index: i32, start: AbstractValue) -> Finding {
         if start.exact().is_none_or(|it| Some(it) != self.layout.start(index)) {
-            let cause = match (start.exact(), self.layout.start(index).map(Value::from)) {
+            let cause = match (start.exact(), self.layout.start(index).map(AbstractValue::from)) {
                 (Some(_), Some(right)) => {
                     format!("it has {} at {start}, and that is at {right}", name(index))
                 }
@@ -319,9 +319,9 @@ impl<'a, 's> Rules<'a, 's> {
                     let top = if is_dynamic {
                         Symbol::Dynamic.into()
                     } else {
-                        Value::from(Symbol::Stack) + abi.home_area
+                        AbstractValue::from(Symbol::Stack) + abi.home_area
                     };
-                    let is_protected = |sp: Value| self.bounds.is_at_most(sp - abi.red_zone, at);
+                    let is_protected = |sp: AbstractValue| self.bounds.is_at_most(sp - abi.red_zone, at);
                     let is_in_room = is_dynamic && abi.allocas_leave_room;
  if !is_in_room && !self.bounds.is_at_most(extent.end(), top) {
                         format!("it writes at {at}, which is not the frame code's to use")

@@ -41,7 +41,7 @@ pub(super) struct Sum {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Value {
+pub(super) enum AbstractValue {
     Unknown,
     /// Unknown, but made from an address in the frame on some path.
     Derived,
@@ -168,7 +168,7 @@ impl Rounded {
     }
 }
 
-impl Value {
+impl AbstractValue {
     pub(super) fn exact(self) -> Option<Sum> {
         if let Self::Exact(sum) = self { Some(sum) } else { None }
     }
@@ -218,25 +218,25 @@ impl Value {
     }
 }
 
-impl From<i64> for Value {
+impl From<i64> for AbstractValue {
     fn from(bytes: i64) -> Self {
         Self::Exact(Sum::fixed(bytes))
     }
 }
 
-impl From<Sum> for Value {
+impl From<Sum> for AbstractValue {
     fn from(sum: Sum) -> Self {
         Self::Exact(sum)
     }
 }
 
-impl From<Symbol> for Value {
+impl From<Symbol> for AbstractValue {
     fn from(symbol: Symbol) -> Self {
         Self::Exact(Sum::of(symbol))
     }
 }
 
-impl<T: Into<Self>> Add<T> for Value {
+impl<T: Into<Self>> Add<T> for AbstractValue {
     type Output = Self;
     fn add(self, other: T) -> Self {
         match (self, other.into()) {
@@ -248,21 +248,21 @@ impl<T: Into<Self>> Add<T> for Value {
     }
 }
 
-impl Neg for Value {
+impl Neg for AbstractValue {
     type Output = Self;
     fn neg(self) -> Self {
         self * -1
     }
 }
 
-impl<T: Into<Self>> Sub<T> for Value {
+impl<T: Into<Self>> Sub<T> for AbstractValue {
     type Output = Self;
     fn sub(self, other: T) -> Self {
         self + -other.into()
     }
 }
 
-impl<T: Into<Self>> Mul<T> for Value {
+impl<T: Into<Self>> Mul<T> for AbstractValue {
     type Output = Self;
     fn mul(self, other: T) -> Self {
         let scaled = |sum, factor: Sum| Sum::default().plus(factor.constant()?, sum);
@@ -274,7 +274,7 @@ fn shift_count(count: Sum) -> Option<u8> {
     u8::try_from(count.constant()?).ok().filter(|&it| it < 64)
 }
 
-impl<T: Into<Self>> Shl<T> for Value {
+impl<T: Into<Self>> Shl<T> for AbstractValue {
     type Output = Self;
     fn shl(self, count: T) -> Self {
         self.map(count.into(), |a, count| a.shifted_left(shift_count(count)?))
@@ -282,7 +282,7 @@ impl<T: Into<Self>> Shl<T> for Value {
 }
 
 /// A logical shift of a whole address, or of a size.
-impl<T: Into<Self>> Shr<T> for Value {
+impl<T: Into<Self>> Shr<T> for AbstractValue {
     type Output = Self;
     fn shr(self, count: T) -> Self {
         self.map(count.into(), |a, count| {
@@ -291,7 +291,7 @@ impl<T: Into<Self>> Shr<T> for Value {
     }
 }
 
-impl<T: Into<Self>> BitAnd<T> for Value {
+impl<T: Into<Self>> BitAnd<T> for AbstractValue {
     type Output = Self;
     fn bitand(self, mask: T) -> Self {
         let log = |it: i64| (it > 0 && it.count_ones() == 1).then_some(it.trailing_zeros() as u8);
@@ -308,7 +308,7 @@ impl<T: Into<Self>> BitAnd<T> for Value {
     }
 }
 
-impl<T: Into<Self>> BitOr<T> for Value {
+impl<T: Into<Self>> BitOr<T> for AbstractValue {
     type Output = Self;
     fn bitor(self, other: T) -> Self {
         self.map(other.into(), |a, b| match (a.constant(), b.constant()) {
@@ -337,11 +337,11 @@ pub(super) struct Bounds {
 
 impl Bounds {
     /// The greatest power of two that is known to divide it.
-    pub(super) fn alignment(&self, value: Value) -> i64 {
+    pub(super) fn alignment(&self, value: AbstractValue) -> i64 {
         let lowest_bit = |it: i64| 1i64 << it.trailing_zeros().min(62);
         let mut sum = match value {
-            Value::Exact(sum) => sum,
-            Value::AtMost(top, stride) => {
+            AbstractValue::Exact(sum) => sum,
+            AbstractValue::AtMost(top, stride) => {
                 return self.alignment(top.into()).min(lowest_bit(stride as i64));
             }
             _ => return 1,
@@ -362,7 +362,7 @@ impl Bounds {
     }
 
     /// Whether `low` is certain not to exceed `high`.
-    pub(super) fn is_at_most(&self, low: Value, high: Value) -> bool {
+    pub(super) fn is_at_most(&self, low: AbstractValue, high: AbstractValue) -> bool {
         let is_quotient = low.has(|it| matches!(it, Symbol::Quotient(_)));
         let low = if is_quotient {
             low.top().and_then(|it| self.relative_to_entry(it))
@@ -415,7 +415,7 @@ impl Bounds {
 }
 
 /// As in "the entry's stack pointer - 24".
-impl std::fmt::Display for Value {
+impl std::fmt::Display for AbstractValue {
     fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
         let Self::Exact(sum) = self else { return f.write_str("not one known address") };
         match sum.base() {
@@ -470,7 +470,7 @@ mod tests {
         for _ in 0..3000 {
             let (stack, vscale) =
                 (16 * random.random_range(1 << 20..1 << 30) - 8, random.random_range(1..=16));
-            let mut known = vec![(Value::from(Symbol::Stack), stack)];
+            let mut known = vec![(AbstractValue::from(Symbol::Stack), stack)];
             for _ in 0..8 {
                 let [(a, x), (b, y)] = [(); 2].map(|()| known[random.random_range(0..known.len())]);
                 let (small, log) = (8 * random.random_range(-20..20), random.random_range(3..8i64));
@@ -483,7 +483,7 @@ mod tests {
                     6 => (a + b, x + y),
                     _ => (a - b, x - y),
                 };
-                let Value::Exact(sum) = value else { continue };
+                let AbstractValue::Exact(sum) = value else { continue };
                 assert_eq!(sum.at(stack, vscale), number, "{sum:?}");
                 assert_eq!(number % bounds.alignment(value), 0, "{sum:?}");
                 assert!(!bounds.is_at_most(value, b) || number <= y, "{sum:?} {b:?}");

@@ -33,6 +33,8 @@ pub(super) enum Extra {
     /// A wide value from the entry, which is read here.
     Carry,
     SetJump,
+    /// It takes the address of its frame, or its return address.
+    Inspect,
     /// The case is written as MIR, with its graph and these extras alone.
     Mir,
     /// An operation on the lanes of tuples, in MIR.
@@ -40,7 +42,7 @@ pub(super) enum Extra {
 }
 
 /// Each with its name, and the percentage of cases that have one, a second, and so on.
-const EXTRAS: [(Extra, &str, u32); 14] = [
+const EXTRAS: [(Extra, &str, u32); 15] = [
     (Extra::Variant, "llvm_variant", 75),
     (Extra::Convention, "llvm_convention", 45),
     (Extra::Attribute, "llvm_attribute", 62),
@@ -53,6 +55,7 @@ const EXTRAS: [(Extra, &str, u32); 14] = [
     (Extra::Clobber, "llvm_clobber", 40),
     (Extra::Carry, "llvm_carry", 40),
     (Extra::SetJump, "llvm_setjmp", 8),
+    (Extra::Inspect, "llvm_inspect", 8),
     (Extra::Mir, "llvm_mir", 0),
     (Extra::Lanes, "llvm_lanes", 0),
 ];

@@ -41,8 +41,15 @@ impl Outline {
                 this.values.push(format!("{} %extra{index}", scalar(variant, dice)));
             }
             this.parameters = this.values.clone();
-            this.parameters
-                .extend((convention.is_empty() && dice.chance(25)).then(|| "...".into()));
+            if dice.chance(25) {
+                this.parameters.push(format!("{} %copied", by_value(dice)));
+                this.entry += "  call void @look(ptr %copied)\n";
+            }
+            if convention.is_empty() && dice.chance(25) {
+                this.parameters.push("...".into());
+                this.entry += "  call void @llvm.va_start(ptr @sink)\n";
+                this.declarations += "declare void @llvm.va_start(ptr)\n";
+            }
             this.result = if dice.chance(70) { scalar(variant, dice) } else { String::new() };
         }
         this
@@ -60,6 +67,11 @@ fn scalar(variant: &Variant, dice: &mut Dice) -> String {
         2 => format!("i{}", 2 * variant.word),
         _ => format!("i{}", variant.word),
     }
+}
+
+/// The type of an argument that the caller copies to the stack.
+fn by_value(dice: &mut Dice) -> String {
+    format!("ptr byval([{} x i8]) align {}", dice.pick(&[4, 12, 24, 72, 5000]), dice.pick(&[4, 8]))
 }
 
 impl Translation<'_> {
@@ -98,6 +110,10 @@ impl Translation<'_> {
         for _ in 0..dice.pick(&[0, 1, 2, 4, 6, 8, 9, 11, 14, 24]) {
             types.push(scalar(variant, dice));
             arguments.push(self.any(&types[types.len() - 1], dice));
+        }
+        if dice.chance(15) {
+            types.push(by_value(dice));
+            arguments.push(format!("{} @sink", types[types.len() - 1]));
         }
         let mut callee = self.fresh().replace("%t", "@callee");
         self.outline.declarations +=
@@ -192,6 +208,14 @@ impl Translation<'_> {
                     true => format!("  {name}.other = call i64 asm sideeffect \"\", \"={{r1}}\"()\n  call void asm sideeffect \"\", \"r,{{r1}}\"({of} {name}, i64 {name}.other)"),
                     false => format!("  store volatile {of} {name}, ptr @sink, align 16"),
                 });
+            }
+            Extra::Inspect => {
+                let what = dice.pick(&["frameaddress.p0", "returnaddress"]);
+                let declaration = format!("declare ptr @llvm.{what}(i32)\n");
+                if !self.outline.declarations.contains(&declaration) {
+                    self.outline.declarations += &declaration;
+                }
+                self.line(format!("  {name} = call ptr @llvm.{what}(i32 0)\n  store volatile ptr {name}, ptr @sink"));
             }
             Extra::SetJump => self.line(format!("  {name} = call i32 @setjmp(ptr @sink) returns_twice\n  store volatile i32 {name}, ptr @sink")),
             _ => {}

@@ -4,7 +4,7 @@
 use super::Translation;
 use super::extras::Extra;
 use super::targets::Type;
-use super::values::Value;
+use super::values::IrValue;
 use regproof_verify::{Inst, Known, Location, Opcode, Operand, VirtualOperand};
 
 /// What an assembly statement returns: its name and type, and the type of each result.
@@ -41,7 +41,7 @@ impl Translation<'_> {
             Opcode::Known(Known::Swap) => {
                 inst.inputs.iter().rev().zip(types).map(|(it, of)| self.read_as(it, of)).collect()
             }
-            Opcode::Known(Known::Undef) => vec![Value { name: "undef".into(), of }],
+            Opcode::Known(Known::Undef) => vec![IrValue { name: "undef".into(), of }],
             Opcode::Known(Known::Zext | Known::Extract) => vec![self.read_as(&inst.inputs[0], of)],
             Opcode::Known(
                 known
@@ -160,7 +160,7 @@ impl Translation<'_> {
         let results = inst.results.iter().filter(|it| it.as_virtual().is_some());
         for (index, (result, &of)) in results.zip(types).enumerate() {
             let value = match types.len() {
-                1 => Value { name: all.clone(), of },
+                1 => IrValue { name: all.clone(), of },
                 _ => self.emit(of, format!("extractvalue {all}, {index}")),
             };
             self.write(result, value);

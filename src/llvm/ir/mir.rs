@@ -113,7 +113,7 @@ pub(super) fn module(function: &Function) -> Option<Module> {
         writer.line(jump.replace('#', &format!("%bb.{last}")));
     }
     let head = "---\nname: f\ntracksRegLiveness: true\nframeInfo: { adjustsStack: true, hasCalls: true }\nbody: |\n  bb.0:\n";
-    let flags = format!("{} -start-before=register-coalescer", dialect.flags);
+    let flags = dialect.flags.into();
     Some(Module { extension: "mir", flags, text: [head, &writer.text, "...\n"].concat() })
 }
 

@@ -20,7 +20,7 @@ use regproof_verify::{BlockId, Edge, Function, Opcode, Operand, Target, VReg};
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Write as _;
 use targets::{DESCRIPTIONS, Description, Type};
-use values::Value;
+use values::IrValue;
 use variants::{VARIANTS, Variant};
 
 /// The built-in targets that can be translated.
@@ -95,7 +95,7 @@ struct Translation<'a> {
     code: String,
     /// How many names have been made.
     names: usize,
-    current: BTreeMap<VReg, Value>,
+    current: BTreeMap<VReg, IrValue>,
     /// For each block, the vregs that get a phi, and what comes in for each.
     phis: Vec<BTreeMap<VReg, Vec<String>>>,
 }
@@ -138,7 +138,7 @@ pub(super) fn module(Case { target, function }: &Case) -> Result<Module, Refusal
     };
     let arriving = function.params.iter().map(|param| (param.vreg, this.named(param.vreg, "arg")));
     this.current = arriving.collect();
-    let mut params: Vec<String> = this.current.values().map(Value::to_string).collect();
+    let mut params: Vec<String> = this.current.values().map(IrValue::to_string).collect();
     this.enter(&Edge::new(Function::ENTRY, Vec::new()), "start");
     let entering = std::mem::take(&mut this.code);
     let way_in = this.enter_body();
@@ -171,7 +171,7 @@ pub(super) fn module(Case { target, function }: &Case) -> Result<Module, Refusal
     for (block, body) in function.block_ids().zip(bodies) {
         let _ = writeln!(text, "b{}:", block.index());
         for (&vreg, incoming) in &this.phis[block.index()] {
-            let Value { name, of } = this.named(vreg, &format!("b{}.", block.index()));
+            let IrValue { name, of } = this.named(vreg, &format!("b{}.", block.index()));
             let _ = writeln!(text, "  {name} = phi {of} {}", incoming.join(", "));
         }
         text += &body;
@@ -216,8 +216,8 @@ impl Translation<'_> {
         targets::register(self.description, name).filter(|_| is_free && self.foreign().is_none())
     }
 
-    fn named(&self, vreg: VReg, prefix: &str) -> Value {
-        Value { name: format!("%{prefix}{}", vreg.index()), of: self.type_of(vreg) }
+    fn named(&self, vreg: VReg, prefix: &str) -> IrValue {
+        IrValue { name: format!("%{prefix}{}", vreg.index()), of: self.type_of(vreg) }
     }
 
     /// A kernel's registers are limited as the case's are, but for those that LLVM needs itself.

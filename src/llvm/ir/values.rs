@@ -6,12 +6,12 @@ use regproof_verify::{BitRange, Constant, Operand, VirtualOperand};
 use std::fmt;
 
 #[derive(Clone)]
-pub(super) struct Value {
+pub(super) struct IrValue {
     pub(super) name: String,
     pub(super) of: Type,
 }
 
-impl fmt::Display for Value {
+impl fmt::Display for IrValue {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         write!(f, "{} {}", self.of, self.name)
     }
@@ -35,18 +35,18 @@ fn lanes(of: Type, bits: BitRange) -> Option<std::ops::Range<u32>> {
 }
 
 impl Translation<'_> {
-    pub(super) fn emit(&mut self, of: Type, operation: String) -> Value {
+    pub(super) fn emit(&mut self, of: Type, operation: String) -> IrValue {
         self.names += 1;
         let name = format!("%t{}", self.names);
         self.line(format!("  {name} = {operation}"));
-        Value { name, of }
+        IrValue { name, of }
     }
 
-    pub(super) fn convert(&mut self, value: Value, to: Type) -> Value {
+    pub(super) fn convert(&mut self, value: IrValue, to: Type) -> IrValue {
         let (from, wide) = (value.of, Type::Integer(to.width()));
         match from {
             _ if from == to => value,
-            _ if value.name == "undef" => Value { of: to, ..value },
+            _ if value.name == "undef" => IrValue { of: to, ..value },
             _ if from.width() == to.width() => self.emit(to, format!("bitcast {value} to {to}")),
             Type::Integer(width) => {
                 let how = if width < to.width() { "zext" } else { "trunc" };
@@ -61,12 +61,12 @@ impl Translation<'_> {
     }
 
     /// Something that an allocator may make again: a number, an address, or a load from the pool.
-    pub(super) fn constant(&mut self, constant: &Constant, of: Type) -> Value {
+    pub(super) fn constant(&mut self, constant: &Constant, of: Type) -> IrValue {
         let Some(number) = constant.as_int() else {
             let offset = constant.to_string().len();
             let name =
                 format!("ptrtoint (ptr getelementptr (i8, ptr @table, i64 {offset}) to i64)");
-            return self.convert(Value { name, of: Type::Integer(64) }, of);
+            return self.convert(IrValue { name, of: Type::Integer(64) }, of);
         };
         let number = number.to_i64().unwrap_or(-1);
         let name = match of {
@@ -78,20 +78,20 @@ impl Translation<'_> {
                 format!("<{}>", vec![format!("i32 {}", number as i32); lanes as usize].join(", "))
             }
         };
-        Value { name, of }
+        IrValue { name, of }
     }
 
-    pub(super) fn read_as(&mut self, operand: &Operand, of: Type) -> Value {
+    pub(super) fn read_as(&mut self, operand: &Operand, of: Type) -> IrValue {
         let value = match operand {
             Operand::Virtual(operand) => self.read(operand),
             Operand::Constant(constant) => self.constant(constant, of),
-            _ => Value { name: "undef".into(), of },
+            _ => IrValue { name: "undef".into(), of },
         };
         self.convert(value, of)
     }
 
-    fn whole(&self, operand: &VirtualOperand) -> Value {
-        let undefined = || Value { name: "undef".into(), of: self.type_of(operand.vreg) };
+    fn whole(&self, operand: &VirtualOperand) -> IrValue {
+        let undefined = || IrValue { name: "undef".into(), of: self.type_of(operand.vreg) };
         self.current.get(&operand.vreg).cloned().unwrap_or_else(undefined)
     }
 
@@ -117,7 +117,7 @@ impl Translation<'_> {
         }
     }
 
-    fn read(&mut self, operand: &VirtualOperand) -> Value {
+    fn read(&mut self, operand: &VirtualOperand) -> IrValue {
         let whole = self.whole(operand);
         let Some(bits) = operand.bits else { return whole };
         match (lanes(whole.of, bits), whole.of) {
@@ -136,7 +136,7 @@ impl Translation<'_> {
         }
     }
 
-    pub(super) fn write(&mut self, operand: &Operand, value: Value) {
+    pub(super) fn write(&mut self, operand: &Operand, value: IrValue) {
         let Some(operand) = operand.as_virtual() else { return };
         let old = self.whole(operand);
         let new = match (operand.bits.and_then(|bits| lanes(old.of, bits)), operand.bits, old.of) {

@@ -1,6 +1,7 @@
 //! The processors and ABIs for which a case may be compiled, and what a function may ask of each.
 //!
-//! Invariant: no list has a stack pointer, a frame pointer, or a register that the ABI reserves.
+//! Invariant: no list has a frame pointer or a register that the ABI reserves. Only i386's has the stack
+//! pointer, which old inline assembly often names as a clobber.
 
 pub(super) struct Variant {
     /// The built-in target whose names for registers it knows. Empty if there is none.
@@ -31,7 +32,7 @@ const X86_64: Variant = Variant {
     float: "x",
     general: "rax rbx rcx rdx rsi rdi r8 r9 r10 r11 r12 r13 r14 r15",
     others: "xmm0 xmm1 xmm2 xmm3 xmm4 xmm5 xmm6 xmm7 xmm8 xmm9 xmm10 xmm11 xmm12 xmm13 xmm14 xmm15 flags",
-    conventions: "fastcc tailcc swifttailcc coldcc preserve_mostcc preserve_allcc swiftcc win64cc x86_regcallcc",
+    conventions: "fastcc tailcc swifttailcc coldcc preserve_mostcc preserve_allcc swiftcc win64cc x86_regcallcc cxx_fast_tlscc intel_ocl_bicc",
     attributes: r#""probe-stack"="inline-asm" "probe-stack"="inline-asm" "probe-stack"="probe" "zero-call-used-regs"="all" "zero-call-used-regs"="used-gpr" "no_caller_saved_registers" alignstack=64"#,
     wide: "i128,<8 x i32>,<32 x i32>,fp128",
 };
@@ -44,7 +45,7 @@ const AARCH64: Variant = Variant {
     float: "w",
     general: "x0 x1 x2 x3 x4 x5 x6 x7 x8 x9 x10 x11 x12 x13 x14 x15 x16 x17 x19 x20 x21 x22 x23 x24 x25 x26 x27 x28",
     others: "lr v0 v1 v2 v3 v4 v5 v6 v7 v8 v9 v10 v11 v12 v13 v14 v15 v16 v17 v18 v19 v20 v21 v22 v23 v24 v25 v26 v27 v28 v29 v30 v31 cc",
-    conventions: "fastcc tailcc swifttailcc preserve_mostcc preserve_allcc swiftcc aarch64_vector_pcs",
+    conventions: "fastcc tailcc swifttailcc preserve_mostcc preserve_allcc swiftcc aarch64_vector_pcs cxx_fast_tlscc",
     attributes: r#""probe-stack"="inline-asm" "probe-stack"="inline-asm" "zero-call-used-regs"="all" "zero-call-used-regs"="used-gpr" "sign-return-address"="all" "branch-target-enforcement" alignstack=64"#,
     wide: "i128,<16 x i32>,fp128",
 };
@@ -88,8 +89,28 @@ const POWERPC64: Variant = Variant {
     wide: "i128,<4 x i32>,ppc_fp128",
 };
 
+const I686: Variant = Variant {
+    family: "",
+    triple: "i686-unknown-linux-gnu",
+    features: "+sse2",
+    word: 32,
+    general: "eax ebx ecx edx esi edi",
+    others: "xmm0 xmm1 xmm2 xmm3 xmm4 xmm5 xmm6 xmm7 flags esp",
+    conventions: "fastcc tailcc x86_stdcallcc x86_fastcallcc x86_thiscallcc x86_regcallcc",
+    wide: "i64,<4 x i32>,<16 x i32>",
+    ..X86_64
+};
+
+const RISCV32: Variant = Variant {
+    family: "",
+    triple: "riscv32-unknown-linux-gnu",
+    word: 32,
+    wide: "i64,fp128",
+    ..RISCV64
+};
+
 /// The first of a family is the one for a case that names no variant.
-pub(super) const VARIANTS: [Variant; 17] = [
+pub(super) const VARIANTS: [Variant; 27] = [
     X86_64,
     AARCH64,
     RISCV64,
@@ -103,17 +124,7 @@ pub(super) const VARIANTS: [Variant; 17] = [
         attributes: r#""zero-call-used-regs"="all" alignstack=64"#,
         ..X86_64
     },
-    Variant {
-        family: "",
-        triple: "i686-unknown-linux-gnu",
-        features: "+sse2",
-        word: 32,
-        general: "eax ebx ecx edx esi edi",
-        others: "xmm0 xmm1 xmm2 xmm3 xmm4 xmm5 xmm6 xmm7 flags esp",
-        conventions: "fastcc tailcc x86_stdcallcc x86_fastcallcc x86_thiscallcc x86_regcallcc",
-        wide: "i64,<4 x i32>,<16 x i32>",
-        ..X86_64
-    },
+    I686,
     Variant {
         features: "+sve",
         conventions: "fastcc tailcc aarch64_sve_vector_pcs aarch64_sve_vector_pcs preserve_allcc",
@@ -132,13 +143,7 @@ pub(super) const VARIANTS: [Variant; 17] = [
         wide: "<vscale x 2 x i32>,<vscale x 16 x i32>,<vscale x 64 x i32>",
         ..RISCV64
     },
-    Variant {
-        family: "",
-        triple: "riscv32-unknown-linux-gnu",
-        word: 32,
-        wide: "i64,fp128",
-        ..RISCV64
-    },
+    RISCV32,
     ARM,
     Variant { triple: "thumbv7-unknown-linux-gnueabihf", ..ARM },
     Variant {
@@ -171,4 +176,23 @@ pub(super) const VARIANTS: [Variant; 17] = [
         attributes: r#""probe-stack"="inline-asm" "backchain" "packed-stack""#,
         wide: "i128,fp128,<4 x i32>",
     },
+    Variant { features: "+avx2,+egpr,+push2pop2,+ppx", ..X86_64 },
+    Variant { triple: "i686-w64-windows-gnu", attributes: "alignstack=64", ..I686 },
+    Variant {
+        features: "+neon,+v8.3a,+reserve-x18",
+        attributes: r#"shadowcallstack "sign-return-address"="all" "sign-return-address"="non-leaf""#,
+        ..AARCH64
+    },
+    Variant { features: "+m,+f,+d,+c,+save-restore", ..RISCV64 },
+    Variant { features: "+m,+f,+d,+zca,+zcmp", ..RISCV32 },
+    Variant { features: "+m,+f,+d,+v,+zca,+zcmp", wide: "<vscale x 2 x i32>,i128", ..RISCV64 },
+    Variant { triple: "thumbv7-apple-ios", ..ARM },
+    Variant {
+        triple: "thumbv8.1m.main-none-eabihf",
+        features: "+mve.fp,+fp64,+pacbti",
+        attributes: r#"alignstack=32 "sign-return-address"="all""#,
+        ..ARM
+    },
+    Variant { triple: "powerpc64-unknown-linux-gnu", ..POWERPC64 },
+    Variant { features: "+power10-vector,+isa-v31-instructions,+prefix-instrs", ..POWERPC64 },
 ];

@@ -3,6 +3,7 @@
 use super::operands::{Forwarding, stand_in, vreg_of};
 use super::{PLAIN, PLAIN_TERMINATOR, edges_in};
 use crate::reduce::picker::Picker;
+use crate::subject::blocks_out_of_order;
 use regproof_verify::{Block, BlockId, Edge, Function, Inst, Opcode, Target};
 use std::collections::BTreeSet;
 
@@ -113,18 +114,6 @@ pub(in crate::reduce) fn bypass_blocks(_: &Target, function: &mut Function, pick
             (edge.to, edge.args) = (exit.to, args.collect());
         }
     }
-}
-
-/// The number of blocks, the entry aside, that come before all of their predecessors.
-pub(crate) fn blocks_out_of_order(function: &Function) -> usize {
-    let mut reached = vec![false; function.blocks.len()];
-    reached[Function::ENTRY.index()] = true;
-    let mut count = 0;
-    for (index, block) in function.blocks.iter().enumerate() {
-        count += usize::from(!reached[index]);
-        block.edges.iter().for_each(|edge| reached[edge.to.index()] = true);
-    }
-    count
 }
 
 /// Puts each block after one of its predecessors, and otherwise keeps their order.

@@ -4,7 +4,7 @@ use super::Sketch;
 use regproof_verify::{ClassId, Function, Location, Operand, PReg, Target};
 
 /// A use that a function has for a part of its target.
-pub(super) enum Mention {
+pub(super) enum TargetUse {
     Class(ClassId),
     /// It has an operand or a parameter there.
     Needed(PReg),
@@ -12,7 +12,7 @@ pub(super) enum Mention {
     Listed(PReg),
 }
 
-pub(super) fn mentions(function: &Function) -> Vec<Mention> {
+pub(super) fn mentions(function: &Function) -> Vec<TargetUse> {
     let mut mentions = Vec::new();
     map_mentions(&mut function.clone(), &mut |mention| {
         let index = mention.index();
@@ -22,7 +22,7 @@ pub(super) fn mentions(function: &Function) -> Vec<Mention> {
     mentions
 }
 
-impl Mention {
+impl TargetUse {
     fn index(&self) -> usize {
         match *self {
             Self::Class(class) => class.index(),
@@ -44,11 +44,11 @@ pub(super) fn relocate(sketch: &Sketch, target: &Target, function: &mut Function
         !class.dropped
     });
     map_mentions(function, &mut |mention| match mention {
-        Mention::Class(class) => {
+        TargetUse::Class(class) => {
             let class = Some(&sketch.classes[class.index()]).filter(|class| !class.dropped)?;
             target.class_named(&class.name).map(ClassId::index)
         }
-        Mention::Needed(reg) | Mention::Listed(reg) => {
+        TargetUse::Needed(reg) | TargetUse::Listed(reg) => {
             let reg = Some(&sketch.registers[reg.index()]).filter(|reg| !reg.dropped)?;
             target.register_named(&reg.name).map(PReg::index)
         }
@@ -56,17 +56,17 @@ pub(super) fn relocate(sketch: &Sketch, target: &Target, function: &mut Function
 }
 
 /// Gives the new number of a register or class, or None if it is gone.
-type Numbering<'a> = dyn FnMut(Mention) -> Option<usize> + 'a;
+type Numbering<'a> = dyn FnMut(TargetUse) -> Option<usize> + 'a;
 
-fn map_register(reg: &mut PReg, kind: fn(PReg) -> Mention, map: &mut Numbering) -> Option<()> {
+fn map_register(reg: &mut PReg, kind: fn(PReg) -> TargetUse, map: &mut Numbering) -> Option<()> {
     map(kind(*reg)).map(|index| *reg = PReg::new(index))
 }
 
 fn map_class(class: &mut ClassId, map: &mut Numbering) -> Option<()> {
-    map(Mention::Class(*class)).map(|index| *class = ClassId::new(index))
+    map(TargetUse::Class(*class)).map(|index| *class = ClassId::new(index))
 }
 
-fn map_location(at: &mut Location, kind: fn(PReg) -> Mention, map: &mut Numbering) -> Option<()> {
+fn map_location(at: &mut Location, kind: fn(PReg) -> TargetUse, map: &mut Numbering) -> Option<()> {
     if let Some(reg) = at.register() {
         *at = Location::in_register(PReg::new(map(kind(reg))?), at.bits())?;
     } else if let Some((base, displacement)) = at.address() {
@@ -76,7 +76,7 @@ fn map_location(at: &mut Location, kind: fn(PReg) -> Mention, map: &mut Numberin
 }
 
 fn map_mentions(function: &mut Function, map: &mut Numbering) -> Option<()> {
-    use Mention::{Listed, Needed};
+    use TargetUse::{Listed, Needed};
     function.preserves.retain_mut(|reg| map_register(reg, Listed, map).is_some());
     function.reserved.retain_mut(|location| map_location(location, Listed, map).is_some());
     function.stable.retain_mut(|reg| map_register(reg, Listed, map).is_some());

@@ -4,7 +4,7 @@
 //! of storage are those of whole registers, so a target that reserves or zeroes half of one is read
 //! inexactly. That gives one more candidate, which the predicate judges like any other.
 
-use super::relocate::{self, Mention};
+use super::relocate::{self, TargetUse};
 use crate::Case;
 use regproof_verify::{
     BankId, Bits, ClassId, FrameBase, Function, Location, PReg, Span, Target, VRegInfo,
@@ -136,13 +136,13 @@ impl Sketch {
         let target = self.original.clone();
         let base = target.frame_base().filter(|_| function.lowered || function.pushes);
         let of_base =
-            base.map(|it| [Mention::Needed(it.register), Mention::Class(it.address_class)]);
+            base.map(|it| [TargetUse::Needed(it.register), TargetUse::Class(it.address_class)]);
         for mention in relocate::mentions(function).into_iter().chain(of_base.into_iter().flatten())
         {
             match mention {
-                Mention::Class(class) => self.classes[class.index()].needed = true,
-                Mention::Listed(reg) => self.registers[reg.index()].named = true,
-                Mention::Needed(reg) => {
+                TargetUse::Class(class) => self.classes[class.index()].needed = true,
+                TargetUse::Listed(reg) => self.registers[reg.index()].named = true,
+                TargetUse::Needed(reg) => {
                     self.registers[reg.index()].named = true;
                     self.mark(reg, |reg| reg.needed = true);
                 }

@@ -2,7 +2,7 @@
 //!
 //! Invariant: a bar's label is true of all its bits, at every step that it spans.
 
-use crate::explain::{Age, Name, Names, Origin, Part, Tenancy, Trace};
+use crate::explain::{Age, Name, Names, Origin, Part, Segment, Trace};
 use regproof_verify::VReg;
 use std::ops::Range;
 
@@ -20,7 +20,7 @@ pub(super) struct Bar {
 /// The bars of `trace`. Two are joined only within one of the rows that `row_of` gives.
 pub(super) fn bars(trace: &Trace, row_of: impl Fn(u64) -> Option<usize>) -> Vec<Bar> {
     let names = Names::new(trace);
-    let stays = trace.tenancies().iter().filter(|stay| row_of(stay.at).is_some());
+    let stays = trace.segments().iter().filter(|stay| row_of(stay.at).is_some());
     let mut bars: Vec<Bar> = stays.flat_map(|stay| of_stay(trace, &names, stay)).collect();
     bars.sort_by_key(|bar| (bar.steps.start, bar.steps.end, bar.at));
     bars.dedup_by(|next, last| {
@@ -36,7 +36,7 @@ pub(super) fn bars(trace: &Trace, row_of: impl Fn(u64) -> Option<usize>) -> Vec<
     bars
 }
 
-fn of_stay(trace: &Trace, names: &Names, stay: &Tenancy) -> Vec<Bar> {
+fn of_stay(trace: &Trace, names: &Names, stay: &Segment) -> Vec<Bar> {
     let end = stay.end.map_or(trace.steps.len(), |end| trace.step_of(end));
     let hint = stay.piece.name;
     // Any number of vregs may have a constant that this stay has nothing to do with.

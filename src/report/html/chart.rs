@@ -1,7 +1,7 @@
 //! What each register and slot holds along one path, as data for `chart.js`.
 
 use super::bars::bars;
-use crate::explain::{Origin, Tenancy, Trace};
+use crate::explain::{Origin, Segment, Trace};
 use serde_json::{Value, json};
 use std::ops::Range;
 
@@ -62,11 +62,11 @@ pub(super) fn chart(trace: &Trace, shown: impl Fn(u32) -> u32) -> Value {
 /// The registers, and the stretches of the frame, that are read or given more than garbage.
 /// Where a store may have gone anywhere in the frame, nothing is known of that.
 fn rows(trace: &Trace) -> Vec<Range<u64>> {
-    let is_useful = |stay: &&Tenancy| match trace.origin(stay) {
+    let is_useful = |stay: &&Segment| match trace.origin(stay) {
         Origin::Garbage => false,
         _ => stay.piece.name.is_some() || trace.step_of(stay.start) > 0,
     };
-    let useful = trace.tenancies().iter().filter(is_useful).map(Tenancy::range);
+    let useful = trace.segments().iter().filter(is_useful).map(Segment::range);
     let read = trace.reads.iter().map(|(_, bits)| bits.clone());
     let at_fault = trace.fault.iter().flat_map(|fault| fault.bits.clone());
     let mut rows = Vec::new();

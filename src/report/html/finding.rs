@@ -5,8 +5,8 @@
 use super::Page;
 use crate::campaign::Finding;
 use crate::explain::Relisted;
-use crate::report::printable;
 use crate::report::summary::finding_json;
+use crate::terminal::printable;
 use anyhow::Result;
 use serde_json::{Value, json};
 use std::path::Path;

@@ -5,7 +5,7 @@ use crate::explain::{
     Difference, Explanation, Quote, Source, Trace, clobber_list, comment_start, masks_of, tours,
     vreg_mentions,
 };
-use crate::report::printable;
+use crate::terminal::printable;
 use anyhow::Result;
 use regproof_verify::{Function, Opcode, Target, Verdict};
 use serde_json::{Value, json};

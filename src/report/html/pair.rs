@@ -2,7 +2,8 @@
 
 use super::page::in_binary;
 use crate::explain::{masks_of, path_of};
-use crate::report::{JudgedPair, printable};
+use crate::report::JudgedPair;
+use crate::terminal::printable;
 use anyhow::Result;
 use regproof_verify::Verdict;
 use serde_json::{Value, json};

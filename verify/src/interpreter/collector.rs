@@ -3,7 +3,7 @@
 //! It knows the references by their values: those that the original has given to a `ref` vreg
 //! since the last collection, and those that this collection moved.
 
-use super::value::Value;
+use super::value::RunValue;
 use super::world::{key_of, mix};
 use super::{Execution, differs};
 use crate::references::{immovable, late_inputs};
@@ -41,7 +41,7 @@ pub(super) struct Heap {
 }
 
 impl Heap {
-    pub(super) fn add(&mut self, value: &Value) {
+    pub(super) fn add(&mut self, value: &RunValue) {
         self.has_unchosen |= !value.chosen.is_empty();
         if value.open.is_zero() {
             self.objects.insert(value.bits.clone());
@@ -88,7 +88,7 @@ impl Execution<'_> {
                     format!("the root `{root}` holds {bits}, which is no reference and not null");
                 return Err(failure);
             }
-            let value = Value::from(moved(bits));
+            let value = RunValue::from(moved(bits));
             self.state.store(root, &value.bits);
             self.state.heap.add(&value);
         }

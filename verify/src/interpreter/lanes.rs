@@ -1,6 +1,6 @@
 //! What the execution mask does to the lane that a run follows.
 
-use super::value::Value;
+use super::value::RunValue;
 use super::{Execution, differs};
 use crate::{Bits, Failure, Inst, Location, Operand, Reading, Site, VirtualOperand};
 
@@ -51,10 +51,10 @@ impl Execution<'_> {
     }
 
     /// What an instruction that does not run in the lane takes a vector to be, in the original.
-    pub(super) fn unread(&self, inst: &Inst, width: u32, activity: Activity) -> Value {
+    pub(super) fn unread(&self, inst: &Inst, width: u32, activity: Activity) -> RunValue {
         match self.function.reads_mask(self.target, inst) && activity.original.is_some() {
             true => Bits::zero(width).into(),
-            false => Value::undefined(width),
+            false => RunValue::undefined(width),
         }
     }
 

@@ -42,10 +42,10 @@ use opaque::{Application, Memory};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use state::State;
-use value::{Choices, Value};
+use value::{Choices, RunValue};
 use world::key_of;
 
-type Values = SmallVec<[Value; 2]>;
+type Values = SmallVec<[RunValue; 2]>;
 
 /// A function that is ready to be run many times. If it is allocated, it has passed the rules.
 pub(crate) struct Interpreter<'a> {
@@ -66,7 +66,7 @@ trait Driver {
     fn choose(&mut self, block: BlockId, condition: Option<&Bits>) -> Option<usize>;
 
     /// Told of each instruction of the original as it runs.
-    fn observe(&mut self, _site: Site, _inputs: &[Value], _results: &[Value]) {}
+    fn observe(&mut self, _site: Site, _inputs: &[RunValue], _results: &[RunValue]) {}
 }
 
 impl<'a> Interpreter<'a> {
@@ -255,7 +255,7 @@ impl<'a> Execution<'a> {
             }
             if in_original {
                 let mut expected =
-                    shared.map_or_else(|| self.state.read_original(input), Value::from);
+                    shared.map_or_else(|| self.state.read_original(input), RunValue::from);
                 if is_masked && activity.original != Some(true) {
                     expected = self.unread(inst, expected.width(), activity);
                 }
@@ -267,7 +267,7 @@ impl<'a> Execution<'a> {
                     allocated.first(),
                 )?);
             }
-            allocated.extend(found.map(Value::from));
+            allocated.extend(found.map(RunValue::from));
         }
         if in_allocated && inst.opcode.returns() {
             self.check_preserved(site)?;
@@ -330,13 +330,13 @@ impl<'a> Execution<'a> {
         &mut self,
         site: Site,
         index: usize,
-        mut expected: Value,
+        mut expected: RunValue,
         found: Option<&Bits>,
-        first: Option<&Value>,
-    ) -> Result<Value, Box<Failure>> {
+        first: Option<&RunValue>,
+    ) -> Result<RunValue, Box<Failure>> {
         let inst = &self.function[site];
         if inst.clauses().is_ignored(index) {
-            return Ok(Value::undefined(expected.width()));
+            return Ok(RunValue::undefined(expected.width()));
         }
         self.choices.settle(&mut expected, found);
         let Some(found) = found else { return Ok(expected) };
@@ -366,7 +366,7 @@ impl<'a> Execution<'a> {
                     }
                 }
                 None if self.is_masked_in_original(inst, result) => {
-                    self.state.write_original(result, Value::undefined(value.width()))
+                    self.state.write_original(result, RunValue::undefined(value.width()))
                 }
                 _ => self.state.write_original(result, value),
             }
@@ -454,7 +454,7 @@ impl<'a> Execution<'a> {
         reading: Reading,
         what: &str,
         source: &str,
-        expected: &Value,
+        expected: &RunValue,
         found: &Bits,
     ) -> Box<Failure> {
         let defined = expected.open.not();
@@ -495,7 +495,7 @@ impl<'a> Execution<'a> {
     }
 }
 
-fn differs(expected: &Value, found: &Bits) -> bool {
+fn differs(expected: &RunValue, found: &Bits) -> bool {
     expected.bits != *found
         && !expected
             .bits

@@ -3,7 +3,7 @@
 //! Invariant: within a run, the same operation on the same inputs and memory gives the same bits.
 
 use super::Execution;
-use super::value::Value;
+use super::value::RunValue;
 use super::world::key_of;
 use crate::{Bits, Clauses, Constant, FoldedLoad, Inst, Operand};
 use rustc_hash::FxHashMap;
@@ -49,9 +49,9 @@ pub(super) struct Call<'a, 'c> {
 
 impl<'a> Execution<'a> {
     /// Its results, end to end.
-    pub(super) fn apply(&mut self, call: Call<'a, '_>, inputs: &[Value]) -> Value {
+    pub(super) fn apply(&mut self, call: Call<'a, '_>, inputs: &[RunValue]) -> RunValue {
         let Call { name, operands, clauses, widths, is_removed } = call;
-        let heeds = |&(index, _): &(usize, &Value)| !clauses.is_ignored(index);
+        let heeds = |&(index, _): &(usize, &RunValue)| !clauses.is_ignored(index);
         let chosen =
             |this: &mut Self| this.choices.value(&vec![None; widths.iter().sum::<u32>() as usize]);
         let commutes = clauses.commutes.map(|(a, b)| (usize::from(a), usize::from(b)));
@@ -67,7 +67,7 @@ impl<'a> Execution<'a> {
         if is_removed && inputs.iter().enumerate().filter(heeds).any(|(_, it)| !it.open.is_zero()) {
             return chosen(self);
         }
-        let bits = |it: (usize, &Value)| {
+        let bits = |it: (usize, &RunValue)| {
             if heeds(&it) { it.1.bits.clone() } else { Bits::zero(it.1.width()) }
         };
         let constants = operands.iter().map(Operand::as_constant);
@@ -92,7 +92,7 @@ impl<'a> Execution<'a> {
     pub(super) fn folded_load(&mut self, load: &'a FoldedLoad, width: u32) -> Bits {
         let read =
             |input: &Operand| input.location().map_or(Bits::zero(0), |at| self.state.read(at));
-        let inputs: Vec<Value> = load.inputs.iter().map(|input| read(input).into()).collect();
+        let inputs: Vec<RunValue> = load.inputs.iter().map(|input| read(input).into()).collect();
         let (name, operands, unfolded) = (&*load.opcode, &load.inputs[..], load.unfolded());
         let (clauses, widths) = (unfolded.clauses(), &[width]);
         self.apply(Call { name, operands, clauses, widths, is_removed: false }, &inputs).bits

@@ -3,11 +3,11 @@
 //! Invariant: a bit that is given here has that value for every choice. Leaving one out only grants
 //! the original more freedom.
 
-use super::value::Value;
+use super::value::RunValue;
 use crate::evaluate::evaluate;
 use crate::{Bits, Known};
 
-pub(super) fn fixed_bits(known: Known, inputs: &[Value], width: u32) -> Vec<Option<bool>> {
+pub(super) fn fixed_bits(known: Known, inputs: &[RunValue], width: u32) -> Vec<Option<bool>> {
     use Known::*;
     let is_closed = |index: usize| inputs.get(index).is_none_or(|input| input.open.is_zero());
     let lowest_open = || inputs.iter().map(|input| input.open.trailing_zeros()).min().unwrap_or(0);

@@ -2,7 +2,7 @@
 
 use super::opaque::Call;
 use super::partial::fixed_bits;
-use super::value::Value;
+use super::value::RunValue;
 use super::world::key_of;
 use super::{Execution, Values};
 use crate::evaluate::evaluate;
@@ -10,14 +10,14 @@ use crate::{Bits, Known, Opcode, Site, Status};
 use smallvec::{SmallVec, smallvec};
 
 impl<'a> Execution<'a> {
-    pub(super) fn results(&mut self, site: Site, inputs: &[Value]) -> Values {
+    pub(super) fn results(&mut self, site: Site, inputs: &[RunValue]) -> Values {
         let mut results = self.first_results(site, inputs);
         let repeated = self.function[site].repeated_results().flatten();
         repeated.for_each(|first| results.push(results[first].clone()));
         results
     }
 
-    fn first_results(&mut self, site: Site, inputs: &[Value]) -> Values {
+    fn first_results(&mut self, site: Site, inputs: &[RunValue]) -> Values {
         let inst = &self.function[site];
         let widths = inst
             .first_results()
@@ -27,7 +27,7 @@ impl<'a> Execution<'a> {
         let width = widths.iter().sum();
         let may_choose =
             inst.status == Status::Removed && inputs.iter().any(|input| !input.open.is_zero());
-        let all: Value = match (&inst.opcode, inputs) {
+        let all: RunValue = match (&inst.opcode, inputs) {
             _ if widths.is_empty() => return Values::new(),
             (Opcode::Known(Known::Copy), _) => return inputs.iter().cloned().collect(),
             (Opcode::Known(Known::Swap), _) => return inputs.iter().rev().cloned().collect(),
@@ -48,7 +48,8 @@ impl<'a> Execution<'a> {
             (&Opcode::Known(known), _) => {
                 let inputs: SmallVec<[Bits; 2]> =
                     inputs.iter().map(|input| input.bits.clone()).collect();
-                evaluate(known, &inputs, width).map_or_else(|| Value::undefined(width), Value::from)
+                evaluate(known, &inputs, width)
+                    .map_or_else(|| RunValue::undefined(width), RunValue::from)
             }
             (Opcode::Pure(name), _) => {
                 let (operands, clauses, widths) = (&inst.inputs[..], inst.clauses(), &widths[..]);

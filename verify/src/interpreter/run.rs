@@ -1,6 +1,6 @@
 //! One run of a function by its real branches, with a record of what it does.
 
-use super::value::Value;
+use super::value::RunValue;
 use super::world::mix;
 use super::{Driver, Interpreter, Style, World};
 use crate::error::fail;
@@ -124,8 +124,8 @@ impl Driver for RealBranches<'_> {
         })
     }
 
-    fn observe(&mut self, site: Site, inputs: &[Value], results: &[Value]) {
-        let shown = |value: &Value| (!value.open.not().is_zero()).then(|| value.bits.clone());
+    fn observe(&mut self, site: Site, inputs: &[RunValue], results: &[RunValue]) {
+        let shown = |value: &RunValue| (!value.open.not().is_zero()).then(|| value.bits.clone());
         self.events.push(Event {
             site,
             inputs: inputs.iter().map(shown).collect(),

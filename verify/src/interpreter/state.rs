@@ -2,7 +2,7 @@
 
 use super::collector::Heap;
 use super::storage::{NamedStorage, Storage};
-use super::value::Value;
+use super::value::RunValue;
 use super::world::{Moment, World, key_of};
 use crate::target::Piece;
 use crate::target::span::SpanSet;
@@ -18,7 +18,7 @@ pub(super) struct State<'a> {
     /// The registers that the original names. Writes to others need not be recorded for it.
     named_bits: &'a SpanSet,
     /// None for a vreg that is all undefined.
-    vregs: Vec<Option<Value>>,
+    vregs: Vec<Option<RunValue>>,
     pub(super) heap: Heap,
     garbage_drawn: u64,
 }
@@ -154,15 +154,15 @@ impl<'a> State<'a> {
     }
 
     /// The original's value of a vreg operand or a `$` register; of anything else, no bits.
-    pub(super) fn read_original(&mut self, operand: &Operand) -> Value {
+    pub(super) fn read_original(&mut self, operand: &Operand) -> RunValue {
         match operand {
             Operand::Virtual(operand) => match (&self.vregs[operand.vreg.index()], operand.bits) {
                 (Some(value), None) => value.clone(),
                 (Some(value), Some(bits)) => value.extract(bits.lo(), bits.width()),
-                (None, _) => Value::undefined(self.function.virtual_width(self.target, operand)),
+                (None, _) => RunValue::undefined(self.function.virtual_width(self.target, operand)),
             },
             Operand::Physical(reg) => {
-                let mut value = Value::undefined(self.target[*reg].width());
+                let mut value = RunValue::undefined(self.target[*reg].width());
                 let mut at = 0;
                 for piece in self.target.pieces(self.target.whole(*reg)) {
                     let part = match piece {
@@ -174,18 +174,18 @@ impl<'a> State<'a> {
                 }
                 value
             }
-            _ => Value::undefined(0),
+            _ => RunValue::undefined(0),
         }
     }
 
-    pub(super) fn set_vreg(&mut self, vreg: VReg, value: Option<Value>) {
+    pub(super) fn set_vreg(&mut self, vreg: VReg, value: Option<RunValue>) {
         if let Some(value) = value.as_ref().filter(|_| self.function[vreg].reference) {
             self.heap.add(value);
         }
         self.vregs[vreg.index()] = value;
     }
 
-    pub(super) fn write_original(&mut self, operand: &Operand, value: Value) {
+    pub(super) fn write_original(&mut self, operand: &Operand, value: RunValue) {
         match *operand {
             Operand::Virtual(VirtualOperand { vreg, bits: None, .. }) => {
                 self.set_vreg(vreg, Some(value))
@@ -193,18 +193,19 @@ impl<'a> State<'a> {
             Operand::Virtual(VirtualOperand { vreg, bits: Some(bits), .. }) => {
                 let width = self.function.vreg_width(self.target, vreg);
                 let mut whole =
-                    self.vregs[vreg.index()].take().unwrap_or_else(|| Value::undefined(width));
+                    self.vregs[vreg.index()].take().unwrap_or_else(|| RunValue::undefined(width));
                 whole.insert(bits.lo(), &value);
                 self.set_vreg(vreg, Some(whole));
             }
             Operand::Physical(reg) => {
                 let (target, location) = (self.target, self.target.whole(reg));
-                let mut write =
-                    |span, value: &Value| self.named.write(self.world, &self.on_entry, span, value);
+                let mut write = |span, value: &RunValue| {
+                    self.named.write(self.world, &self.on_entry, span, value)
+                };
                 target
                     .spoiled(location)
                     .into_iter()
-                    .for_each(|span| write(span, &Value::undefined(span.len())));
+                    .for_each(|span| write(span, &RunValue::undefined(span.len())));
                 target
                     .zeroed(location)
                     .iter()
@@ -227,7 +228,7 @@ impl<'a> State<'a> {
 
     pub(super) fn lose_original(&mut self, span: crate::Span) {
         if self.named_bits.overlaps(&[span]) {
-            self.named.write(self.world, &self.on_entry, span, &Value::undefined(span.len()));
+            self.named.write(self.world, &self.on_entry, span, &RunValue::undefined(span.len()));
         }
     }
 }

@@ -1,6 +1,6 @@
 //! The registers and frame of a running program, in words that exist once they are touched.
 
-use super::value::Value;
+use super::value::RunValue;
 use super::world::World;
 use crate::bits::low_mask;
 use crate::{Bits, Span};
@@ -47,17 +47,17 @@ impl Storage {
 
 /// The registers as the original sees them through `$name`.
 #[derive(Default)]
-pub(super) struct NamedStorage(FxHashMap<u64, Value>);
+pub(super) struct NamedStorage(FxHashMap<u64, RunValue>);
 
 impl NamedStorage {
-    fn word(&mut self, world: &World, on_entry: &Storage, index: u64) -> &mut Value {
+    fn word(&mut self, world: &World, on_entry: &Storage, index: u64) -> &mut RunValue {
         self.0
             .entry(index)
             .or_insert_with(|| Bits::from_u64(64, on_entry.word(world, index)).into())
     }
 
-    pub(super) fn read(&mut self, world: &World, on_entry: &Storage, span: Span) -> Value {
-        let mut value = Value::undefined(span.len());
+    pub(super) fn read(&mut self, world: &World, on_entry: &Storage, span: Span) -> RunValue {
+        let mut value = RunValue::undefined(span.len());
         let mut at = 0;
         for (index, lo, len) in fields(span) {
             value.insert(at, &self.word(world, on_entry, index).extract(lo, len));
@@ -66,7 +66,13 @@ impl NamedStorage {
         value
     }
 
-    pub(super) fn write(&mut self, world: &World, on_entry: &Storage, span: Span, value: &Value) {
+    pub(super) fn write(
+        &mut self,
+        world: &World,
+        on_entry: &Storage,
+        span: Span,
+        value: &RunValue,
+    ) {
         let mut at = 0;
         for (index, lo, len) in fields(span) {
             self.word(world, on_entry, index).insert(lo, &value.extract(at, len));

@@ -10,7 +10,7 @@ use crate::Bits;
 pub(super) type Choice = u32;
 
 #[derive(Clone, Debug)]
-pub(super) struct Value {
+pub(super) struct RunValue {
     /// Under an open bit, this has some junk.
     pub(super) bits: Bits,
     /// Which bits are undefined or chosen.
@@ -19,13 +19,13 @@ pub(super) struct Value {
     pub(super) chosen: Vec<(u32, Choice)>,
 }
 
-impl From<Bits> for Value {
+impl From<Bits> for RunValue {
     fn from(bits: Bits) -> Self {
         Self { open: Bits::zero(bits.width()), bits, chosen: Vec::new() }
     }
 }
 
-impl Value {
+impl RunValue {
     pub(super) fn undefined(width: u32) -> Self {
         Self { bits: Bits::zero(width), open: Bits::ones(width), chosen: Vec::new() }
     }
@@ -67,12 +67,12 @@ pub(super) struct Choices(Vec<Option<bool>>);
 
 impl Choices {
     /// A value with these bits, and a new choice wherever one is None.
-    pub(super) fn value(&mut self, bits: &[Option<bool>]) -> Value {
+    pub(super) fn value(&mut self, bits: &[Option<bool>]) -> RunValue {
         let width = bits.len() as u32;
         let unmade = (0..width).filter(|&index| bits[index as usize].is_none());
         let chosen: Vec<(u32, Choice)> = unmade.zip(self.0.len() as Choice..).collect();
         self.0.resize(self.0.len() + chosen.len(), None);
-        Value {
+        RunValue {
             bits: Bits::from_fn(width, |index| bits[index as usize] == Some(true)),
             open: Bits::from_fn(width, |index| bits[index as usize].is_none()),
             chosen,
@@ -81,7 +81,7 @@ impl Choices {
 
     /// Closes each chosen bit of `value` that has been made. With `found`, the others are made to
     /// match it first.
-    pub(super) fn settle(&mut self, value: &mut Value, found: Option<&Bits>) {
+    pub(super) fn settle(&mut self, value: &mut RunValue, found: Option<&Bits>) {
         value.chosen.retain(|&(position, choice)| {
             let made = &mut self.0[choice as usize];
             *made = made.or(found.map(|found| found.bit(position)));

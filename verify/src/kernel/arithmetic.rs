@@ -5,7 +5,7 @@
 //! and `a ^ b ^ b` is `a`; the converse need not hold.
 
 use super::terms::Values;
-use super::{Head, Terms, Value};
+use super::{Head, Slice, Terms};
 use crate::transfer::{Bit, known_bits, transfer};
 use crate::{Bits, Known};
 
@@ -16,7 +16,7 @@ const MOST_OPERANDS: usize = 12;
 /// A constant, and values with their factors. Each value is extended with zeros.
 struct Linear {
     constant: Bits,
-    rows: Vec<(Value, Bits)>,
+    rows: Vec<(Slice, Bits)>,
 }
 
 fn negated(bits: &Bits) -> Bits {
@@ -24,7 +24,7 @@ fn negated(bits: &Bits) -> Bits {
 }
 
 impl Terms {
-    pub(crate) fn spell(&self, value: Value) -> Vec<Bit> {
+    pub(crate) fn spell(&self, value: Slice) -> Vec<Bit> {
         let mut bits = Vec::with_capacity(value.len() as usize);
         for part in self.parts(value) {
             match (self.bits(part), self.repeated_bit(part)) {
@@ -37,14 +37,14 @@ impl Terms {
     }
 
     /// The value with these bits, and those of `otherwise` where they are unknown.
-    pub(super) fn spelt(&mut self, bits: &[Bit], otherwise: Value) -> Value {
+    pub(super) fn spelt(&mut self, bits: &[Bit], otherwise: Slice) -> Slice {
         let known = |(&bit, own)| if bit == Bit::UNKNOWN { own } else { bit };
         let bits: Vec<Bit> = bits.iter().zip(self.spell(otherwise)).map(known).collect();
         let mut parts = Values::new();
         for run in bits.chunk_by(|&low, &high| low.is_followed_by(high)) {
             let len = run.len() as u32;
-            parts.push(match Value::of_bit(run[0]) {
-                Some(first) => Value::new(first.term(), first.lo(), len),
+            parts.push(match Slice::of_bit(run[0]) {
+                Some(first) => Slice::new(first.term(), first.lo(), len),
                 None => self.constant(Bits::from_fn(len, |index| run[index as usize] == Bit::ONE)),
             });
         }
@@ -52,7 +52,7 @@ impl Terms {
     }
 
     /// The result of a known opcode, whose term would have the head `own`.
-    pub(super) fn known(&mut self, known: Known, own: Head, width: u32, inputs: &[Value]) -> Value {
+    pub(super) fn known(&mut self, known: Known, own: Head, width: u32, inputs: &[Slice]) -> Slice {
         let (one, ones) = (Bits::from_u64(width, 1), Bits::ones(width));
         match (known, inputs) {
             (Known::Add, &[a, b]) => self.sum(width, &[(a, one.clone()), (b, one)]),
@@ -80,18 +80,18 @@ impl Terms {
     }
 
     /// The rows of a `Sum` with these inputs, its constant among them.
-    fn rows(&self, inputs: &[Value]) -> Vec<(Value, Bits)> {
+    fn rows(&self, inputs: &[Slice]) -> Vec<(Slice, Bits)> {
         let scaled =
             inputs[1..].chunks(2).filter_map(|row| Some((row[1], self.bits(row[0])?.clone())));
         scaled.chain([(inputs[0], Bits::from_u64(inputs[0].len(), 1))]).collect()
     }
 
     /// The `Sum` with these inputs, in normal form.
-    pub(super) fn sum_of(&mut self, inputs: &[Value]) -> Value {
+    pub(super) fn sum_of(&mut self, inputs: &[Slice]) -> Slice {
         self.sum(inputs[0].len(), &self.rows(inputs))
     }
 
-    fn sum(&mut self, width: u32, rows: &[(Value, Bits)]) -> Value {
+    fn sum(&mut self, width: u32, rows: &[(Slice, Bits)]) -> Slice {
         let linear = self.linear(width, rows);
         let own = self.sum_term(&linear);
         if let Some(&spelt) = self.spelt_sums.get(&own.term()) {
@@ -112,20 +112,20 @@ impl Terms {
         spelt
     }
 
-    fn sum_term(&mut self, Linear { constant, rows }: &Linear) -> Value {
+    fn sum_term(&mut self, Linear { constant, rows }: &Linear) -> Slice {
         let (mut inputs, width) = (vec![self.constant(constant.clone())], constant.width());
         rows.iter().for_each(|(it, factor)| inputs.extend([self.constant(factor.clone()), *it]));
         if rows.is_empty() { inputs[0] } else { self.operation(Head::Sum, width, &inputs) }
     }
 
-    fn linear(&mut self, width: u32, rows: &[(Value, Bits)]) -> Linear {
+    fn linear(&mut self, width: u32, rows: &[(Slice, Bits)]) -> Linear {
         let mut sum = Linear { constant: Bits::zero(width), rows: Vec::new() };
         rows.iter().for_each(|(value, factor)| self.add_row(&mut sum, *value, factor, true));
         let mut rows = std::mem::take(&mut sum.rows);
         rows.sort_unstable_by_key(|row| row.0);
         while let Some((value, mut factor)) = rows.pop() {
             // The low bits of a value count as all of it where the rest are multiplied out.
-            let is_alike = |(other, factor): &mut (Value, Bits)| {
+            let is_alike = |(other, factor): &mut (Slice, Bits)| {
                 let is_prefix = (other.term(), other.lo()) == (value.term(), value.lo());
                 *other == value || is_prefix && other.len() + factor.trailing_zeros() == width
             };
@@ -138,7 +138,7 @@ impl Terms {
     }
 
     /// Adds `value` times `factor`. With `merges`, a sum within it adds its own rows.
-    fn add_row(&mut self, sum: &mut Linear, value: Value, factor: &Bits, merges: bool) {
+    fn add_row(&mut self, sum: &mut Linear, value: Slice, factor: &Bits, merges: bool) {
         let width = factor.width();
         // The bits above these are multiplied out of the result.
         let useful = width - factor.trailing_zeros();
@@ -175,7 +175,7 @@ impl Terms {
     }
 
     /// A position and a sum, if the bits of `value` from there up are the low bits of that sum.
-    fn inner_sum(&mut self, value: Value) -> Option<(u32, Value)> {
+    fn inner_sum(&mut self, value: Slice) -> Option<(u32, Slice)> {
         let mut position = 0;
         self.parts(value).into_iter().find_map(|part| {
             position += part.len();
@@ -197,7 +197,7 @@ impl Terms {
         })
     }
 
-    pub(super) fn xor(&mut self, left: Value, right: Value) -> Value {
+    pub(super) fn xor(&mut self, left: Slice, right: Slice) -> Slice {
         let parts = self
             .aligned(left, right)
             .into_iter()
@@ -206,7 +206,7 @@ impl Terms {
         self.concat(&parts)
     }
 
-    fn xor_of_parts(&mut self, pair: [Value; 2]) -> Value {
+    fn xor_of_parts(&mut self, pair: [Slice; 2]) -> Slice {
         let (mut mask, mut operands) = (Bits::zero(pair[0].len()), Values::new());
         for part in pair {
             let inner = Values::from(self.inputs(part.term()));
@@ -243,7 +243,7 @@ impl Terms {
 
     /// Another equation that implies `left = right`, in which all that the two share has cancelled.
     /// None unless a side is a sum or an xor.
-    pub(super) fn balanced(&mut self, left: Value, right: Value) -> Option<[Value; 2]> {
+    pub(super) fn balanced(&mut self, left: Slice, right: Slice) -> Option<[Slice; 2]> {
         let width = left.len();
         let zero = self.constant(Bits::zero(width));
         let sides = if [left, right].iter().any(|&it| matches!(self.inner_sum(it), Some((0, _)))) {

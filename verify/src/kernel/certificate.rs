@@ -1,6 +1,6 @@
 //! What the search hands to the kernel. None of it is trusted, so it has no invariant.
 
-use super::{Goal, Lanes, TermId, Value};
+use super::{Goal, Lanes, Slice, TermId};
 use crate::model::typed_index;
 use crate::pair::{Point, Side, Variable};
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -81,7 +81,7 @@ impl Layout {
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Certificate {
     /// What each of these reads of undefined bits gives. Any other gives something unknown.
-    pub(crate) choices: FxHashMap<TermId, Value>,
+    pub(crate) choices: FxHashMap<TermId, Slice>,
     pub(crate) arguments: Vec<Argument>,
     /// For each obligation, the index of the argument that proves it.
     pub(crate) argued_by: Vec<u8>,
@@ -93,7 +93,7 @@ pub(crate) struct Argument {
     /// Whether the known opcodes have their meaning, or are just functions.
     pub(crate) interpreted: bool,
     /// What each of these phis equals, and is rewritten to.
-    pub(crate) definitions: FxHashMap<TermId, Value>,
+    pub(crate) definitions: FxHashMap<TermId, Slice>,
     /// Each holds from the start of the latest join whose phis it has.
     pub(crate) facts: Vec<Goal>,
     /// The equations that take the second of two rules: commuting inputs correspond crosswise, or
@@ -102,7 +102,7 @@ pub(crate) struct Argument {
     /// The equations that a solver vouches for.
     pub(crate) lemmas: FxHashSet<Goal>,
     /// The lanes that each of these masks has, from the start of the latest join whose phis it has.
-    pub(crate) masks: FxHashMap<Value, Lanes>,
+    pub(crate) masks: FxHashMap<Slice, Lanes>,
     /// The lanes in which each of these goals holds. Any other holds in all.
     pub(crate) guards: FxHashMap<Goal, Lanes>,
     /// The equations whose sides have the same lanes.

@@ -2,7 +2,7 @@
 //!
 //! Invariant: only the kernel changes these, except that anyone may add terms and sets of lanes.
 
-use super::{Goal, Head, LaneSets, Layout, NodeId, Refusal, TermId, Terms, Value, require};
+use super::{Goal, Head, LaneSets, Layout, NodeId, Refusal, Slice, TermId, Terms, require};
 use crate::Bits;
 use crate::pair::{Pair, Point, Side};
 use crate::transfer::Bit;
@@ -35,13 +35,13 @@ pub(crate) struct Execution<'p> {
     pub(super) is_whole: bool,
     pub(super) obligations: Vec<Obligation>,
     /// For each choice: its term, the weak value that it is of, and where the program before reads that.
-    pub(super) choices: Vec<(TermId, Value, NodeId, Point)>,
+    pub(super) choices: Vec<(TermId, Slice, NodeId, Point)>,
     /// Each epoch and value that a node calls a reference.
-    pub(super) references: Vec<(Value, Value, NodeId)>,
+    pub(super) references: Vec<(Slice, Slice, NodeId)>,
     /// By `to`, and then by `from`.
     ways: Vec<Way>,
     first_ways: Vec<u32>,
-    pub(super) arguments: Vec<Value>,
+    pub(super) arguments: Vec<Slice>,
 }
 
 impl<'p> Execution<'p> {
@@ -78,7 +78,7 @@ impl<'p> Execution<'p> {
             Terms::new(ends, (phis.len() + pair.variables().len() + pair.new_values()) * 9 / 8);
         let is_whole = !successors.contains(&NodeId::NONE);
         let (lanes, obligations, choices, references) = Default::default();
-        let arguments = vec![Value::undefined(1); count];
+        let arguments = vec![Slice::undefined(1); count];
         Ok(Self {
             pair,
             terms,
@@ -102,20 +102,20 @@ impl<'p> Execution<'p> {
     }
 
     /// The constant with these bits.
-    pub(crate) fn constant(&mut self, bits: Bits) -> Value {
+    pub(crate) fn constant(&mut self, bits: Bits) -> Slice {
         self.terms.constant(bits)
     }
 
-    pub(crate) fn slice(&mut self, value: Value, lo: u32, len: u32) -> Value {
+    pub(crate) fn slice(&mut self, value: Slice, lo: u32, len: u32) -> Slice {
         self.terms.slice(value, lo, len)
     }
 
     /// The value with these bits, and those of `otherwise` where they are unknown.
-    pub(crate) fn spelt(&mut self, bits: &[Bit], otherwise: Value) -> Value {
+    pub(crate) fn spelt(&mut self, bits: &[Bit], otherwise: Slice) -> Slice {
         self.terms.spelt(bits, otherwise)
     }
 
-    pub(crate) fn references(&self) -> &[(Value, Value, NodeId)] {
+    pub(crate) fn references(&self) -> &[(Slice, Slice, NodeId)] {
         &self.references
     }
 
@@ -128,17 +128,17 @@ impl<'p> Execution<'p> {
     }
 
     /// What the phi with this index takes on `way`.
-    pub(crate) fn argument(&self, way: usize, phi: u32) -> Value {
+    pub(crate) fn argument(&self, way: usize, phi: u32) -> Slice {
         self.arguments[self.ways[way].arguments + phi as usize]
     }
 
     /// The value that the choice with this index is of.
-    pub(crate) fn chosen_of(&self, index: u32) -> Value {
+    pub(crate) fn chosen_of(&self, index: u32) -> Slice {
         self.choices[index as usize].1
     }
 
     /// Whether `choice` may be taken to give `value`, which must not itself depend on a choice.
-    pub(crate) fn may_choose(&self, choice: TermId, value: Value) -> bool {
+    pub(crate) fn may_choose(&self, choice: TermId, value: Slice) -> bool {
         let (terms, choice) = (&self.terms, self.terms.whole(choice));
         matches!(terms.head(choice), Head::Choice(_))
             && value.len() == choice.len()
@@ -150,7 +150,7 @@ impl<'p> Execution<'p> {
     /// All that is left to prove, once `chosen` is.
     pub(crate) fn obligations(
         &self,
-        chosen: &FxHashMap<TermId, Value>,
+        chosen: &FxHashMap<TermId, Slice>,
     ) -> impl Iterator<Item = Obligation> {
         let made = self.choices.iter().filter_map(|&(term, of, node, point)| {
             let goal = Goal::Refines(of, *chosen.get(&term)?);
@@ -164,7 +164,7 @@ impl<'p> Execution<'p> {
     pub(super) fn settle_weakness(&mut self) {
         let (terms, mut users) = (&self.terms, Vec::new());
         for user in (1..terms.count()).map(TermId::new).filter(|&it| terms.get(it).is_weak) {
-            let mut uses = |it: Value| users.extend(terms.is_weak(it).then_some((it.term(), user)));
+            let mut uses = |it: Slice| users.extend(terms.is_weak(it).then_some((it.term(), user)));
             terms.inputs(user).iter().copied().for_each(&mut uses);
             if let (Head::Phi(phi), Some(join)) =
                 (terms.get(user).head, terms.get(user).scope.join())
@@ -173,7 +173,7 @@ impl<'p> Execution<'p> {
             }
         }
         self.terms.table[1..].iter_mut().for_each(|term| term.is_weak = false);
-        let mut pending = vec![Value::undefined(1).term()];
+        let mut pending = vec![Slice::undefined(1).term()];
         if !users.iter().any(|&(input, _)| input == pending[0]) {
             return;
         }

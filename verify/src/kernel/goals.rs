@@ -2,18 +2,18 @@
 //!
 //! Invariant: wherever a goal is in scope, its premises are too, and it holds if they all do.
 
-use super::{Head, NodeId, Rewriter, Value};
+use super::{Head, NodeId, Rewriter, Slice};
 use smallvec::{SmallVec, smallvec};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Goal {
     /// Each bit of the first is undefined, or is the same as in the second. The second is defined,
     /// or else all undefined, which says that the first is too.
-    Refines(Value, Value),
+    Refines(Slice, Slice),
     /// No collection moves it, or it has an undefined bit.
-    Stays(Value),
+    Stays(Slice),
     /// The value, which is defined, stays or is a reference of the epoch, at the end of node `at`.
-    Reference { epoch: Value, value: Value, at: NodeId },
+    Reference { epoch: Slice, value: Slice, at: NodeId },
 }
 
 pub(crate) type Goals = SmallVec<[Goal; 4]>;
@@ -43,7 +43,7 @@ impl Rewriter<'_, '_> {
     }
 
     /// The inputs that commute, if `value` is of an operation that has such.
-    pub(crate) fn commuting_inputs(&self, value: Value) -> Option<(usize, usize)> {
+    pub(crate) fn commuting_inputs(&self, value: Slice) -> Option<(usize, usize)> {
         let Head::Apply(operation) = self.terms().head(value) else { return None };
         self.execution.pair.commuting_inputs(operation)
     }
@@ -84,7 +84,7 @@ impl Rewriter<'_, '_> {
     }
 
     /// The same bits of the same operation agree if its inputs do.
-    fn congruence(&mut self, left: Value, right: Value, crossed: bool) -> Option<Goals> {
+    fn congruence(&mut self, left: Slice, right: Slice, crossed: bool) -> Option<Goals> {
         let commuting = self.commuting_inputs(right).filter(|_| crossed);
         let terms = &mut self.execution.terms;
         if terms.head(left) == Head::Repeat || terms.head(right) == Head::Repeat {
@@ -93,7 +93,7 @@ impl Rewriter<'_, '_> {
                 terms.repeat(a, left.len()) == left && terms.repeat(b, right.len()) == right;
             return is_uniform.then(|| smallvec![Goal::Refines(a, b)]);
         }
-        let shape = |it: Value| {
+        let shape = |it: Slice| {
             (terms.head(it), it.lo(), terms.whole(it.term()).len(), terms.inputs(it.term()).len())
         };
         let (ours, mut theirs) = (terms.inputs(left.term()), terms.inputs(right.term()).to_vec());
@@ -108,7 +108,7 @@ impl Rewriter<'_, '_> {
 
     /// The epoch and the old place, if `value` is a reference that has moved, or with `whole` false
     /// some bits of one.
-    fn as_moved(&self, value: Value, whole: bool) -> Option<(Value, Value)> {
+    fn as_moved(&self, value: Slice, whole: bool) -> Option<(Slice, Slice)> {
         match (self.terms().head(value), self.terms().inputs(value.term())) {
             (Head::Moved, &[epoch, from]) if !whole || from.len() == value.len() => {
                 Some((epoch, from))
@@ -134,7 +134,7 @@ impl Rewriter<'_, '_> {
                 }
                 let may_be_undefined = self.terms().is_weak(left) && !right.is_undefined();
                 may_be_undefined
-                    .then(|| smallvec![Goal::Refines(left, Value::undefined(left.len()))])
+                    .then(|| smallvec![Goal::Refines(left, Slice::undefined(left.len()))])
             }
             Goal::Reference { value, .. } => Some(smallvec![Goal::Stays(value)]),
             Goal::Stays(_) => None,

@@ -2,7 +2,7 @@
 //!
 //! Invariant: equal functions are one [`Lanes`], unless the table [is spent](LaneSets::is_spent).
 
-use super::{TermId, Value};
+use super::{Slice, TermId};
 use crate::model::typed_index;
 use rustc_hash::FxHashMap;
 
@@ -22,7 +22,7 @@ impl Lanes {
 
 /// A mask that is not taken apart, after the latest term among its parts. Later ones are tested
 /// first, so a mask that narrows another shares its diagram.
-pub(crate) type Atom = (TermId, Value);
+pub(crate) type Atom = (TermId, Slice);
 
 #[derive(Default)]
 pub(crate) struct LaneSets {

@@ -4,7 +4,7 @@
 //! the mask is in scope and provided that the definitions of masks hold there.
 
 use super::terms::Values;
-use super::{Goal, Head, Lanes, NodeId, Rewriter, Scope, Terms, Value};
+use super::{Goal, Head, Lanes, NodeId, Rewriter, Scope, Slice, Terms};
 use crate::Known;
 use crate::pair::Meaning;
 use rustc_hash::FxHashMap;
@@ -16,13 +16,13 @@ pub(crate) type Premises = SmallVec<[(Goal, Lanes); 4]>;
 #[derive(Default)]
 pub(crate) struct Masks {
     /// The set of each mask so far. The definitions come first.
-    pub(crate) sets: FxHashMap<Value, Lanes>,
+    pub(crate) sets: FxHashMap<Slice, Lanes>,
     taken_back: FxHashMap<(Lanes, usize), Lanes>,
 }
 
 impl Terms {
     /// `active` in the lanes of `mask`, and `inactive` in the others.
-    pub(super) fn blend(&mut self, mask: Value, active: Value, inactive: Value) -> Value {
+    pub(super) fn blend(&mut self, mask: Slice, active: Slice, inactive: Slice) -> Slice {
         let [active, inactive] = [(active, 1), (inactive, 2)].map(|(value, arm)| {
             let parts = self.parts(value).into_iter().map(|part| {
                 self.as_blend(part).filter(|it| it[0] == mask).map_or(part, |it| it[arm])
@@ -38,7 +38,7 @@ impl Terms {
     }
 
     /// The mask and the two arms, if `value` is some bits of a blend.
-    pub(super) fn as_blend(&mut self, value: Value) -> Option<[Value; 3]> {
+    pub(super) fn as_blend(&mut self, value: Slice) -> Option<[Slice; 3]> {
         let (Head::Blend, &[mask, a, b]) = (self.head(value), self.inputs(value.term())) else {
             return None;
         };
@@ -49,7 +49,7 @@ impl Terms {
 
 impl Rewriter<'_, '_> {
     /// The opcode and the inputs, if all of `mask` is computed bit by bit.
-    pub(crate) fn as_bitwise(&self, mask: Value) -> Option<(Known, Values)> {
+    pub(crate) fn as_bitwise(&self, mask: Slice) -> Option<(Known, Values)> {
         let (terms, pair) = (self.terms(), self.execution.pair);
         let known = match terms.head(mask) {
             Head::Xor => Known::Xor,
@@ -62,7 +62,7 @@ impl Rewriter<'_, '_> {
     }
 
     /// The lanes of `mask` as an atom, whatever its definition.
-    pub(crate) fn atom(&mut self, mask: Value) -> Lanes {
+    pub(crate) fn atom(&mut self, mask: Slice) -> Lanes {
         let parts = self.terms().parts(mask);
         let latest = parts.iter().fold(parts[0].term(), |latest, it| latest.max(it.term()));
         match self.terms().bits(mask) {
@@ -73,7 +73,7 @@ impl Rewriter<'_, '_> {
     }
 
     /// The lanes of `mask`, which is defined.
-    pub(crate) fn lanes(&mut self, mask: Value) -> Lanes {
+    pub(crate) fn lanes(&mut self, mask: Slice) -> Lanes {
         let mut pending = Values::from_slice(&[mask]);
         while let Some(next) = pending.pop() {
             if self.masks.sets.contains_key(&next) {
@@ -102,7 +102,7 @@ impl Rewriter<'_, '_> {
     }
 
     /// The join at whose start `mask` can have a definition.
-    pub(crate) fn join_of_mask(&self, mask: Value) -> Option<NodeId> {
+    pub(crate) fn join_of_mask(&self, mask: Slice) -> Option<NodeId> {
         self.join_of(Goal::Refines(mask, mask)).filter(|_| !mask.is_undefined())
     }
 
@@ -131,7 +131,7 @@ impl Rewriter<'_, '_> {
     }
 
     /// Whether `mask` has the lanes `set` when its join is entered by `way`.
-    pub(crate) fn has_lanes_on(&mut self, mask: Value, set: Lanes, way: usize) -> bool {
+    pub(crate) fn has_lanes_on(&mut self, mask: Slice, set: Lanes, way: usize) -> bool {
         let earlier = self.value(mask, Some(way));
         Some(self.lanes(earlier)) == self.lanes_on(set, way)
     }
@@ -160,7 +160,7 @@ impl Rewriter<'_, '_> {
     /// `goals`, which `goal` has been decomposed to, with the lanes in which they give it in `lanes`.
     /// An operation that is not lanewise needs its inputs in every lane.
     pub(crate) fn inherit(&self, goal: Goal, lanes: Lanes, goals: &[Goal]) -> Premises {
-        let crosses = |it: Value| match self.terms().head(it) {
+        let crosses = |it: Slice| match self.terms().head(it) {
             Head::Apply(operation) => !self.execution.pair.is_lanewise(operation),
             head => head == Head::Moved,
         };

@@ -59,7 +59,7 @@ pub(crate) use goals::{Goal, Goals};
 pub(crate) use lanes::{LaneSets, Lanes};
 pub(crate) use masks::{Masks, Premises};
 pub(crate) use rewrite::Rewriter;
-pub(crate) use terms::{Head, Scope, TermId, Terms, Value};
+pub(crate) use terms::{Head, Scope, Slice, TermId, Terms};
 pub(crate) use walk::execute;
 
 use crate::pair::Pair;
@@ -88,7 +88,7 @@ impl Proof<'_> {
 /// Decides equations that the kernel's own rules cannot. Its word is trusted.
 pub(crate) trait Solver {
     /// Whether the two defined values are equal, whatever their atoms stand for.
-    fn are_equal(&mut self, execution: &Execution, left: Value, right: Value) -> bool;
+    fn are_equal(&mut self, execution: &Execution, left: Slice, right: Slice) -> bool;
 }
 
 impl<'p> Execution<'p> {

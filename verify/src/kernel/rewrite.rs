@@ -6,25 +6,25 @@
 //! the given one will be at the start of the join.
 
 use super::terms::Values;
-use super::{Execution, Goal, Head, Masks, NodeId, Refusal, Scope, TermId, Terms, Value, require};
+use super::{Execution, Goal, Head, Masks, NodeId, Refusal, Scope, Slice, TermId, Terms, require};
 use crate::pair::Meaning;
 use rustc_hash::FxHashMap;
 
 pub(crate) struct Rewriter<'a, 'p> {
     pub(crate) execution: &'a mut Execution<'p>,
-    choices: &'a FxHashMap<TermId, Value>,
+    choices: &'a FxHashMap<TermId, Slice>,
     pub(super) interpreted: bool,
-    definitions: FxHashMap<TermId, Value>,
-    done: FxHashMap<(TermId, Option<usize>), Value>,
+    definitions: FxHashMap<TermId, Slice>,
+    done: FxHashMap<(TermId, Option<usize>), Slice>,
     pub(crate) masks: Masks,
     /// The nodes that call each value a reference of each epoch, once that has been asked.
-    references: Option<FxHashMap<(Value, Value), Vec<NodeId>>>,
+    references: Option<FxHashMap<(Slice, Slice), Vec<NodeId>>>,
 }
 
 impl<'a, 'p> Rewriter<'a, 'p> {
     pub(crate) fn new(
         execution: &'a mut Execution<'p>,
-        choices: &'a FxHashMap<TermId, Value>,
+        choices: &'a FxHashMap<TermId, Slice>,
         interpreted: bool,
     ) -> Result<Self, Refusal> {
         let are_known = choices.iter().all(|(&choice, &value)| execution.may_choose(choice, value));
@@ -34,7 +34,7 @@ impl<'a, 'p> Rewriter<'a, 'p> {
     }
 
     /// Rewrites `phi` to `value` from now on.
-    pub(crate) fn define(&mut self, phi: TermId, value: Value) -> Result<(), Refusal> {
+    pub(crate) fn define(&mut self, phi: TermId, value: Slice) -> Result<(), Refusal> {
         let (terms, whole) = (self.terms(), self.terms().whole(phi));
         let is_sound = matches!(terms.head(whole), Head::Phi(_))
             && whole.len() == value.len()
@@ -69,7 +69,7 @@ impl<'a, 'p> Rewriter<'a, 'p> {
         }
     }
 
-    pub(crate) fn value(&mut self, value: Value, way: Option<usize>) -> Value {
+    pub(crate) fn value(&mut self, value: Slice, way: Option<usize>) -> Slice {
         let (mut term, mut pending) = (value.term(), Vec::new());
         loop {
             match self.outcome(term, way) {
@@ -94,13 +94,13 @@ impl<'a, 'p> Rewriter<'a, 'p> {
         }
     }
 
-    fn part_of(&mut self, all: Value, part: Value) -> Value {
+    fn part_of(&mut self, all: Slice, part: Slice) -> Slice {
         self.execution.terms.slice(all, part.lo(), part.len())
     }
 
     /// What all of `term` becomes, unless its inputs have to be rewritten first.
     #[inline]
-    fn outcome(&mut self, term: TermId, way: Option<usize>) -> Option<Value> {
+    fn outcome(&mut self, term: TermId, way: Option<usize>) -> Option<Slice> {
         let (terms, whole) = (self.terms(), self.terms().whole(term));
         match (terms.head(whole), way) {
             (_, Some(way)) if terms.scope(whole) != Scope::phis(self.execution.way(way).to) => {
@@ -128,7 +128,7 @@ impl<'a, 'p> Rewriter<'a, 'p> {
         defined.or(self.choices.get(&term).copied()).into_iter().collect()
     }
 
-    fn rebuilt(&mut self, term: TermId, inputs: &[Value]) -> Value {
+    fn rebuilt(&mut self, term: TermId, inputs: &[Slice]) -> Slice {
         let Execution { terms, pair, .. } = &mut *self.execution;
         let whole = terms.whole(term);
         match (terms.head(whole), inputs) {
@@ -151,7 +151,7 @@ impl<'a, 'p> Rewriter<'a, 'p> {
     }
 
     /// Whether a node that dominates `at` calls `value` a reference of `epoch`.
-    pub(super) fn is_called_reference(&mut self, epoch: Value, value: Value, at: NodeId) -> bool {
+    pub(super) fn is_called_reference(&mut self, epoch: Slice, value: Slice, at: NodeId) -> bool {
         if self.references.is_none() {
             let mut references = FxHashMap::<_, Vec<_>>::default();
             for index in 0..self.execution.references.len() {

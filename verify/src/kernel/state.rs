@@ -5,11 +5,11 @@
 //! keeps its last write, which is right if one node alone writes it and dominates its reads, or if
 //! no node reads what another wrote. A walk that finds it otherwise is refused.
 
-use super::{NodeId, Refusal, Slot, Terms, Value, require};
+use super::{NodeId, Refusal, Slice, Slot, Terms, require};
 
 #[derive(Clone, Copy)]
 struct Held {
-    value: Value,
+    value: Slice,
     /// A merged slot's latest entry in the log, or 0. For a scoped one, the node that wrote it.
     stamp: u32,
     flags: u8,
@@ -45,14 +45,14 @@ pub(super) struct State {
 
 impl State {
     pub(super) fn new(
-        values: impl Iterator<Item = Value>,
+        values: impl Iterator<Item = Slice>,
         merged: &[Slot],
     ) -> Result<Self, Refusal> {
         let mut slots: Vec<Held> = values.map(|value| Held { value, stamp: 0, flags: 0 }).collect();
         for slot in merged {
             slots.get_mut(slot.index()).ok_or("a slot is of no variable")?.flags = MERGED;
         }
-        let old = Held { value: Value::undefined(1), stamp: 0, flags: 0 };
+        let old = Held { value: Slice::undefined(1), stamp: 0, flags: 0 };
         let log = vec![Entry { slot: Slot::new(0), old, below: 0, above: 0 }];
         let (log_ends, node) = (Vec::new(), NodeId::ENTRY);
         Ok(Self { slots, log, log_ends, node, start: 1, reads_are_dominated: true })
@@ -82,7 +82,7 @@ impl State {
     }
 
     #[inline]
-    pub(super) fn read(&mut self, slot: Slot, terms: &Terms) -> Value {
+    pub(super) fn read(&mut self, slot: Slot, terms: &Terms) -> Slice {
         let held = &mut self.slots[slot.index()];
         held.flags |= USED;
         if held.flags & MERGED == 0 && held.stamp as usize != self.node.index() {
@@ -94,7 +94,7 @@ impl State {
     }
 
     #[inline(always)]
-    pub(super) fn write(&mut self, slot: Slot, value: Value) {
+    pub(super) fn write(&mut self, slot: Slot, value: Slice) {
         let (held, node) = (&mut self.slots[slot.index()], self.node.index() as u32);
         let old = *held;
         held.value = value;

@@ -25,15 +25,15 @@ typed_index! {
 
 /// Some consecutive bits of a term; at least one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(crate) struct Value {
+pub(crate) struct Slice {
     term: TermId,
     lo: u16,
     len: u16,
 }
 
-pub(crate) type Values = SmallVec<[Value; 4]>;
+pub(crate) type Values = SmallVec<[Slice; 4]>;
 
-impl Value {
+impl Slice {
     pub(super) fn new(term: TermId, lo: u32, len: u32) -> Self {
         Self { term, lo: lo as u16, len: len as u16 }
     }
@@ -140,16 +140,16 @@ pub(crate) struct Term {
 #[derive(Default)]
 pub(crate) struct Terms {
     pub(super) table: Vec<Term>,
-    inputs: Vec<Value>,
+    inputs: Vec<Slice>,
     /// By hash, or on a collision by the next free number.
     shared: FxHashMap<u64, TermId>,
     constants: Vec<Bits>,
-    constant_terms: FxHashMap<Bits, Value>,
+    constant_terms: FxHashMap<Bits, Slice>,
     /// For each node, the first later one that it does not dominate.
     subtree_ends: Vec<NodeId>,
-    pub(super) immovable: FxHashSet<Value>,
+    pub(super) immovable: FxHashSet<Slice>,
     /// For each `Sum`, the same value with the bits that are known written out.
-    pub(super) spelt_sums: FxHashMap<TermId, Value>,
+    pub(super) spelt_sums: FxHashMap<TermId, Slice>,
 }
 
 impl Terms {
@@ -164,7 +164,7 @@ impl Terms {
         &self.table[term.index()]
     }
 
-    pub(crate) fn immovable(&self) -> impl Iterator<Item = Value> {
+    pub(crate) fn immovable(&self) -> impl Iterator<Item = Slice> {
         self.immovable.iter().copied()
     }
 
@@ -176,34 +176,34 @@ impl Terms {
         self.table.len()
     }
 
-    pub(crate) fn head(&self, value: Value) -> Head {
+    pub(crate) fn head(&self, value: Slice) -> Head {
         self.get(value.term).head
     }
 
-    pub(crate) fn scope(&self, value: Value) -> Scope {
+    pub(crate) fn scope(&self, value: Slice) -> Scope {
         self.get(value.term).scope
     }
 
-    pub(crate) fn is_weak(&self, value: Value) -> bool {
+    pub(crate) fn is_weak(&self, value: Slice) -> bool {
         self.get(value.term).is_weak
     }
 
-    pub(crate) fn whole(&self, term: TermId) -> Value {
-        Value { term, lo: 0, len: self.get(term).width }
+    pub(crate) fn whole(&self, term: TermId) -> Slice {
+        Slice { term, lo: 0, len: self.get(term).width }
     }
 
-    pub(crate) fn inputs(&self, term: TermId) -> &[Value] {
+    pub(crate) fn inputs(&self, term: TermId) -> &[Slice] {
         let end = self.table.get(term.index() + 1).map_or(self.inputs.len(), |it| it.inputs as _);
         &self.inputs[self.get(term).inputs as usize..end]
     }
 
-    pub(crate) fn bits(&self, value: Value) -> Option<&Bits> {
+    pub(crate) fn bits(&self, value: Slice) -> Option<&Bits> {
         let Head::Constant(index) = self.head(value) else { return None };
         Some(&self.constants[index as usize])
     }
 
     /// The values that `value` is made of, end to end.
-    pub(crate) fn parts(&self, value: Value) -> Values {
+    pub(crate) fn parts(&self, value: Slice) -> Values {
         if self.head(value) == Head::Concat {
             self.inputs(value.term).into()
         } else {
@@ -218,7 +218,7 @@ impl Terms {
     }
 
     /// Where all of `values` have a meaning. One that breaks the invariants has none anywhere.
-    pub(crate) fn common_scope(&self, values: &[Value]) -> Scope {
+    pub(crate) fn common_scope(&self, values: &[Slice]) -> Scope {
         values.iter().fold(Scope::EVERYWHERE, |scope, &value| {
             let (outer, inner) = (scope.min(self.scope(value)), scope.max(self.scope(value)));
             let (whole, head) = (self.whole(value.term), self.head(value));
@@ -230,13 +230,13 @@ impl Terms {
 
     /// A new term without inputs, which equals no other.
     #[inline]
-    pub(super) fn atom(&mut self, head: Head, width: u32, scope: Scope, is_weak: bool) -> Value {
+    pub(super) fn atom(&mut self, head: Head, width: u32, scope: Scope, is_weak: bool) -> Slice {
         let (inputs, has_choice) = (self.inputs.len() as u32, matches!(head, Head::Choice(_)));
         self.table.push(Term { head, scope, width: width as u16, is_weak, has_choice, inputs });
-        Value::new(TermId::new(self.table.len() - 1), 0, width)
+        Slice::new(TermId::new(self.table.len() - 1), 0, width)
     }
 
-    pub(super) fn operation(&mut self, head: Head, width: u32, inputs: &[Value]) -> Value {
+    pub(super) fn operation(&mut self, head: Head, width: u32, inputs: &[Slice]) -> Slice {
         let mut key = FxBuildHasher.hash_one((head, width, inputs));
         while let Some(&term) = self.shared.get(&key) {
             let known = self.whole(term);
@@ -254,7 +254,7 @@ impl Terms {
         value
     }
 
-    pub(super) fn constant(&mut self, bits: Bits) -> Value {
+    pub(super) fn constant(&mut self, bits: Bits) -> Slice {
         if let Some(&value) = self.constant_terms.get(&bits) {
             return value;
         }
@@ -265,27 +265,27 @@ impl Terms {
         value
     }
 
-    pub(super) fn repeat(&mut self, bit: Value, len: u32) -> Value {
+    pub(super) fn repeat(&mut self, bit: Slice, len: u32) -> Slice {
         match self.bits(bit) {
             _ if len == 1 => bit,
-            _ if bit.is_undefined() => Value::undefined(len),
+            _ if bit.is_undefined() => Slice::undefined(len),
             Some(bits) => self.constant(bits.sext(len)),
             None => self.operation(Head::Repeat, len, &[bit]),
         }
     }
 
     /// The one bit that `value` has copies of, if it is made so.
-    pub(super) fn repeated_bit(&self, value: Value) -> Option<Value> {
+    pub(super) fn repeated_bit(&self, value: Slice) -> Option<Slice> {
         let is_repeat = self.head(value) == Head::Repeat;
         if is_repeat { Some(self.inputs(value.term)[0]) } else { (value.len == 1).then_some(value) }
     }
 
     #[inline]
-    pub(super) fn slice(&mut self, value: Value, lo: u32, len: u32) -> Value {
+    pub(super) fn slice(&mut self, value: Slice, lo: u32, len: u32) -> Slice {
         assert!(len > 0 && lo + len <= value.len(), "a slice lies within its value");
         match self.head(value) {
             _ if len == value.len() => value,
-            Head::Undefined => Value::undefined(len),
+            Head::Undefined => Slice::undefined(len),
             Head::Constant(index) => self.constant(self.constants[index as usize].extract(lo, len)),
             Head::Repeat => self.repeat(self.inputs(value.term)[0], len),
             Head::Concat => {
@@ -293,12 +293,12 @@ impl Terms {
                 self.append_bits(&mut parts, value, lo, lo + len);
                 self.joined(&parts)
             }
-            _ => Value::new(value.term, value.lo() + lo, len),
+            _ => Slice::new(value.term, value.lo() + lo, len),
         }
     }
 
     /// Adds the bits `lo..hi` of `value` to `parts`, and joins neighbours that make one value.
-    pub(super) fn append_bits(&mut self, parts: &mut Values, value: Value, lo: u32, hi: u32) {
+    pub(super) fn append_bits(&mut self, parts: &mut Values, value: Slice, lo: u32, hi: u32) {
         let mut start = 0;
         for part in self.parts(value) {
             let (from, to) = (lo.max(start), hi.min(start + part.len()));
@@ -313,7 +313,7 @@ impl Terms {
         }
     }
 
-    fn as_one(&mut self, low: Value, high: Value) -> Option<Value> {
+    fn as_one(&mut self, low: Slice, high: Slice) -> Option<Slice> {
         let len = low.len() + high.len();
         if let Some((low_bits, high_bits)) = self.bits(low).zip(self.bits(high)) {
             let mut bits = low_bits.zext(len);
@@ -321,27 +321,27 @@ impl Terms {
             return Some(self.constant(bits));
         }
         if low.term == high.term && (low.is_undefined() || low.lo + low.len == high.lo) {
-            return Some(Value::new(low.term, low.lo(), len));
+            return Some(Slice::new(low.term, low.lo(), len));
         }
         let bit = self.repeated_bit(low).filter(|&bit| self.repeated_bit(high) == Some(bit))?;
         Some(self.repeat(bit, len))
     }
 
     /// The value of `parts`, which [`append_bits`](Self::append_bits) has filled.
-    pub(super) fn joined(&mut self, parts: &[Value]) -> Value {
+    pub(super) fn joined(&mut self, parts: &[Slice]) -> Slice {
         let width = parts.iter().map(|part| part.len()).sum();
         assert!((1..=MAX_WIDTH).contains(&width), "a value is no wider than a register");
         if let [only] = *parts { only } else { self.operation(Head::Concat, width, parts) }
     }
 
-    pub(super) fn concat(&mut self, values: &[Value]) -> Value {
+    pub(super) fn concat(&mut self, values: &[Slice]) -> Slice {
         let mut parts = Values::new();
         values.iter().for_each(|&value| self.append_bits(&mut parts, value, 0, value.len()));
         self.joined(&parts)
     }
 
     /// Cuts two values of one width into pairs, wherever either has the end of a part.
-    pub(super) fn aligned(&mut self, left: Value, right: Value) -> SmallVec<[[Value; 2]; 4]> {
+    pub(super) fn aligned(&mut self, left: Slice, right: Slice) -> SmallVec<[[Slice; 2]; 4]> {
         let mut rests =
             [left, right].map(|value| self.parts(value).into_iter().rev().collect::<Values>());
         let mut pairs = SmallVec::new();
@@ -356,15 +356,15 @@ impl Terms {
     }
 
     /// Whether `value` is a constant that no collection moves, or has an undefined bit.
-    pub(super) fn stays(&self, value: Value) -> bool {
+    pub(super) fn stays(&self, value: Slice) -> bool {
         self.bits(value).is_some_and(Bits::is_zero)
             || self.immovable.contains(&value)
             || self.parts(value).iter().any(|part| part.is_undefined())
     }
 
-    pub(super) fn moved(&mut self, epoch: Value, from: Value) -> Value {
+    pub(super) fn moved(&mut self, epoch: Slice, from: Slice) -> Slice {
         match self.parts(from).iter().any(|part| part.is_undefined()) {
-            true => Value::undefined(from.len()),
+            true => Slice::undefined(from.len()),
             false if self.stays(from) => from,
             false => self.operation(Head::Moved, from.len(), &[epoch, from]),
         }

@@ -6,7 +6,7 @@
 use super::state::State;
 use super::terms::Values;
 use super::{
-    Execution, Goal, Head, Layout, NodeId, Obligation, Refusal, Scope, Slot, Value, require,
+    Execution, Goal, Head, Layout, NodeId, Obligation, Refusal, Scope, Slice, Slot, require,
 };
 use crate::Known;
 use crate::limits::MAX_WIDTH;
@@ -23,7 +23,7 @@ pub(crate) fn execute<'p>(pair: &'p Pair, layout: &Layout) -> Result<Execution<'
         (0..pair.symbols.len() as u32).map(|it| atom(Head::Symbol(it), MAX_WIDTH)).collect();
     let on_entry = pair.variables().flat_map(|variable| {
         let after = atom(Head::Entry(variable), pair.variable_width(variable));
-        [if pair.is_argument(variable) { after } else { Value::undefined(after.len()) }, after]
+        [if pair.is_argument(variable) { after } else { Slice::undefined(after.len()) }, after]
     });
     let state = State::new(on_entry, &layout.merged)?;
     let next_ways = (0..layout.nodes.len()).map(|it| out.ways(NodeId::new(it)).start).collect();
@@ -51,8 +51,8 @@ struct Walk<'p> {
     pair: &'p Pair,
     out: Execution<'p>,
     state: State,
-    constants: Vec<Value>,
-    symbols: Vec<Value>,
+    constants: Vec<Slice>,
+    symbols: Vec<Slice>,
     /// For each node, the next of its ways to be given its arguments.
     next_ways: Vec<usize>,
     /// That of the current node's atoms.
@@ -60,19 +60,19 @@ struct Walk<'p> {
     /// The current node's events and branch in the program after, each with where its inputs and
     /// then its results are in `operands`.
     events: Vec<(Point, u32)>,
-    operands: Vec<Value>,
+    operands: Vec<Slice>,
 }
 
 impl Walk<'_> {
     #[inline(always)]
-    fn read(&mut self, side: Side, place: Place) -> Value {
+    fn read(&mut self, side: Side, place: Place) -> Slice {
         match place.as_variable() {
             Some(variable) => self.state.read(Slot::of(side, variable), &self.out.terms),
             None => self.read_pieces(side, place),
         }
     }
 
-    fn read_pieces(&mut self, side: Side, place: Place) -> Value {
+    fn read_pieces(&mut self, side: Side, place: Place) -> Slice {
         let (terms, mut parts) = (&mut self.out.terms, Values::new());
         for Piece { source, lo, len, repeated } in self.pair.pieces(place) {
             let all = match source {
@@ -89,7 +89,7 @@ impl Walk<'_> {
     }
 
     #[inline(always)]
-    fn write(&mut self, side: Side, place: Place, value: Value) {
+    fn write(&mut self, side: Side, place: Place, value: Slice) {
         match place.as_variable() {
             Some(variable) => self.state.write(Slot::of(side, variable), value),
             None => self.write_pieces(side, place, Ok(value)),
@@ -97,14 +97,14 @@ impl Walk<'_> {
     }
 
     /// Writes the bits of a value, or those that the instruction at a point leaves undefined.
-    fn write_pieces(&mut self, side: Side, place: Place, bits: Result<Value, Point>) {
+    fn write_pieces(&mut self, side: Side, place: Place, bits: Result<Slice, Point>) {
         let (terms, mut position) = (&mut self.out.terms, 0u32);
         for Piece { source, lo, len, .. } in self.pair.pieces(place) {
             if let Source::Variable(variable) = source {
                 let (slot, width) = (Slot::of(side, variable), self.pair.variable_width(variable));
                 let mut value = match bits {
                     Ok(value) => terms.slice(value, position, len),
-                    Err(_) if side == Before => Value::undefined(len),
+                    Err(_) if side == Before => Slice::undefined(len),
                     Err(point) => terms.atom(Head::Garbage(point), len, self.scope, false),
                 };
                 if len < width {
@@ -125,7 +125,7 @@ impl Walk<'_> {
     }
 
     /// What the instruction at `point` takes `value` to be.
-    fn chosen(&mut self, value: Value, point: Point) -> Value {
+    fn chosen(&mut self, value: Slice, point: Point) -> Slice {
         let (Execution { terms, choices, .. }, node) = (&mut self.out, self.state.node);
         if !terms.is_weak(value) {
             return value;

@@ -28,7 +28,7 @@ pub(crate) fn guess(
     let mut analysis =
         Analysis { target, listing, reserved, width, resolved: FxHashMap::default() };
     let (origin, mut entry) =
-        (Value { from_frame: true, number: Bits::zero(width) }, State::default());
+        (Quantity { from_frame: true, number: Bits::zero(width) }, State::default());
     analysis.write(&mut entry, target.whole(frame_register), Some(origin));
     analysis.run(graph, entry)?;
     Ok(analysis
@@ -39,7 +39,7 @@ pub(crate) fn guess(
 }
 
 #[derive(Clone, PartialEq)]
-struct Value {
+struct Quantity {
     /// Whether the frame's address is added to the number.
     from_frame: bool,
     number: Bits,
@@ -52,7 +52,7 @@ struct State {
     /// The bits of registers that hold a number.
     numbers: Vec<(Span, Bits)>,
     /// Values of an address's width, by byte offset.
-    frame: BTreeMap<i32, Value>,
+    frame: BTreeMap<i32, Quantity>,
 }
 
 impl State {
@@ -114,7 +114,7 @@ impl Analysis<'_> {
         &mut self,
         state: &mut State,
         site: Site,
-    ) -> Result<Vec<(Location, Option<Value>)>, Site> {
+    ) -> Result<Vec<(Location, Option<Quantity>)>, Site> {
         let inst = &self.listing[site];
         if inst.status == Status::Removed {
             return Ok(Vec::new());
@@ -147,7 +147,7 @@ impl Analysis<'_> {
         Some(self.resolved.get(&(site, location)).copied().unwrap_or(location))
     }
 
-    fn result(&self, state: &State, site: Site, inst: &Inst, index: usize) -> Option<Value> {
+    fn result(&self, state: &State, site: Site, inst: &Inst, index: usize) -> Option<Quantity> {
         let known = inst.opcode.known()?;
         if let Some(partner) = inst.partner(index) {
             return self.input(state, site, inst, partner);
@@ -163,10 +163,10 @@ impl Analysis<'_> {
             _ => false,
         };
         let width = self.listing.operand_width(self.target, &inst.results[index])?;
-        evaluate(known, &numbers, width).map(|number| Value { from_frame, number })
+        evaluate(known, &numbers, width).map(|number| Quantity { from_frame, number })
     }
 
-    fn input(&self, state: &State, site: Site, inst: &Inst, index: usize) -> Option<Value> {
+    fn input(&self, state: &State, site: Site, inst: &Inst, index: usize) -> Option<Quantity> {
         let Self { target, listing, .. } = self;
         let operand = &inst.inputs[index];
         let width = listing.operand_width(target, operand);
@@ -182,10 +182,10 @@ impl Analysis<'_> {
                 );
             }
         };
-        Some(Value { from_frame: false, number })
+        Some(Quantity { from_frame: false, number })
     }
 
-    fn read(&self, state: &State, location: Location) -> Option<Value> {
+    fn read(&self, state: &State, location: Location) -> Option<Quantity> {
         if self.reserved.is_volatile(location) {
             return None;
         }
@@ -194,7 +194,7 @@ impl Analysis<'_> {
         }
         let spans = self.target.spans(location);
         if let Some((_, distance)) = state.addresses.iter().find(|(held, _)| *held == spans) {
-            return Some(Value { from_frame: true, number: distance.clone() });
+            return Some(Quantity { from_frame: true, number: distance.clone() });
         }
         let (mut number, mut lo, mut known) = (Bits::zero(location.width()), 0, 0);
         for piece in self.target.pieces(location) {
@@ -217,10 +217,10 @@ impl Analysis<'_> {
             }
             lo += piece.width();
         }
-        (known == location.width()).then_some(Value { from_frame: false, number })
+        (known == location.width()).then_some(Quantity { from_frame: false, number })
     }
 
-    fn write(&self, state: &mut State, location: Location, value: Option<Value>) {
+    fn write(&self, state: &mut State, location: Location, value: Option<Quantity>) {
         let value = value.filter(|value| value.number.width() == location.width());
         if let Some(offset) = location.frame_offset() {
             let bytes = |width: u32| width.div_ceil(8) as i32;
@@ -241,7 +241,7 @@ impl Analysis<'_> {
                 rests.map(|it| (it, bits.extract((it.start - held.start) as u32, it.len()))),
             );
         }
-        let Some(Value { from_frame, number }) = value.filter(|_| !location.is_frame()) else {
+        let Some(Quantity { from_frame, number }) = value.filter(|_| !location.is_frame()) else {
             return;
         };
         state

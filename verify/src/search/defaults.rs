@@ -5,25 +5,25 @@
 
 use super::induction::Induction;
 use crate::Bits;
-use crate::kernel::{Goal, Head, TermId, Value};
+use crate::kernel::{Goal, Head, Slice, TermId};
 use crate::transfer::Bit;
 
 /// What `choice` may be taken to give, if it is a choice with undefined bits to choose.
-pub(super) fn default_for(induction: &mut Induction, choice: TermId) -> Option<Value> {
+pub(super) fn default_for(induction: &mut Induction, choice: TermId) -> Option<Slice> {
     let execution = &*induction.rewriter.execution;
     let Head::Choice(index) = execution.terms().get(choice).head else { return None };
     let of = Some(execution.chosen_of(index)).filter(|&of| execution.terms().is_weak(of))?;
     let of = induction.rewriter.value(of, None);
     let parts =
         induction.rewriter.terms().parts(of).into_iter().map(|part| stand_in(induction, part));
-    let parts = parts.collect::<Option<Vec<Value>>>()?;
+    let parts = parts.collect::<Option<Vec<Slice>>>()?;
     let execution = &mut *induction.rewriter.execution;
     let bits: Vec<Bit> = parts.iter().flat_map(|&part| execution.terms().spell(part)).collect();
     Some(execution.spelt(&bits, of)).filter(|&value| execution.may_choose(choice, value))
 }
 
 /// A defined value that has every bit that `part` defines.
-pub(super) fn stand_in(induction: &mut Induction, part: Value) -> Option<Value> {
+pub(super) fn stand_in(induction: &mut Induction, part: Slice) -> Option<Slice> {
     const MOST_CANDIDATES: usize = 64;
     let execution = &mut *induction.rewriter.execution;
     if !execution.terms().is_weak(part) {

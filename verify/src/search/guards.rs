@@ -11,7 +11,7 @@ use super::tracker::Definitions;
 use super::{MOST_RESTARTS, MOST_SUSPECTS, Search};
 use crate::kernel::{
     Argument, Certificate, Goal, Head, Lanes, Layout, NodeId, Obligation, Premises, Rewriter,
-    TermId, Value,
+    Slice, TermId,
 };
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 use std::collections::BinaryHeap;
@@ -81,7 +81,7 @@ impl Search<'_> {
         if !conditions.is_empty() && self.restarts < MOST_RESTARTS {
             return Some(conditions);
         }
-        let mut compared: Vec<Value> = open.iter().flat_map(|it| it.1.goal.values()).collect();
+        let mut compared: Vec<Slice> = open.iter().flat_map(|it| it.1.goal.values()).collect();
         let lanes = rewriter.execution.pair().lanes;
         compared.retain(|&it| Some(it.len()) == lanes && rewriter.as_bitwise(it).is_some());
         compared.iter_mut().for_each(|it| *it = rewriter.value(*it, None));
@@ -197,7 +197,7 @@ impl Guards<'_, '_> {
         if crossed { Rule::Crossed } else { Rule::Plain }
     }
 
-    fn may_be_of_masks(&self, left: Value, right: Value) -> bool {
+    fn may_be_of_masks(&self, left: Slice, right: Slice) -> bool {
         let is_known = |it| {
             self.rewriter.masks.sets.contains_key(&it) || self.rewriter.as_bitwise(it).is_some()
         };
@@ -224,9 +224,9 @@ impl Guards<'_, '_> {
     /// The last phi of `join`, some phi of which `goal` has. A join's phis are neighbours among the terms.
     fn last_phi(&self, goal: Goal, join: NodeId) -> TermId {
         let terms = self.rewriter.terms();
-        let is_own = |it: &Value| terms.scope(*it).join() == Some(join);
+        let is_own = |it: &Slice| terms.scope(*it).join() == Some(join);
         let first = goal.values().into_iter().find(is_own);
-        let inner = |it: &Value| terms.inputs(it.term()).iter().copied().find(is_own);
+        let inner = |it: &Slice| terms.inputs(it.term()).iter().copied().find(is_own);
         match std::iter::successors(first, inner).last().map(|it| (it.term(), terms.head(it))) {
             Some((term, Head::Phi(index))) => {
                 TermId::new(term.index() - index as usize + self.layout.phis_of(join).len() - 1)
@@ -237,7 +237,7 @@ impl Guards<'_, '_> {
 
     /// Makes a choice, if `left` is one that is open: what it is of, with the undefined arms taken
     /// out, or else what the program after has.
-    fn choose(&mut self, left: Value, right: Value) -> bool {
+    fn choose(&mut self, left: Slice, right: Slice) -> bool {
         let execution = &mut *self.rewriter.execution;
         let (Head::Choice(index), Some(_)) = (execution.terms().head(left), &self.choices) else {
             return false;
@@ -253,7 +253,7 @@ impl Guards<'_, '_> {
             .is_some()
     }
 
-    fn defined_arms(&mut self, value: Value) -> Option<Value> {
+    fn defined_arms(&mut self, value: Slice) -> Option<Slice> {
         let (mut pending, mut bits) = (vec![value], Vec::new());
         let execution = &mut *self.rewriter.execution;
         while let Some(next) = pending.pop() {
@@ -270,7 +270,7 @@ impl Guards<'_, '_> {
         Some(execution.spelt(&bits, value))
     }
 
-    fn crosses(&self, left: Value, right: Value, (a, b): (usize, usize)) -> bool {
+    fn crosses(&self, left: Slice, right: Slice, (a, b): (usize, usize)) -> bool {
         let terms = self.rewriter.terms();
         if terms.head(left) != terms.head(right) {
             return false;
@@ -283,7 +283,7 @@ impl Guards<'_, '_> {
     }
 
     /// A hash of where the lowest bit of `value` first came from, through `depth` operations.
-    fn look(&self, value: Value, depth: u32) -> u64 {
+    fn look(&self, value: Slice, depth: u32) -> u64 {
         let (execution, terms) = (&*self.rewriter.execution, self.rewriter.terms());
         let (mut term, mut bit) = (value.term(), value.lo());
         loop {
@@ -294,7 +294,7 @@ impl Guards<'_, '_> {
                 (Head::Phi(phi), Some(join)) => execution.argument(execution.ways(join).start, phi),
                 (Head::Concat, _) => {
                     let has_it =
-                        |it: &&Value| bit.checked_sub(it.len()).map(|rest| bit = rest).is_none();
+                        |it: &&Slice| bit.checked_sub(it.len()).map(|rest| bit = rest).is_none();
                     inputs.iter().find(has_it).map_or(inputs[0], |it| *it)
                 }
                 (head, _) if !inputs.is_empty() => {

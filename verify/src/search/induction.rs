@@ -7,7 +7,7 @@
 //! Invariant between attempts: each goal that is assumed follows from the facts, as does each fact
 //! on each edge into its join.
 
-use crate::kernel::{Argument, Goal, Goals, Head, NodeId, Rewriter, Solver, TermId, Value};
+use crate::kernel::{Argument, Goal, Goals, Head, NodeId, Rewriter, Slice, Solver, TermId};
 use rustc_hash::FxHashMap;
 use std::collections::hash_map::Entry;
 
@@ -65,7 +65,7 @@ pub(super) struct Induction<'a, 'p> {
     budget: usize,
     pub(super) argument: Argument,
     /// New choices that would help, if any may be made. With one, the argument has to be made again.
-    pub(super) choices: Option<FxHashMap<TermId, Value>>,
+    pub(super) choices: Option<FxHashMap<TermId, Slice>>,
     /// Those, in their order.
     chosen: Vec<TermId>,
 }
@@ -231,7 +231,7 @@ impl<'a, 'p> Induction<'a, 'p> {
         true
     }
 
-    fn choose(&mut self, choice: Value, value: Value) -> Option<Goals> {
+    fn choose(&mut self, choice: Slice, value: Slice) -> Option<Goals> {
         let execution = &*self.rewriter.execution;
         let Head::Choice(index) = execution.terms().head(choice) else { return None };
         let choices =
@@ -243,7 +243,7 @@ impl<'a, 'p> Induction<'a, 'p> {
         Some(smallvec::smallvec![self.rewriter.goal(Goal::Refines(of, value), None)])
     }
 
-    fn solver_vouches(&mut self, left: Value, right: Value) -> bool {
+    fn solver_vouches(&mut self, left: Slice, right: Slice) -> bool {
         let (execution, terms) = (&*self.rewriter.execution, self.rewriter.terms());
         let solver = self.solver.as_mut().filter(|_| !terms.is_weak(left) && !terms.is_weak(right));
         solver.is_some_and(|solver| solver.are_equal(execution, left, right))
@@ -258,7 +258,7 @@ impl<'a, 'p> Induction<'a, 'p> {
             self.waiting.push(Need { goal: fact, parent: Some(index as u32), way: None });
             return true;
         }
-        let is_atom = |value: Value| terms.inputs(value.term()).is_empty();
+        let is_atom = |value: Slice| terms.inputs(value.term()).is_empty();
         if matches!(goal, Goal::Refines(left, right) if !is_atom(left) || !is_atom(right)) {
             let count = self.compound_facts.entry(join).or_default();
             *count += 1;

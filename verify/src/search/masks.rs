@@ -8,7 +8,7 @@
 use super::Search;
 use super::tracker::Definitions;
 use crate::Known;
-use crate::kernel::{Head, Lanes, Layout, Masks, NodeId, Rewriter, Scope, Slot, TermId, Value};
+use crate::kernel::{Head, Lanes, Layout, Masks, NodeId, Rewriter, Scope, Slice, Slot, TermId};
 use crate::pair::{Kind, Meaning, Side, Source};
 use rustc_hash::FxHashMap;
 use std::collections::BTreeMap;
@@ -43,7 +43,7 @@ enum Role {
 }
 
 struct Phi {
-    mask: Value,
+    mask: Slice,
     role: Role,
     guess: Guess,
     /// Those of a header that have always come round the loop alike have the same.
@@ -79,7 +79,7 @@ impl Search<'_> {
 }
 
 /// `value` with each phi that may be undefined replaced by that of the same variable after.
-fn as_after(rewriter: &mut Rewriter, layout: &Layout, value: Value) -> Option<Value> {
+fn as_after(rewriter: &mut Rewriter, layout: &Layout, value: Slice) -> Option<Slice> {
     let (execution, mut bits) = (&mut *rewriter.execution, Vec::new());
     for mut part in execution.terms().parts(value) {
         let terms = execution.terms();
@@ -102,7 +102,7 @@ pub(super) fn choose_conditions(rewriter: &mut Rewriter, layout: &Layout) -> Def
     let terms = rewriter.terms();
     let all = (0..terms.count()).map(|it| terms.whole(TermId::new(it)));
     let masks = all.filter(|it| Some(it.len()) == rewriter.execution.pair().lanes);
-    let inputs: Vec<Value> =
+    let inputs: Vec<Slice> =
         masks.filter_map(|it| rewriter.as_bitwise(it)).flat_map(|it| it.1).collect();
     let choices = inputs.into_iter().filter_map(|input| {
         let Head::Choice(index) = rewriter.terms().head(input) else { return None };
@@ -119,17 +119,17 @@ fn survey(
     rewriter: &mut Rewriter,
     layout: &Layout,
     is_mask: &[bool],
-    compared: &[Value],
+    compared: &[Slice],
 ) -> BTreeMap<NodeId, Vec<Phi>> {
     let terms = rewriter.terms();
     let blends =
         (0..terms.count()).map(TermId::new).filter(|&it| terms.get(it).head == Head::Blend);
-    let mut roots: Vec<Value> = blends.map(|it| terms.inputs(it)[0]).collect();
+    let mut roots: Vec<Slice> = blends.map(|it| terms.inputs(it)[0]).collect();
     roots.dedup();
     let mut pending: Vec<_> =
         roots.into_iter().map(|it| (rewriter.value(it, None), Role::Saved)).collect();
     pending.splice(..0, compared.iter().map(|&it| (it, Role::Condition)));
-    let (mut roles, mut conditions) = (FxHashMap::<Value, Role>::default(), Vec::new());
+    let (mut roles, mut conditions) = (FxHashMap::<Slice, Role>::default(), Vec::new());
     let mut compares_conditions = false;
     while let Some((mask, mut role)) =
         pending.pop().or_else(|| conditions.pop().filter(|_| compares_conditions))
@@ -217,7 +217,7 @@ impl Widener {
 struct Sweep<'r, 'a, 'p> {
     rewriter: &'r mut Rewriter<'a, 'p>,
     widener: Widener,
-    definitions: FxHashMap<Value, Lanes>,
+    definitions: FxHashMap<Slice, Lanes>,
 }
 
 impl Sweep<'_, '_, '_> {
@@ -226,7 +226,7 @@ impl Sweep<'_, '_, '_> {
         execution.ways(join).filter(|&way| (execution.way(way).from >= join) == back).collect()
     }
 
-    fn arguments(&mut self, mask: Value, ways: &[usize]) -> Vec<Lanes> {
+    fn arguments(&mut self, mask: Slice, ways: &[usize]) -> Vec<Lanes> {
         let arguments = ways.iter().map(|&way| {
             let argument = self.rewriter.value(mask, Some(way));
             self.rewriter.lanes(argument)
@@ -243,7 +243,7 @@ impl Sweep<'_, '_, '_> {
         })
     }
 
-    fn define(&mut self, mask: Value, set: Lanes) {
+    fn define(&mut self, mask: Slice, set: Lanes) {
         self.rewriter.masks.sets.insert(mask, set);
         self.definitions.insert(mask, set);
     }
@@ -346,8 +346,8 @@ pub(super) fn define(
     rewriter: &mut Rewriter,
     layout: &Layout,
     is_mask: &[bool],
-    compared: &[Value],
-) -> FxHashMap<Value, Lanes> {
+    compared: &[Slice],
+) -> FxHashMap<Slice, Lanes> {
     let mut joins = survey(rewriter, layout, is_mask, compared);
     for _ in 0..MOST_SWEEPS {
         let mut sweep =

@@ -37,7 +37,7 @@ const UNARGUED: u8 = u8::MAX;
 /// From the cheapest to the dearest.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Method {
-    /// Value numbering, in which every opcode is just a function.
+    /// Slice numbering, in which every opcode is just a function.
     Congruence,
     /// The normal forms of the known opcodes.
     Arithmetic,
@@ -45,7 +45,7 @@ pub(crate) enum Method {
     Tracking { widening_delay: usize },
     /// Makes the choices that are still open, and tries the others again.
     Defaults,
-    /// Value numbering in some lanes only, or with `interpreted` the normal forms.
+    /// Slice numbering in some lanes only, or with `interpreted` the normal forms.
     Lanes { interpreted: bool },
     /// As tracking, with a solver for the equations that are left.
     Solver,

@@ -10,7 +10,7 @@ use crate::error::fail;
 use crate::graph::Graph;
 use crate::interpreter::Branch;
 use crate::judges::offsets;
-use crate::kernel::{Goal, NodeId, Rewriter, Value};
+use crate::kernel::{Goal, NodeId, Rewriter, Slice};
 use crate::lower::{Purpose, lower};
 use crate::pair::{Kind, Side};
 use crate::transfer::{Bit, bounds};
@@ -64,10 +64,10 @@ pub fn known_bits(target: &Target, function: &Function) -> Result<BitsReport, Er
         let (site, result) = lowered.shown[execution.terms().bits(index)?.to_u64()? as usize];
         Some((site, result, value, node))
     });
-    let mut shown: Vec<(Site, Option<usize>, Value, NodeId)> = shown.collect();
+    let mut shown: Vec<(Site, Option<usize>, Slice, NodeId)> = shown.collect();
     let conditions =
         shown.iter().filter(|it| it.1.is_none()).map(|&(site, _, value, _)| (site, value));
-    let conditions: FxHashMap<Site, Value> = conditions.collect();
+    let conditions: FxHashMap<Site, Slice> = conditions.collect();
 
     let sites: Vec<Site> = function.insts().map(|(site, _)| site).collect();
     let program = lowered.pair.program(Side::After);

@@ -4,11 +4,11 @@
 //! each loop is what the last sweep took it to be. A phi's bits that have the same argument on
 //! every edge are that argument, and two bits with the same arguments are each other.
 
-use crate::kernel::{Execution, Goal, Head, Layout, NodeId, Rewriter, TermId, Terms, Value};
+use crate::kernel::{Execution, Goal, Head, Layout, NodeId, Rewriter, Slice, TermId, Terms};
 use crate::transfer::Bit;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-pub(crate) type Definitions = FxHashMap<TermId, Value>;
+pub(crate) type Definitions = FxHashMap<TermId, Slice>;
 
 /// The phis and the choices that `goals` depend on, in the order of their nodes.
 pub(crate) fn atoms_behind(
@@ -16,7 +16,7 @@ pub(crate) fn atoms_behind(
     goals: impl Iterator<Item = Goal>,
 ) -> Vec<TermId> {
     let terms = execution.terms();
-    let mut pending: Vec<Value> = goals.flat_map(Goal::values).collect();
+    let mut pending: Vec<Slice> = goals.flat_map(Goal::values).collect();
     let (mut is_met, mut atoms) = (vec![false; terms.count()], Vec::new());
     while let Some(value) = pending.pop() {
         if std::mem::replace(&mut is_met[value.term().index()], true) {
@@ -60,7 +60,7 @@ pub(crate) struct Tracked {
 /// Only without `conditions` does every path count, as it must for a proof.
 pub(crate) fn track(
     execution: &mut Execution,
-    choices: &FxHashMap<TermId, Value>,
+    choices: &FxHashMap<TermId, Slice>,
     atoms: &[TermId],
     widening_delay: usize,
     conditions: Option<(&Layout, Feasible)>,
@@ -82,7 +82,7 @@ pub(crate) fn track(
     let mut budget = (1 << 24) + 1024 * terms.count();
     // For each way back that the last sweep took, the arguments that came on it.
     let (mut tracked, mut round_loops) =
-        (Tracked::default(), FxHashMap::<usize, Vec<Value>>::default());
+        (Tracked::default(), FxHashMap::<usize, Vec<Slice>>::default());
     for sweep in 0.. {
         let mut rewriter = Rewriter::new(execution, choices, true).ok()?;
         let mut ways_back = Vec::new();
@@ -117,7 +117,7 @@ pub(crate) fn track(
             tracked.unreached.extend(arguments.is_empty().then_some(join));
             let mut meet = Meet::default();
             for (index, phi) in phis[own].iter_mut().enumerate() {
-                let column: Vec<Value> = arguments.iter().map(|on_way| on_way[index]).collect();
+                let column: Vec<Slice> = arguments.iter().map(|on_way| on_way[index]).collect();
                 let value = meet.of(rewriter.execution, phi, &column);
                 phi.is_widened |= tracked.definitions.insert(phi.term, value) != Some(value)
                     && sweep >= widening_delay;
@@ -147,7 +147,7 @@ struct Meet {
 }
 
 impl Meet {
-    fn of(&mut self, execution: &mut Execution, phi: &Phi, arguments: &[Value]) -> Value {
+    fn of(&mut self, execution: &mut Execution, phi: &Phi, arguments: &[Slice]) -> Slice {
         let (terms, own) = (execution.terms(), execution.terms().whole(phi.term));
         let is_known = |terms: &Terms, value| terms.encloses(terms.scope(value), terms.scope(own));
         let Some(&first) = arguments.first() else { return own };
@@ -168,7 +168,7 @@ impl Meet {
             |(position, ((class, common), own))| {
                 let is_doubted = phi.is_widened && has_varied;
                 match common
-                    .filter(|bit| Value::of_bit(*bit).map_or(!is_doubted, |it| is_known(terms, it)))
+                    .filter(|bit| Slice::of_bit(*bit).map_or(!is_doubted, |it| is_known(terms, it)))
                 {
                     Some(common) => common,
                     None => {
@@ -188,7 +188,7 @@ impl Meet {
 }
 
 impl Goal {
-    pub(crate) fn values(self) -> [Value; 2] {
+    pub(crate) fn values(self) -> [Slice; 2] {
         match self {
             Self::Refines(left, right) => [left, right],
             Self::Stays(value) => [value, value],

@@ -5,7 +5,7 @@
 
 use super::semantics::{joined, meaning, numeral, part_of, zeros};
 use crate::Known;
-use crate::kernel::{Execution, Goal, Head, Scope, TermId, Value};
+use crate::kernel::{Execution, Goal, Head, Scope, Slice, TermId};
 use crate::pair::{Meaning, Operation};
 use rustc_hash::FxHashMap;
 use z3::ast::{Ast, BV, Bool};
@@ -43,7 +43,7 @@ impl Encoded {
 
 pub(super) struct Encoder<'a> {
     execution: &'a Execution<'a>,
-    choices: &'a FxHashMap<TermId, Value>,
+    choices: &'a FxHashMap<TermId, Slice>,
     operations: Operations,
     /// Each term as it is, or as it will be after a way into its join.
     pub(super) encoded: FxHashMap<(TermId, Option<usize>), Encoded>,
@@ -68,7 +68,7 @@ fn uninterpreted(name: String, inputs: &[BV], width: u32) -> BV {
 impl<'a> Encoder<'a> {
     pub(super) fn new(
         execution: &'a Execution<'a>,
-        choices: &'a FxHashMap<TermId, Value>,
+        choices: &'a FxHashMap<TermId, Slice>,
         operations: Operations,
     ) -> Self {
         Self {
@@ -102,7 +102,7 @@ impl<'a> Encoder<'a> {
         Bool::or(&constants.map(|constant| bits.eq(constant)).collect::<Vec<_>>())
     }
 
-    fn key(&self, value: Value, way: Option<usize>) -> (TermId, Option<usize>) {
+    fn key(&self, value: Slice, way: Option<usize>) -> (TermId, Option<usize>) {
         let changes = |&way: &usize| {
             self.execution.terms().scope(value) == Scope::phis(self.execution.way(way).to)
         };
@@ -110,7 +110,7 @@ impl<'a> Encoder<'a> {
     }
 
     /// What a term is made of.
-    fn inputs(&self, (term, way): (TermId, Option<usize>)) -> Vec<(Value, Option<usize>)> {
+    fn inputs(&self, (term, way): (TermId, Option<usize>)) -> Vec<(Slice, Option<usize>)> {
         let (execution, terms) = (self.execution, self.execution.terms());
         match (terms.get(term).head, way) {
             (Head::Phi(phi), Some(way)) => vec![(execution.argument(way, phi), None)],
@@ -128,13 +128,13 @@ impl<'a> Encoder<'a> {
         }
     }
 
-    fn known(&self, value: Value, way: Option<usize>) -> Option<Encoded> {
+    fn known(&self, value: Slice, way: Option<usize>) -> Option<Encoded> {
         let Encoded { bits, undefined } = self.encoded.get(&self.key(value, way))?;
         let part = |all: &BV| part_of(all, value.lo(), value.len());
         Some(Encoded { bits: part(bits), undefined: undefined.as_ref().map(part) })
     }
 
-    pub(super) fn value(&mut self, value: Value, way: Option<usize>) -> Encoded {
+    pub(super) fn value(&mut self, value: Slice, way: Option<usize>) -> Encoded {
         let mut pending = vec![self.key(value, way)];
         while let Some(&key) = pending.last() {
             let inputs = self.inputs(key);

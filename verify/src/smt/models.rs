@@ -7,7 +7,7 @@ use super::semantics::value_in;
 use super::solver::{Answer, Solver, afresh};
 use crate::interpreter::{Given, Moment, Style, World};
 use crate::judges::listing::Runs;
-use crate::kernel::{self, Execution, Head, Layout, Node, NodeId, Slot, TermId, Value};
+use crate::kernel::{self, Execution, Head, Layout, Node, NodeId, Slice, Slot, TermId};
 use crate::pair::{Kind, Pair, Side, Source};
 use crate::reserved::Reserved;
 use crate::search::{Search, Suspect};
@@ -161,7 +161,7 @@ impl Context {
         let (terms, mut roles, mut given) =
             (execution.terms(), self.roles.iter(), Given::default());
         let asked: FxHashSet<TermId> = encoder.encoded.keys().map(|key| key.0).collect();
-        let mut bits = |value: Value| value_in(model, &encoder.value(value, None).bits);
+        let mut bits = |value: Slice| value_in(model, &encoder.value(value, None).bits);
         for own in (0..terms.count()).map(|index| terms.whole(TermId::new(index))) {
             let role = matches!(terms.head(own), Head::Outcome(_) | Head::Garbage(_))
                 .then(|| roles.next());

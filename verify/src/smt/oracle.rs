@@ -2,7 +2,7 @@
 
 use super::encoder::{Encoder, Operations};
 use super::solver::{Answer, Solver, afresh};
-use crate::kernel::{self, Execution, Goal, Head, Proof, Refusal, Value};
+use crate::kernel::{self, Execution, Goal, Head, Proof, Refusal, Slice};
 use crate::pair::Meaning;
 use crate::search::{Method, Search};
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -17,11 +17,11 @@ const MOST_TERMS: usize = 20_000;
 struct Oracle {
     solver: Solver,
     /// The kernel asks again what the search has asked.
-    answers: FxHashMap<(Value, Value), bool>,
+    answers: FxHashMap<(Slice, Slice), bool>,
 }
 
 /// Whether an equation is small enough to ask, and has anything that Z3 knows more of than we do.
-fn is_worth_asking(execution: &Execution, sides: [Value; 2]) -> bool {
+fn is_worth_asking(execution: &Execution, sides: [Slice; 2]) -> bool {
     let (terms, mut pending, mut met) = (execution.terms(), sides.to_vec(), FxHashSet::default());
     let mut computes = false;
     while let Some(value) = pending.pop().filter(|_| met.len() <= MOST_TERMS) {
@@ -37,7 +37,7 @@ fn is_worth_asking(execution: &Execution, sides: [Value; 2]) -> bool {
 }
 
 impl kernel::Solver for Oracle {
-    fn are_equal(&mut self, execution: &Execution, left: Value, right: Value) -> bool {
+    fn are_equal(&mut self, execution: &Execution, left: Slice, right: Slice) -> bool {
         if let Some(&answer) = self.answers.get(&(left, right)) {
             return answer;
         }

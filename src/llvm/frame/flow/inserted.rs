@@ -5,7 +5,7 @@ use crate::llvm::facts::{BlockNumber, Inst, Reg, Traits};
 use crate::llvm::frame::effect::{Effect, Effects};
 use crate::llvm::frame::plan::Role;
 use crate::llvm::frame::state::{Arguments, as_register};
-use crate::llvm::frame::value::{Symbol, Value};
+use crate::llvm::frame::value::{AbstractValue, Symbol};
 use crate::llvm::lower::Unsupported;
 use regproof_verify::pair::Side;
 use smallvec::SmallVec;
@@ -33,7 +33,7 @@ impl<'a> Flow<'a, '_> {
         match role {
             Some(Role::Piece { index, offset, .. }) => {
                 let extent = effects.iter().flatten().find_map(Effect::extent);
-                let start = extent.map_or(Value::Unknown, |it| it.address - offset);
+                let start = extent.map_or(AbstractValue::Unknown, |it| it.address - offset);
                 self.uses_object(index, false);
                 self.note(inst, Kind::Object { index, start, is_access: true, fits });
             }
@@ -42,9 +42,10 @@ impl<'a> Flow<'a, '_> {
                     .iter()
                     .flatten()
                     .find_map(|it| if let Effect::Store(from, _) = *it { from } else { None });
-                self.state.chain = stored.map_or(Value::Unknown, |it| self.state.read(subject, it));
+                self.state.chain =
+                    stored.map_or(AbstractValue::Unknown, |it| self.state.read(subject, it));
                 self.allocates(inst);
-                self.results(old, Value::Unknown);
+                self.results(old, AbstractValue::Unknown);
             }
             Some(Role::AllocaResult(room)) => self.note(inst, Kind::RoomForCalls(room)),
             _ => self.frame_code(inst, effects, fits, block),
@@ -64,7 +65,7 @@ impl<'a> Flow<'a, '_> {
     }
 
     /// The register that an effect writes, with its value.
-    fn result(&self, effect: &Effect) -> Option<(Reg, Value)> {
+    fn result(&self, effect: &Effect) -> Option<(Reg, AbstractValue)> {
         let (subject, machine, state) = (self.subject, self.subject.machine, &self.state);
         let value = match *effect {
             Effect::Set(_, value) => value,
@@ -78,8 +79,8 @@ impl<'a> Flow<'a, '_> {
                 .cells
                 .iter()
                 .find(|it| it.0 == extent)
-                .map_or(Value::Unknown, |it| it.1.into()),
-            _ => Value::Unknown,
+                .map_or(AbstractValue::Unknown, |it| it.1.into()),
+            _ => AbstractValue::Unknown,
         };
         Some((effect.result()?, value))
     }
@@ -100,17 +101,17 @@ impl<'a> Flow<'a, '_> {
                 && self.bounds.alignment(above.into()).min(self.bounds.alignment(probe.address))
                     >= probe.size.bytes
             {
-                probe.address = Value::AtMost(above.moved(probe.size.back()), 1);
+                probe.address = AbstractValue::AtMost(above.moved(probe.size.back()), 1);
             }
         }
-        let results: SmallVec<[(Reg, Value); 2]> =
+        let results: SmallVec<[(Reg, AbstractValue); 2]> =
             effects.iter().filter_map(|it| self.result(it)).collect();
         let sp_after = match results.iter().rfind(|it| subject.is_stack_pointer(it.0)) {
             Some(&(reg, value)) => {
                 as_register(subject, reg, value.wrapped(machine[reg].width), subject.stack_pointer)
             }
             None if is_opaque && inst.defined().any(|it| subject.is_stack_pointer(it)) => {
-                Value::Unknown
+                AbstractValue::Unknown
             }
             None => sp,
         };
@@ -123,10 +124,10 @@ impl<'a> Flow<'a, '_> {
         };
         self.note(inst, Kind::Inserted(noted.into()));
         if sp_after != sp {
-            self.state.chain = Value::Unknown;
+            self.state.chain = AbstractValue::Unknown;
         }
         effects.iter().for_each(|&effect| self.store_or_branch(inst, effect, sp_after, block));
-        let others = inst.defined().map(|it| (it, Value::Unknown));
+        let others = inst.defined().map(|it| (it, AbstractValue::Unknown));
         for (reg, value) in others.chain(results).filter(|it| !subject.is_stack_pointer(it.0)) {
             self.state.write(machine, reg, value);
         }
@@ -144,7 +145,7 @@ impl<'a> Flow<'a, '_> {
         &mut self,
         inst: &'a Inst,
         effect: Effect,
-        sp_after: Value,
+        sp_after: AbstractValue,
         block: BlockNumber,
     ) {
         match effect {
@@ -156,9 +157,10 @@ impl<'a> Flow<'a, '_> {
                         || bounds.is_at_most(extent.end(), cell.address)
                 });
                 let is_whole = extent.size.bytes >= self.subject.convention.pointer_bytes;
-                let value = value.filter(|it| is_whole && Value::from(*it).may_be_in_frame());
+                let value =
+                    value.filter(|it| is_whole && AbstractValue::from(*it).may_be_in_frame());
                 if extent.address == sp_after {
-                    self.state.chain = value.map_or(Value::Unknown, Value::Exact);
+                    self.state.chain = value.map_or(AbstractValue::Unknown, AbstractValue::Exact);
                 }
                 self.state.cells.extend(
                     value.filter(|_| extent.address.exact().is_some()).map(|it| (extent, it)),
@@ -172,9 +174,9 @@ impl<'a> Flow<'a, '_> {
                 self.edges.push((to, self.state.clone()));
                 // Each round of the loop moves the stack pointer as the first does.
                 let [start, end] = [self.events[0].sp, self.state.sp]
-                    .map(|it| it.top().map_or(Value::Unknown, Value::Exact));
+                    .map(|it| it.top().map_or(AbstractValue::Unknown, AbstractValue::Exact));
                 let stride = (start - end).constant().map(i64::unsigned_abs);
-                if !matches!(self.state.sp, Value::AtMost(_, own) if Some(own) != stride) {
+                if !matches!(self.state.sp, AbstractValue::AtMost(_, own) if Some(own) != stride) {
                     self.state.sp = start + (end - start) * count;
                 }
             }
@@ -209,14 +211,17 @@ impl<'a> Flow<'a, '_> {
     /// A loop may take each step off the stack pointer, and off a register with what is left to take.
     /// If the current block is one, this gives the state after any number of its rounds.
     fn counts_down(&mut self) -> bool {
-        let (subject, mut lowered) = (self.subject, SmallVec::<[(Reg, Value); 2]>::new());
+        let (subject, mut lowered) = (self.subject, SmallVec::<[(Reg, AbstractValue); 2]>::new());
         for event in &self.events {
             let Kind::Inserted(inserted) = &event.kind else { return false };
             let operand = |at| event.inst.access(at).and_then(|it| it.physical());
             for &(reg, _) in &inserted.results {
                 let step = operand(2)
                     .filter(|_| &*event.inst.opcode.name == "SUB" && operand(1) == Some(reg));
-                lowered.push((reg, step.map_or(Value::Unknown, |it| self.state.read(subject, it))));
+                lowered.push((
+                    reg,
+                    step.map_or(AbstractValue::Unknown, |it| self.state.read(subject, it)),
+                ));
             }
         }
         let [(first, step), (left, same)] = *lowered else { return false };

@@ -6,7 +6,7 @@ use crate::llvm::frame::Subject;
 use crate::llvm::frame::effect::{Effect, Execution};
 use crate::llvm::frame::plan::is_call;
 use crate::llvm::frame::state::Arguments;
-use crate::llvm::frame::value::{Sum, Symbol, Value};
+use crate::llvm::frame::value::{AbstractValue, Sum, Symbol};
 use crate::llvm::targets::{Row, x86};
 
 impl<'a> Flow<'a, '_> {
@@ -53,11 +53,14 @@ impl<'a> Flow<'a, '_> {
             writes_sp.inspect(|&is_explicit| self.writes_stack_pointer(inst, is_explicit));
         }
         if is_derived || !self.state.registers.is_empty() {
-            self.results(inst, if is_derived { Value::Derived } else { Value::Unknown });
+            self.results(
+                inst,
+                if is_derived { AbstractValue::Derived } else { AbstractValue::Unknown },
+            );
         }
     }
 
-    pub(super) fn results(&mut self, inst: &Inst, value: Value) {
+    pub(super) fn results(&mut self, inst: &Inst, value: AbstractValue) {
         let (subject, machine) = (self.subject, self.subject.machine);
         let mask = inst
             .literals()
@@ -84,7 +87,7 @@ impl<'a> Flow<'a, '_> {
                 self.state.write(
                     machine,
                     reg,
-                    if result.is(Flags::IMPLICIT) { Value::Unknown } else { value },
+                    if result.is(Flags::IMPLICIT) { AbstractValue::Unknown } else { value },
                 );
             }
         }
@@ -130,7 +133,7 @@ impl<'a> Flow<'a, '_> {
         }
     }
 
-    fn overwrites(&mut self, inst: &'a Inst, limit: Value) {
+    fn overwrites(&mut self, inst: &'a Inst, limit: AbstractValue) {
         self.note(inst, Kind::Overwrites(limit));
         self.state.forget_cells_below(&self.bounds, limit);
     }

@@ -9,7 +9,7 @@ use super::Subject;
 use super::effect::{Effect, Effects, Execution};
 use super::plan::{Plan, is_call};
 use super::state::State;
-use super::value::{Bounds, Value};
+use super::value::{AbstractValue, Bounds};
 use crate::llvm::facts::{Attributes, BlockNumber, Inst, Reg, Traits};
 use crate::llvm::lower::Unsupported;
 use crate::llvm::targets::Row;
@@ -24,8 +24,8 @@ pub(super) struct Event<'a> {
     pub(super) position: usize,
     pub(super) inst: &'a Inst,
     /// As in the state before the instruction.
-    pub(super) sp: Value,
-    pub(super) ceiling: Option<Value>,
+    pub(super) sp: AbstractValue,
+    pub(super) ceiling: Option<AbstractValue>,
     pub(super) kind: Kind<'a>,
 }
 
@@ -34,12 +34,12 @@ pub(super) enum Kind<'a> {
     /// The code shows that this object starts here. It does so by an access, or else by an address.
     Object {
         index: i32,
-        start: Value,
+        start: AbstractValue,
         is_access: bool,
         fits: bool,
     },
     /// All below this is overwritten, by a call, a push or an alloca.
-    Overwrites(Value),
+    Overwrites(AbstractValue),
     /// A call for which the convention holds.
     Call {
         are_arguments_in_place: bool,
@@ -49,18 +49,18 @@ pub(super) enum Kind<'a> {
     /// The return or tail call that it was before.
     Exit(&'a Inst),
     /// The program reads a reserved register, in which frame code may have put an address.
-    Reads(Reg, Value),
+    Reads(Reg, AbstractValue),
     /// An access through a pointer that may lead to an object. With a flag: it does on some path.
     Indirect(bool),
     /// A loop ends once the stack pointer is the second, and has the first on this branch.
-    LoopsUntil(Value, Value),
+    LoopsUntil(AbstractValue, AbstractValue),
 }
 
 pub(super) struct Inserted {
     pub(super) effects: Effects,
     /// The value of each register that an effect writes.
-    pub(super) results: SmallVec<[(Reg, Value); 2]>,
-    pub(super) sp_after: Value,
+    pub(super) results: SmallVec<[(Reg, AbstractValue); 2]>,
+    pub(super) sp_after: AbstractValue,
     /// It has no row, so all that it defines is taken to be destroyed.
     pub(super) is_opaque: bool,
     pub(super) fits: bool,
@@ -83,7 +83,7 @@ struct Flow<'a, 's> {
     events: Vec<Event<'a>>,
     /// The ways out of the current block that have been found so far.
     edges: Vec<(BlockNumber, State)>,
-    compared: Option<[Value; 2]>,
+    compared: Option<[AbstractValue; 2]>,
     count: Option<i64>,
 }
 
@@ -156,7 +156,7 @@ impl<'a> Flow<'a, '_> {
     ) -> Result<(), Unsupported> {
         let (subject, block) = (self.subject, &self.subject.after.blocks[index]);
         for &reg in block.unwinder.iter().flat_map(|it| &it.results) {
-            self.state.write(subject.machine, reg, Value::Unknown);
+            self.state.write(subject.machine, reg, AbstractValue::Unknown);
         }
         let throws = block.successors.iter().any(|&it| is_pad(it));
         // The registers as the call leaves them, and whether its call sequence is yet to end. On x86

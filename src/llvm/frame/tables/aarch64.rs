@@ -3,7 +3,7 @@
 use super::{Abi, Exit, Rows, Table};
 use crate::llvm::facts::{Attributes, Convention, Machine};
 use crate::llvm::frame::effect::{Effect, Execution, Extent, bytes};
-use crate::llvm::frame::value::{Sum, Value};
+use crate::llvm::frame::value::{AbstractValue, Sum};
 
 const RED_ZONE: i64 = 128;
 /// The bytes of an SVE vector and of a predicate, for each unit of vscale.
@@ -80,7 +80,7 @@ fn at_exit(exit: &Exit) -> Option<i64> {
 }
 
 /// The number that a logical instruction encodes as a repeated, rotated run of ones.
-fn bit_pattern(encoded: Option<i64>) -> Value {
+fn bit_pattern(encoded: Option<i64>) -> AbstractValue {
     let pattern = |encoded: i64| {
         let (rotation, ones) = (encoded >> 6 & 63, encoded & 63);
         let size = 1 << (encoded >> 6 & 64 | !ones & 63).checked_ilog2().filter(|&it| it > 0)?;
@@ -88,11 +88,11 @@ fn bit_pattern(encoded: Option<i64>) -> Value {
         let element = ((run | run << size) >> (rotation & (size - 1))) & ((1 << size) - 1);
         Some((0..64 / size).fold(0, |all, index| all | element << (index * size)) as i64)
     };
-    encoded.and_then(pattern).map_or(Value::Unknown, Value::from)
+    encoded.and_then(pattern).map_or(AbstractValue::Unknown, AbstractValue::from)
 }
 
 /// Swift marks the frame pointer that it saves by a bit which is clear in every address.
-fn is_swift_mark(it: &Execution, bits: Value) -> bool {
+fn is_swift_mark(it: &Execution, bits: AbstractValue) -> bool {
     bits.constant() == Some(1 << 60) && it.reg(0) == it.named("fp") && it.reg(0) == it.reg(1)
 }
 
@@ -138,7 +138,7 @@ fn constants(rows: &mut Rows) {
             it.set(0, -(it.get(1) << it.get(2)) - 1)
         });
         rows.add(&format!("MOVK{kind}i"), &format!("{r}= @0 u16 {shifts}"), |it| {
-            let kept = -(Value::from(0xffff) << it.get(3)) - 1;
+            let kept = -(AbstractValue::from(0xffff) << it.get(3)) - 1;
             it.set(0, it.get(1) & kept | it.get(2) << it.get(3));
         });
         rows.add(&format!("ORR{kind}ri"), &format!("{r}= {r} {patterns}"), |it| {
@@ -208,7 +208,7 @@ fn pairs(rows: &mut Rows) {
     for (verb, loads, written) in DIRECTIONS {
         for (kind, size) in [("W", 4), ("X", 8), ("S", 4), ("D", 8), ("Q", 16)] {
             let data = kind.to_lowercase() + written;
-            let both = move |it: &mut Execution, first: usize, address: Value| {
+            let both = move |it: &mut Execution, first: usize, address: AbstractValue| {
                 access(it, loads, first, bytes(address, size));
                 access(it, loads, first + 1, bytes(address + size, size));
             };

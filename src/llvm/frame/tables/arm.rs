@@ -4,7 +4,7 @@
 use super::{Abi, Addressing, Exit, Rows, Table};
 use crate::llvm::facts::{Convention, Inst, Literal, Machine};
 use crate::llvm::frame::effect::{Effect, Execution, bytes};
-use crate::llvm::frame::value::Value;
+use crate::llvm::frame::value::AbstractValue;
 use std::borrow::Cow;
 
 pub(super) fn table() -> Table {
@@ -63,7 +63,7 @@ fn at_exit(exit: &Exit) -> Option<i64> {
 fn addressing<'a>(it: &Execution<'a>, base: usize, old: &Inst) -> Option<Addressing<'a>> {
     let (inst, name) = (it.inst, &*it.inst.opcode.name);
     let plain = |range: std::ops::RangeInclusive<i64>, scale: i64| match inst.immediate(base + 1) {
-        Some(offset) => Some((2, Value::from(offset) * scale, range.contains(&offset))),
+        Some(offset) => Some((2, AbstractValue::from(offset) * scale, range.contains(&offset))),
         None => Some((2, it.get(base + 1), true)),
     };
     // A magnitude, with a bit above it that asks for a subtraction.
@@ -207,7 +207,8 @@ fn singles(rows: &mut Rows) {
     ] {
         for (name, written, loads) in [(load, "=", true), (store, "", false)] {
             rows.add(name, &format!("{kind}{written} {address} 14 _"), move |it| {
-                let address = addressing(it, 1, it.inst).map_or(Value::Unknown, |it| it.address);
+                let address =
+                    addressing(it, 1, it.inst).map_or(AbstractValue::Unknown, |it| it.address);
                 if loads {
                     it.load(0, bytes(address, size))
                 } else {

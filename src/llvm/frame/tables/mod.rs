@@ -23,7 +23,7 @@ mod systemz;
 mod x86;
 
 use super::effect::{Effect, Execution};
-use super::value::Value;
+use super::value::AbstractValue;
 use crate::llvm::facts::{Convention, Function, Inst, Machine, Snapshot, Traits};
 use crate::llvm::targets::Row as Generic;
 use rustc_hash::FxHashMap;
@@ -98,7 +98,7 @@ pub(super) struct Addressing<'a> {
     pub(super) operation: Cow<'a, str>,
     /// The operands that are added up.
     pub(super) parts: SmallVec<[usize; 3]>,
-    pub(super) address: Value,
+    pub(super) address: AbstractValue,
     /// Whether its offset can be encoded.
     pub(super) fits: bool,
 }

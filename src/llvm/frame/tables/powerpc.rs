@@ -4,7 +4,7 @@
 use super::{Abi, Addressing, Exit, Rows, Table, signed};
 use crate::llvm::facts::{Attributes, Convention, Inst, Machine, Reg};
 use crate::llvm::frame::effect::{Effect, Execution, bytes};
-use crate::llvm::frame::value::Value;
+use crate::llvm::frame::value::AbstractValue;
 use std::borrow::Cow;
 
 /// Those of a field of the condition register, the highest first.
@@ -58,13 +58,13 @@ fn abi(machine: &Machine, convention: &Convention) -> Result<Abi, &'static str> 
 }
 
 /// The first register of an address, or of a sum with an immediate, reads as zero if it is register 0.
-fn base(it: &Execution, at: usize) -> Value {
+fn base(it: &Execution, at: usize) -> AbstractValue {
     let name = it.reg(at).map(|reg| &*it.function.machine[reg].name);
     if matches!(name, Some("zero" | "zero8" | "r0" | "x0")) { 0.into() } else { it.get(at) }
 }
 
 /// Operands 1 and 2 are an offset and a base, or two registers.
-fn address(it: &Execution, first: usize) -> Value {
+fn address(it: &Execution, first: usize) -> AbstractValue {
     match it.inst.immediate(first) {
         Some(offset) => base(it, first + 1) + offset,
         None => base(it, first) + it.get(first + 1),
@@ -121,7 +121,7 @@ fn low_bits(it: &mut Execution, width: i64, reaches_lowest: bool) {
 }
 
 fn arithmetic(rows: &mut Rows, suffix: &str, r: &str) {
-    let mut add = |name: &str, operands: &str, meaning: fn(&Execution) -> Value| {
+    let mut add = |name: &str, operands: &str, meaning: fn(&Execution) -> AbstractValue| {
         let name = if name == "ADD" && suffix.is_empty() {
             "ADD4".into()
         } else {

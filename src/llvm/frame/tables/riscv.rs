@@ -4,7 +4,7 @@
 use super::{Abi, Addressing, Exit, Rows, Table};
 use crate::llvm::facts::{Convention, Inst, Machine};
 use crate::llvm::frame::effect::{Effect, Execution, Extent, bytes};
-use crate::llvm::frame::value::{Sum, Value};
+use crate::llvm::frame::value::{AbstractValue, Sum};
 
 /// The bytes of a vector register, for each unit of vscale.
 const VECTOR: i64 = 8;
@@ -57,7 +57,7 @@ fn arithmetic(rows: &mut Rows) {
     rows.add("ADDI", "x= x s12", |it| it.set_sum(0, 1, it.get(2)));
     rows.add("ADDIW", "x= x s12", |it| {
         let sum = (it.get(1) + it.get(2)).constant();
-        it.set(0, sum.map_or(Value::Unknown, |it| i64::from(it as i32).into()));
+        it.set(0, sum.map_or(AbstractValue::Unknown, |it| i64::from(it as i32).into()));
     });
     rows.add("LUI", "x= u20", |it| it.set(0, (it.get(1) << 12).wrapped(32)));
     rows.add("ADD", "x= x x", |it| it.set(0, it.get(1) + it.get(2)));
@@ -77,7 +77,7 @@ fn arithmetic(rows: &mut Rows) {
             it.set(0, (it.get(1) << log) + it.get(2))
         });
     }
-    rows.add("BSETI", "x= x u6", |it| it.set(0, it.get(1) | Value::from(1) << it.get(2)));
+    rows.add("BSETI", "x= x u6", |it| it.set(0, it.get(1) | AbstractValue::from(1) << it.get(2)));
     rows.add("PseudoMovImm", "x= s64", |it| it.copy(0, 1));
     rows.add("PseudoReadVLENB", "x=", |it| it.set(0, Sum::scalable(VECTOR).into()));
 }
@@ -152,7 +152,8 @@ fn many_saves(rows: &mut Rows) {
         rows.add(name, "?", move |it| {
             let count = (0..=12).rev().find(|count| it.calls(&format!("{routine}{count}")));
             saves(it, count, 0, loads, true);
-            it.named("x6").inspect(|&scratch| it.add(Some(Effect::Set(scratch, Value::Unknown))));
+            it.named("x6")
+                .inspect(|&scratch| it.add(Some(Effect::Set(scratch, AbstractValue::Unknown))));
         });
     }
 }

@@ -4,7 +4,7 @@
 use super::{Abi, Addressing, Exit, Rows, Table, signed};
 use crate::llvm::facts::{Attributes, Convention, Inst, Literal, Machine};
 use crate::llvm::frame::effect::{Effect, Execution, bytes};
-use crate::llvm::frame::value::Value;
+use crate::llvm::frame::value::AbstractValue;
 use crate::llvm::targets::Row;
 use std::borrow::Cow;
 
@@ -76,7 +76,7 @@ fn at_exit(exit: &Exit) -> Option<i64> {
     matches!(&*exit.inst.opcode.name, "Return" | "CallJG" | "CallBR").then_some(0)
 }
 
-fn address(it: &Execution, at: usize) -> Value {
+fn address(it: &Execution, at: usize) -> AbstractValue {
     it.get(at) + it.get(at + 1) + it.get(at + 2)
 }
 

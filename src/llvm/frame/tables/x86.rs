@@ -5,7 +5,7 @@ use crate::llvm::facts::{
     Attributes, CallingConvention, Convention, Function, Inst, Literal, Machine, Reg, Traits,
 };
 use crate::llvm::frame::effect::{Effect, Execution, bytes};
-use crate::llvm::frame::value::Value;
+use crate::llvm::frame::value::AbstractValue;
 
 const RED_ZONE: i64 = 128;
 const EQUAL: i64 = 4;
@@ -76,10 +76,10 @@ fn left_to_expansion(exit: &Exit) -> i64 {
     }
 }
 
-fn address(it: &Execution, at: usize) -> Value {
+fn address(it: &Execution, at: usize) -> AbstractValue {
     match it.inst.literal(at + 4) {
         Some(Literal::NoRegister) => it.get(at) + it.get(at + 2) * it.get(at + 1) + it.get(at + 3),
-        _ => Value::Unknown,
+        _ => AbstractValue::Unknown,
     }
 }
 
@@ -134,7 +134,7 @@ fn stack(rows: &mut Rows, width: i64) {
 }
 
 fn arithmetic(rows: &mut Rows, width: i64) {
-    type Operator = fn(Value, Value) -> Value;
+    type Operator = fn(AbstractValue, AbstractValue) -> AbstractValue;
     const OPERATORS: [(&str, Operator); 3] =
         [("ADD", |a, b| a + b), ("SUB", |a, b| a - b), ("AND", |a, b| a & b)];
     let r = format!("r{width}");
@@ -152,7 +152,7 @@ fn arithmetic(rows: &mut Rows, width: i64) {
     let any = if width == 32 { "s32|u32" } else { "s64" };
     rows.add(&format!("MOV{width}ri"), &format!("{r}= {any}"), |it| it.copy(0, 1));
     rows.add(&format!("XOR{width}rr"), &format!("{r}= @0 @0"), |it| {
-        it.set(0, if it.reg(1) == it.reg(2) { 0.into() } else { Value::Unknown });
+        it.set(0, if it.reg(1) == it.reg(2) { 0.into() } else { AbstractValue::Unknown });
     });
     let lea = |it: &mut Execution| it.set(0, address(it, 1));
     if width == 32 {
@@ -266,10 +266,9 @@ fn control(rows: &mut Rows) {
             let subtracts =
                 it.next.is_some_and(|it| matches!(&*it.opcode.name, "SUB32rr" | "SUB64rr"));
             let size = it.value_of(accumulator);
-            it.add(
-                accumulator
-                    .map(|reg| Effect::Set(reg, if subtracts { size } else { Value::Unknown })),
-            );
+            it.add(accumulator.map(|reg| {
+                Effect::Set(reg, if subtracts { size } else { AbstractValue::Unknown })
+            }));
             it.set_sp(if subtracts { it.sp() } else { it.sp() - size });
         });
     }

@@ -6,7 +6,7 @@
 use super::machine::Machine;
 use crate::Bits;
 use crate::interpreter::differs;
-use crate::interpreter::value::Value;
+use crate::interpreter::value::RunValue;
 use crate::interpreter::world::{World, key_of, mix};
 use crate::pair::{
     Difference, Instruction, Kind, Lane, Mismatch, Operation, Pair, Point, Side, Source,
@@ -19,7 +19,7 @@ struct Observed {
     /// Its number among the instructions that have run.
     moment: usize,
     inputs: Vec<Bits>,
-    results: Vec<Value>,
+    results: Vec<RunValue>,
     successor: usize,
     /// The instruction of the program before that has repeated it.
     partner: Option<Point>,
@@ -83,9 +83,10 @@ pub(super) fn compare(
     assertion
 }
 
-fn could_agree(values: &[Value], inputs: &[Bits]) -> bool {
-    let agree =
-        |(ours, theirs): (&Value, &Bits)| ours.width() == theirs.width() && !differs(ours, theirs);
+fn could_agree(values: &[RunValue], inputs: &[Bits]) -> bool {
+    let agree = |(ours, theirs): (&RunValue, &Bits)| {
+        ours.width() == theirs.width() && !differs(ours, theirs)
+    };
     values.len() == inputs.len() && values.iter().zip(inputs).all(agree)
 }
 
@@ -127,7 +128,7 @@ impl Comparison<'_> {
                         let decided =
                             self.decisions.entry((operation, inputs())).or_insert(Some(successor));
                         let is_telling =
-                            values.iter().map(Value::width).sum::<u32>() >= TELLING_WIDTH;
+                            values.iter().map(RunValue::width).sum::<u32>() >= TELLING_WIDTH;
                         successor =
                             decided.filter(|&it| is_telling && it < ways).unwrap_or(successor);
                         *decided = decided.filter(|&it| it == successor);
@@ -229,7 +230,7 @@ impl Comparison<'_> {
     fn agree(
         &mut self,
         point: Point,
-        values: &mut [Value],
+        values: &mut [RunValue],
         position: usize,
     ) -> Result<(), Box<Difference>> {
         let Observed { moment, ref inputs, .. } = self.observed[position];
@@ -268,7 +269,7 @@ impl Comparison<'_> {
         &mut self,
         point: Point,
         operation: Operation,
-        values: &mut [Value],
+        values: &mut [RunValue],
         hint: Option<&usize>,
     ) -> Option<usize> {
         let (before, after) = (self.pair.program(Side::Before), self.pair.program(Side::After));
@@ -327,7 +328,7 @@ impl Comparison<'_> {
         &mut self,
         point: Point,
         inst: Instruction,
-        values: &mut [Value],
+        values: &mut [RunValue],
     ) -> Result<usize, Box<Difference>> {
         let outcome = self.partner(point, values);
         let position =
@@ -341,7 +342,7 @@ impl Comparison<'_> {
         Ok(self.observed[position].successor)
     }
 
-    fn partner(&mut self, point: Point, values: &mut [Value]) -> Result<usize, Box<Difference>> {
+    fn partner(&mut self, point: Point, values: &mut [RunValue]) -> Result<usize, Box<Difference>> {
         let (before, after) = (self.pair.program(Side::Before), self.pair.program(Side::After));
         while self.is_silent(self.after_at(self.next).kind) {
             self.next += 1;

@@ -3,7 +3,7 @@
 use crate::Bits;
 use crate::evaluate::evaluate;
 use crate::interpreter::partial::fixed_bits;
-use crate::interpreter::value::{Choices, Value};
+use crate::interpreter::value::{Choices, RunValue};
 use crate::interpreter::world::{World, key_of, mix};
 use crate::pair::{
     Instruction, Kind, Meaning, Operation, Pair, Piece, Place, Point, Side, Source, Variable,
@@ -15,7 +15,7 @@ pub(super) struct Machine<'a> {
     side: Side,
     world: &'a World,
     /// None for a variable that is as it was on entry.
-    variables: Vec<Option<Box<Value>>>,
+    variables: Vec<Option<Box<RunValue>>>,
     immovable: FxHashSet<Bits>,
     pub(super) choices: Choices,
     /// The instructions that have been fetched, in order.
@@ -51,27 +51,27 @@ impl<'a> Machine<'a> {
         this
     }
 
-    pub(super) fn fetch(&mut self, point: Point) -> (Instruction<'a>, Vec<Value>) {
+    pub(super) fn fetch(&mut self, point: Point) -> (Instruction<'a>, Vec<RunValue>) {
         let inst = self.pair.program(self.side).at(point);
         self.trace.push(point);
         (inst, inst.inputs.iter().map(|&place| self.read(place)).collect())
     }
 
-    fn held(&mut self, variable: Variable) -> &mut Value {
+    fn held(&mut self, variable: Variable) -> &mut RunValue {
         let (pair, world, width) = (self.pair, self.world, self.pair.variable_width(variable));
         let is_defined = self.side == Side::After || pair.is_argument(variable);
         self.variables[variable.index()].get_or_insert_with(|| match is_defined {
             true => Box::new(world.draw(key_of(variable), width).into()),
-            false => Box::new(Value::undefined(width)),
+            false => Box::new(RunValue::undefined(width)),
         })
     }
 
-    fn read(&mut self, place: Place) -> Value {
+    fn read(&mut self, place: Place) -> RunValue {
         let (pair, mut at) = (self.pair, 0);
-        let mut value = Value::undefined(pair.width(place));
+        let mut value = RunValue::undefined(pair.width(place));
         for Piece { source, lo, len, repeated } in pair.pieces(place) {
             let taken = if repeated { 1 } else { len };
-            let part: Value = match source {
+            let part: RunValue = match source {
                 Source::Variable(variable) => self.held(variable).extract(lo, taken),
                 Source::Constant(index) => pair.constants[index as usize].extract(lo, taken).into(),
                 Source::Symbol(index) => self
@@ -79,7 +79,7 @@ impl<'a> Machine<'a> {
                     .symbol(&pair.symbols[index as usize], lo + taken)
                     .extract(lo, taken)
                     .into(),
-                Source::Memory(_) => Value::undefined(taken),
+                Source::Memory(_) => RunValue::undefined(taken),
             };
             value.insert(at, &if repeated { part.sext(len) } else { part });
             at += len;
@@ -88,7 +88,7 @@ impl<'a> Machine<'a> {
         value
     }
 
-    pub(super) fn write(&mut self, places: &[Place], values: &[Value]) {
+    pub(super) fn write(&mut self, places: &[Place], values: &[RunValue]) {
         for (&place, value) in places.iter().zip(values) {
             let mut at = 0;
             for Piece { source, lo, len, .. } in self.pair.pieces(place) {
@@ -109,7 +109,7 @@ impl<'a> Machine<'a> {
     }
 
     /// Runs an instruction that nothing observes.
-    pub(super) fn run_silently(&mut self, inst: Instruction, inputs: &[Value]) {
+    pub(super) fn run_silently(&mut self, inst: Instruction, inputs: &[RunValue]) {
         let results = match (inst.kind, inputs) {
             (Kind::Copy, _) => return self.write(inst.results, inputs),
             (Kind::Apply(operation), _) => self.results(operation, inst.results, inputs),
@@ -125,7 +125,7 @@ impl<'a> Machine<'a> {
                 vec![match from.open.is_zero() && epoch.open.is_zero() {
                     true if self.stays(&from.bits) => from.clone(),
                     true => moved.into(),
-                    false => Value::undefined(from.width()),
+                    false => RunValue::undefined(from.width()),
                 }]
             }
             (Kind::Reference, [epoch, value]) => {
@@ -146,7 +146,7 @@ impl<'a> Machine<'a> {
         for Piece { source, lo, len, .. } in self.pair.pieces(place) {
             let Source::Variable(variable) = source else { continue };
             let lost = match self.side {
-                Side::Before => Value::undefined(len),
+                Side::Before => RunValue::undefined(len),
                 Side::After => {
                     self.world.draw(key_of((self.trace.len(), variable, lo)), len).into()
                 }
@@ -159,11 +159,11 @@ impl<'a> Machine<'a> {
         &mut self,
         operation: Operation,
         results: &[Place],
-        inputs: &[Value],
-    ) -> Vec<Value> {
+        inputs: &[RunValue],
+    ) -> Vec<RunValue> {
         let Self { pair, world, .. } = *self;
         let widths = results.iter().map(|&result| pair.width(result));
-        let is_open = |input: &Value| !input.open.is_zero();
+        let is_open = |input: &RunValue| !input.open.is_zero();
         let key = match *pair.meaning(operation) {
             Meaning::Known(known) => {
                 let bits: Vec<Bits> = inputs.iter().map(|input| input.bits.clone()).collect();

@@ -2,7 +2,7 @@
 
 use crate::Known;
 use crate::interpreter::mix;
-use crate::kernel::{Argument, Goal, Head, LaneSets, Lanes, Refusal, Rewriter, TermId, Value};
+use crate::kernel::{Argument, Goal, Head, LaneSets, Lanes, Refusal, Rewriter, Slice, TermId};
 use crate::pair::{Builder, Outcome, Pair, Place, Side};
 use crate::search::{Method, Search};
 
@@ -12,7 +12,7 @@ fn two_sets_are_one_exactly_if_their_truth_tables_are() {
     let mut sets = LaneSets::default();
     let mut known = vec![(Lanes::NONE, 0), (Lanes::ALL, u32::MAX)];
     for (term, table) in (1..).map(TermId::new).zip(COLUMNS) {
-        known.push((sets.atom((term, Value::new(term, 0, 8))), table));
+        known.push((sets.atom((term, Slice::new(term, 0, 8))), table));
     }
     for round in 0..1500 {
         let [a, b, c] = [0, 1, 2].map(|it| known[mix(3 * round + it) as usize % known.len()]);

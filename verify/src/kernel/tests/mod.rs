@@ -7,7 +7,7 @@ mod programs;
 mod refusals;
 
 use super::{
-    Argument, Certificate, Execution, Goal, Layout, NodeId, Rewriter, Slot, TermId, Value, execute,
+    Argument, Certificate, Execution, Goal, Layout, NodeId, Rewriter, Slice, Slot, TermId, execute,
 };
 use crate::pair::{Outcome, Pair};
 use crate::search::{Method, Search};
@@ -129,7 +129,7 @@ fn no_damaged_layout_gets_a_wrong_pair_past_the_kernel() {
 }
 
 /// Some value of `len` bits, from anywhere in the execution.
-fn any_value(execution: &mut Execution, len: u32, dice: &mut Dice) -> Value {
+fn any_value(execution: &mut Execution, len: u32, dice: &mut Dice) -> Slice {
     let whole = execution.terms().whole(TermId::new(dice.below(execution.terms().count())));
     match whole.len().checked_sub(len) {
         Some(spare) => execution.slice(whole, dice.below(2) as u32 * spare.min(4), len),

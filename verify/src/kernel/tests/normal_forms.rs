@@ -2,7 +2,7 @@
 
 use super::programs::Dice;
 use crate::evaluate::evaluate;
-use crate::kernel::{Head, NodeId, Scope, Terms, Value};
+use crate::kernel::{Head, NodeId, Scope, Slice, Terms};
 use crate::pair::{Builder, Operation, Variable};
 use crate::{Bits, Known};
 
@@ -14,7 +14,7 @@ fn operation(known: Known) -> Operation {
 
 struct Algebra {
     terms: Terms,
-    atoms: [Value; 3],
+    atoms: [Slice; 3],
 }
 
 impl Algebra {
@@ -25,15 +25,15 @@ impl Algebra {
         Self { terms, atoms }
     }
 
-    fn number(&mut self, value: u64) -> Value {
+    fn number(&mut self, value: u64) -> Slice {
         self.terms.constant(Bits::from_u64(WIDTH, value))
     }
 
-    fn apply(&mut self, known: Known, inputs: &[Value]) -> Value {
+    fn apply(&mut self, known: Known, inputs: &[Slice]) -> Slice {
         self.terms.known(known, Head::Apply(operation(known)), inputs[0].len(), inputs)
     }
 
-    fn evaluate(&self, value: Value, atoms: [u64; 3]) -> Bits {
+    fn evaluate(&self, value: Slice, atoms: [u64; 3]) -> Bits {
         let width = self.terms.whole(value.term()).len();
         let inputs: Vec<Bits> =
             self.terms.inputs(value.term()).iter().map(|&it| self.evaluate(it, atoms)).collect();
@@ -118,7 +118,7 @@ fn equal_sums_and_xors_have_one_form() {
     let ([x, y, z], [zero, one, two, three, eight]) =
         (algebra.atoms, [0, 1, 2, 3, 8].map(|it| algebra.number(it)));
     // Each is a value, and what is done to it in turn.
-    let mut form = |first: Value, steps: &[(Known, Value)]| {
+    let mut form = |first: Slice, steps: &[(Known, Slice)]| {
         steps.iter().fold(first, |value, &(known, other)| {
             algebra.apply(known, &[value, other][..if known == Not { 1 } else { 2 }])
         })
@@ -156,7 +156,7 @@ fn bits_that_an_operation_leaves_alone_keep_their_form() {
     let ([x, y, _], [zero, three]) = (algebra.atoms, [0, 3].map(|it| algebra.number(it)));
     let (flipped, terms) = (algebra.apply(Known::Xor, &[x, three]), &mut algebra.terms);
     assert_eq!(terms.slice(flipped, 2, 2), terms.slice(x, 2, 2));
-    assert_eq!(terms.slice(Value::undefined(WIDTH), 2, 2), Value::undefined(2));
+    assert_eq!(terms.slice(Slice::undefined(WIDTH), 2, 2), Slice::undefined(2));
     assert_eq!(terms.moved(y, zero), zero);
     let bit = terms.slice(x, 0, 1);
     let repeated = terms.repeat(bit, WIDTH);

@@ -4,7 +4,7 @@
 use super::finished;
 use crate::kernel::{
     Argument, Certificate, Execution, Goal, Head, Layout, Node, NodeId, Refusal, Rewriter, Scope,
-    Solver, TermId, Value, execute,
+    Slice, Solver, TermId, execute,
 };
 use crate::pair::{Builder, Label, Outcome, Pair, Place, Side};
 use crate::search::Search;
@@ -33,7 +33,7 @@ fn branch(pair: &mut Builder, inputs: &[Place], successors: &[Label]) {
 }
 
 /// The values with such a head, oldest first.
-fn values(execution: &Execution, is_wanted: impl Fn(Head) -> bool) -> Vec<Value> {
+fn values(execution: &Execution, is_wanted: impl Fn(Head) -> bool) -> Vec<Slice> {
     let all = (0..execution.terms().count()).map(|it| execution.terms().whole(TermId::new(it)));
     all.filter(|&it| is_wanted(execution.terms().head(it))).collect()
 }
@@ -42,7 +42,7 @@ fn first_goal(execution: &Execution) -> Goal {
     execution.obligations(&Default::default()).next().unwrap().goal
 }
 
-fn refusal(execution: &mut Execution, choices: &[(TermId, Value)], argument: Argument) -> Refusal {
+fn refusal(execution: &mut Execution, choices: &[(TermId, Slice)], argument: Argument) -> Refusal {
     let (choices, argued_by) = (choices.iter().copied().collect(), vec![0; 8]);
     execution
         .check(&Certificate { choices, arguments: vec![argument], argued_by }, None)
@@ -98,7 +98,7 @@ fn a_choice_is_defined_and_of_its_own_width_and_no_other_choice() {
     let execution = &mut Search::new(&pair).ok().unwrap().execution;
     let choice = values(execution, |head| matches!(head, Head::Choice(_)))[0];
     let narrow = execution.constant(Bits::zero(4));
-    for value in [Value::undefined(8), choice, narrow] {
+    for value in [Slice::undefined(8), choice, narrow] {
         assert!(
             refusal(execution, &[(choice.term(), value)], Argument::default()).contains("choice")
         );
@@ -177,7 +177,7 @@ fn a_value_that_may_be_undefined_is_equal_to_nothing() {
 struct Says(bool);
 
 impl Solver for Says {
-    fn are_equal(&mut self, _: &Execution, _: Value, _: Value) -> bool {
+    fn are_equal(&mut self, _: &Execution, _: Slice, _: Slice) -> bool {
         self.0
     }
 }
@@ -205,7 +205,7 @@ fn a_value_that_breaks_the_invariants_of_terms_is_in_no_scope() {
         execution.constant(Bits::from_u64(16, 0x0100)),
         values(execution, |head| matches!(head, Head::Entry(_)))[0],
     );
-    for forged in [Value::new(constant.term(), 8, 8), Value::new(entry.term(), 1, 8)] {
+    for forged in [Slice::new(constant.term(), 8, 8), Slice::new(entry.term(), 1, 8)] {
         let definitions = [(phi.term(), forged)].into_iter().collect();
         assert!(
             refusal(execution, &[], Argument { definitions, ..Argument::default() })
@@ -332,7 +332,7 @@ fn no_rule_takes_a_part_of_a_reference_or_one_bit_of_a_value_for_the_whole() {
     assert!(rewriter.decompose(Goal::Stays(part), false).is_none());
     assert!(rewriter.decompose(Goal::Refines(repeated, from), false).is_none());
     let zero = rewriter.execution.constant(Bits::zero(8));
-    for goal in [Goal::Refines(repeated, zero), Goal::Refines(Value::undefined(8), from)] {
+    for goal in [Goal::Refines(repeated, zero), Goal::Refines(Slice::undefined(8), from)] {
         assert!(rewriter.decompose(goal, false).is_some());
     }
     let premises = rewriter.strengthen(Goal::Refines(part, old_part), false).unwrap();

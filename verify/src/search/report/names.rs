@@ -1,6 +1,6 @@
 //! Describes a value in runs of bits, each named by where a reader first meets it.
 
-use crate::kernel::{Head, Layout, NodeId, Value};
+use crate::kernel::{Head, Layout, NodeId, Slice};
 use crate::lower::Lowered;
 use crate::pair::{Side, Variable};
 use crate::search::defaults::stand_in;
@@ -33,7 +33,7 @@ pub(super) struct Namer<'a, 'p> {
     induction: Induction<'a, 'p>,
     homes: FxHashMap<Variable, Home>,
     /// For each computed bit, the first result that had it, and where in that.
-    holders: FxHashMap<Value, (Site, usize, u32)>,
+    holders: FxHashMap<Slice, (Site, usize, u32)>,
 }
 
 impl<'a, 'p> Namer<'a, 'p> {
@@ -57,7 +57,7 @@ impl<'a, 'p> Namer<'a, 'p> {
         Self { target, function, layout, label, induction, homes, holders: FxHashMap::default() }
     }
 
-    pub(super) fn describe(&mut self, site: Site, result: usize, value: Value) -> String {
+    pub(super) fn describe(&mut self, site: Site, result: usize, value: Slice) -> String {
         let value = self.induction.rewriter.value(value, None);
         // Each bit, and whether it may be undefined instead.
         let mut shown: Vec<(Shown, bool)> = Vec::new();
@@ -104,7 +104,7 @@ impl<'a, 'p> Namer<'a, 'p> {
     }
 
     fn show(&mut self, bit: Bit, here: (Site, usize, u32)) -> Shown {
-        let Some(value) = Value::of_bit(bit) else { return Shown::Constant(bit == Bit::ONE) };
+        let Some(value) = Slice::of_bit(bit) else { return Shown::Constant(bit == Bit::ONE) };
         let (execution, position) = (&*self.induction.rewriter.execution, value.lo());
         match (execution.terms().head(value), execution.terms().scope(value).join()) {
             (Head::Undefined | Head::Garbage(_), _) => return Shown::Undefined,

@@ -6,7 +6,7 @@ mod machines;
 use super::Table;
 use crate::llvm::facts::{Flags, Function, Inst, Machine, Reg};
 use crate::llvm::frame::effect::{Effect, Execution, Extent};
-use crate::llvm::frame::value::{Sum, Symbol, Value};
+use crate::llvm::frame::value::{AbstractValue, Sum, Symbol};
 use crate::llvm::tests::toolchain;
 use crate::llvm::{Exporter, Input};
 use harness::{CASE, DATA, Drawn, SLOT, WINDOW};
@@ -60,7 +60,7 @@ impl Case<'_> {
         self.machine[reg].shape.iter().filter_map(of_atom).flatten().collect()
     }
 
-    fn evaluated(&self, value: Value) -> Option<i64> {
+    fn evaluated(&self, value: AbstractValue) -> Option<i64> {
         Some(value.exact()?.at(self.stack, self.emulated.vscale))
     }
 
@@ -75,7 +75,7 @@ impl Case<'_> {
         let read = |reg: Reg| {
             let root = self.roots.iter().position(|&it| self.machine.overlap(it, reg));
             let value = match root.and_then(|it| self.symbolic.get(&it)) {
-                Some(&sum) => Value::from(sum),
+                Some(&sum) => AbstractValue::from(sum),
                 None => number(&bits(data, &self.register_at(reg))).into(),
             };
             value.wrapped(self.machine[reg].width)

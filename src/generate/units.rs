@@ -5,11 +5,11 @@
 use regproof_verify::{PReg, Span, Target};
 
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Footprint {
+pub(crate) struct RegUnits {
     runs: Vec<(u64, u64)>,
 }
 
-impl Footprint {
+impl RegUnits {
     /// All that writing each of `regs` changes.
     pub(crate) fn of(target: &Target, regs: impl IntoIterator<Item = PReg>) -> Self {
         let mut footprint = Self::default();

@@ -49,7 +49,7 @@ impl Kind {
 
 /// What it takes to see a failure again.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub(super) enum Recurrence {
+pub(crate) enum Recurrence {
     /// Its case, for all that is known.
     Always,
     /// Its case, after others in the same process.
@@ -72,7 +72,7 @@ pub(crate) struct Symptom {
     /// The broken rule, the place of the panic, or the like. It has no detail of the case.
     pub(crate) cause: String,
     /// What else tells it from others with that cause, such as the signal of a crash. Often empty.
-    pub(super) manner: String,
+    pub(crate) manner: String,
     /// What happened, in a sentence or so.
     pub(crate) message: String,
     /// The instruction at fault, the path and the values, where those were asked for.
@@ -82,14 +82,14 @@ pub(crate) struct Symptom {
     /// The case in a compiler's own language, where that is what failed.
     pub(crate) input: Option<Box<CompilerInput>>,
     /// Of a wrong listing.
-    pub(super) circumstances: Circumstances,
+    pub(crate) circumstances: Circumstances,
     /// Of a wrong value.
-    pub(super) loss: Option<Loss>,
-    pub(super) recurrence: Recurrence,
+    pub(crate) loss: Option<Loss>,
+    pub(crate) recurrence: Recurrence,
     /// It showed only once the allocator's time was up.
     pub(crate) timed_out: bool,
     /// The kind that release 0.1.0 took this crash for, and that its findings therefore name.
-    pub(super) former_kind: Option<Kind>,
+    pub(crate) former_kind: Option<Kind>,
 }
 
 impl Symptom {
@@ -98,11 +98,11 @@ impl Symptom {
     /// The cause of a refusal of what is outside the allocator's contract. It is no failure.
     const UNSUPPORTED: &str = "(unsupported)";
     /// The cause of a generator that aborted or hung, so that there is no case to show.
-    pub(super) const GENERATOR: &str = "generator";
+    pub(crate) const GENERATOR: &str = "generator";
     /// The cause of a process that ran out of memory.
-    pub(super) const MEMORY: &str = "memory";
+    pub(crate) const MEMORY: &str = "memory";
     /// The cause when a step has not ended in time.
-    pub(super) const TIMEOUT: &str = "timeout";
+    pub(crate) const TIMEOUT: &str = "timeout";
 
     pub(crate) fn new(kind: Kind, cause: &str, message: impl AsRef<str>) -> Self {
         let message = message.as_ref().chars().take(LONGEST_MESSAGE).collect();
@@ -167,7 +167,7 @@ impl Symptom {
     }
 
     /// A hang says on which target it was, since a large one can make a right allocator slow.
-    pub(super) fn on_target(mut self, name: &str) -> Self {
+    pub(crate) fn on_target(mut self, name: &str) -> Self {
         if self.kind == Kind::Hang {
             self.message += &format!(" on target {name}; if it is only slow, raise --timeout");
         }
@@ -219,13 +219,13 @@ impl Symptom {
 
     /// Whether `other`, of the same case, is this failure again. Of several faults in one listing, the
     /// judges name the first by its line, and a case that was never printed has no lines.
-    pub(super) fn is_repeated_by(&self, other: &Self) -> bool {
+    pub(crate) fn is_repeated_by(&self, other: &Self) -> bool {
         let is_judged = |it: &Self| it.kind == Kind::Wrong && it.manner.is_empty();
         self.is_like(other) || is_judged(self) && is_judged(other)
     }
 
     /// Whether `other` is like it, and lacks a store if and only if it does.
-    pub(super) fn is_much_like(&self, other: &Self) -> bool {
+    pub(crate) fn is_much_like(&self, other: &Self) -> bool {
         let mistake = |it: &Self| it.loss.and_then(|loss| loss.fate.if_telling());
         self.is_like(other) && mistake(self) == mistake(other)
     }

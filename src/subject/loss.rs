@@ -15,7 +15,7 @@ const REFERENCES: usize = 32;
 
 /// What became of a value between its definition and the read that misses it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub(super) enum Fate {
+pub(crate) enum Fate {
     ResultNeverStored,
     ParameterNeverStored,
     SlotOverwritten,
@@ -31,7 +31,7 @@ pub(super) enum Fate {
 }
 
 impl Fate {
-    pub(super) fn name(self) -> &'static str {
+    pub(crate) fn name(self) -> &'static str {
         match self {
             Self::ResultNeverStored => "a result is reloaded but never stored",
             Self::ParameterNeverStored => "a parameter is reloaded but never stored",
@@ -48,12 +48,12 @@ impl Fate {
     }
 
     /// Whether code is missing, as opposed to being there and doing harm.
-    pub(super) fn is_omission(self) -> bool {
+    pub(crate) fn is_omission(self) -> bool {
         self.if_telling().is_some() || self == Self::NeverLoaded
     }
 
     /// Whether the harm that this fate names may also show as `other`.
-    pub(super) fn is_akin_to(self, other: Self) -> bool {
+    pub(crate) fn is_akin_to(self, other: Self) -> bool {
         let is_in_register = |it| {
             matches!(it, Self::OverwrittenByResult | Self::OverwrittenByMove | Self::Clobbered)
         };
@@ -62,20 +62,20 @@ impl Fate {
 
     /// Itself, if it is the mistake. The others also depend on what happens to lie nearby, and so
     /// change as a case is reduced.
-    pub(super) fn if_telling(self) -> Option<Self> {
+    pub(crate) fn if_telling(self) -> Option<Self> {
         matches!(self, Self::ResultNeverStored | Self::ParameterNeverStored).then_some(self)
     }
 }
 
 /// A value's fate, and what else can be said of it without reducing the case.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub(super) struct Loss {
-    pub(super) fate: Fate,
+pub(crate) struct Loss {
+    pub(crate) fate: Fate,
     /// It is a stack map that misses the value.
-    pub(super) is_of_root: bool,
+    pub(crate) is_of_root: bool,
     /// The answers to some questions about its definition, its way and its reader. A failure with an
     /// answer that none has had before is worth a closer look.
-    pub(super) traits: [u8; 8],
+    pub(crate) traits: [u8; 8],
 }
 
 #[derive(Clone, Copy)]
@@ -101,7 +101,7 @@ struct Birth<'a> {
 
 impl Loss {
     /// None if no run shows `failure`.
-    pub(super) fn of(target: &Target, listing: &Function, failure: &Failure) -> Option<Self> {
+    pub(crate) fn of(target: &Target, listing: &Function, failure: &Failure) -> Option<Self> {
         let (witness, site) = failure.witness.as_ref().zip(failure.site)?;
         let plain = with_frame_offsets(target, listing);
         let listing = plain.as_deref().unwrap_or(listing);

@@ -8,17 +8,17 @@ use serde::{Deserialize, Serialize};
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Circumstances {
     /// The target has a view or a tuple.
-    pub(super) overlapping_registers: bool,
+    pub(crate) overlapping_registers: bool,
     /// On the way to the failure, a value moves from slot to slot through a register, for an instruction.
-    pub(super) slot_moves: bool,
+    pub(crate) slot_moves: bool,
     /// The same for an edge, where an allocator has other code for it.
-    pub(super) slot_moves_on_edges: bool,
+    pub(crate) slot_moves_on_edges: bool,
     /// A block comes before all of its predecessors.
-    pub(super) block_order: bool,
+    pub(crate) block_order: bool,
 }
 
 impl Circumstances {
-    pub(super) fn of(target: &Target, listing: &Function, failure: &Failure) -> Self {
+    pub(crate) fn of(target: &Target, listing: &Function, failure: &Failure) -> Self {
         let is_for_edge = |site: &Site| {
             let block = &listing[site.block];
             let rest = || block.insts[site.index..].iter().filter(|it| it.status == Status::Kept);
@@ -29,9 +29,21 @@ impl Circumstances {
             overlapping_registers: has_overlap(target),
             slot_moves: !relays.iter().all(is_for_edge),
             slot_moves_on_edges: relays.iter().any(is_for_edge),
-            block_order: crate::reduce::blocks_out_of_order(listing) > 0,
+            block_order: blocks_out_of_order(listing) > 0,
         }
     }
+}
+
+/// The number of blocks, the entry aside, that come before all of their predecessors.
+pub(crate) fn blocks_out_of_order(function: &Function) -> usize {
+    let mut reached = vec![false; function.blocks.len()];
+    reached[Function::ENTRY.index()] = true;
+    let mut count = 0;
+    for (index, block) in function.blocks.iter().enumerate() {
+        count += usize::from(!reached[index]);
+        block.edges.iter().for_each(|edge| reached[edge.to.index()] = true);
+    }
+    count
 }
 
 /// Storage is handed out in the order of declaration, so only a view or tuple goes back.

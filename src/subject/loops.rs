@@ -6,7 +6,7 @@
 use regproof_verify::{BlockId, Function};
 
 /// The loops of a function. Blocks are numbered in preorder, and a loop is named by its header.
-pub(super) struct Loops {
+pub(crate) struct Loops {
     /// By block.
     preorder: Vec<usize>,
     /// The innermost loop around each block, other than the one that it heads.
@@ -17,7 +17,7 @@ pub(super) struct Loops {
 
 impl Loops {
     /// `function` must be valid, so that every block is reached.
-    pub(super) fn of(function: &Function) -> Self {
+    pub(crate) fn of(function: &Function) -> Self {
         let edges = function
             .blocks
             .iter()
@@ -26,7 +26,7 @@ impl Loops {
     }
 
     /// From the successors of each block. The first is the entry, and every block is reached.
-    pub(super) fn of_graph(successors: &[Vec<usize>]) -> Self {
+    pub(crate) fn of_graph(successors: &[Vec<usize>]) -> Self {
         let (preorder, end) = search(successors);
         let count = end.len();
         let mut sources = vec![Vec::new(); count];
@@ -57,12 +57,12 @@ impl Loops {
         Self { preorder, outer, is_header, depth }
     }
 
-    pub(super) fn block_depth(&self, block: BlockId) -> u32 {
+    pub(crate) fn block_depth(&self, block: BlockId) -> u32 {
         self.depth[self.preorder[block.index()]]
     }
 
     /// The number of loops that hold both ends of an edge.
-    pub(super) fn edge_depth(&self, from: BlockId, to: BlockId) -> u32 {
+    pub(crate) fn edge_depth(&self, from: BlockId, to: BlockId) -> u32 {
         let innermost = |block: BlockId| {
             let block = self.preorder[block.index()];
             if self.is_header[block] { Some(block) } else { self.outer[block] }

@@ -53,13 +53,13 @@ pub(crate) fn of(ancestor: u32) -> Vec<Descendant> {
 }
 
 /// From now on, a descendant whose parent ends becomes a child of this process, and so stays in view.
-pub(super) fn adopt_orphans() {
+pub(crate) fn adopt_orphans() {
     #[cfg(target_os = "linux")]
     let _ = rustix::process::set_child_subreaper(Some(rustix::process::getpid()));
 }
 
 /// Starts `command` in a process group of its own, where the terminal's Ctrl-C does not reach it.
-pub(super) fn spawn_apart(command: &mut Command) -> io::Result<Child> {
+pub(crate) fn spawn_apart(command: &mut Command) -> io::Result<Child> {
     #[cfg(unix)]
     std::os::unix::process::CommandExt::process_group(command, 0);
     command.spawn()
@@ -73,7 +73,7 @@ pub(crate) fn kill_with_all(child: &mut Child) -> io::Result<ExitStatus> {
 }
 
 /// Kills the descendants of `leader`, and then the group that it leads, if it leads one.
-pub(super) fn kill_all_of(leader: u32) {
+pub(crate) fn kill_all_of(leader: u32) {
     #[cfg(unix)]
     {
         use rustix::process::{Pid, Signal, kill_process, kill_process_group};

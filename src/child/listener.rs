@@ -1,6 +1,6 @@
 //! Listens to a child's standard error: its latest step, and its last words should it die.
 
-use super::wire::{self, Crumb};
+use super::marked::{self, Crumb};
 use std::collections::VecDeque;
 use std::io::{self, BufRead, BufReader, Read};
 use std::sync::mpsc::{self, Receiver};
@@ -59,7 +59,7 @@ impl Listener {
     }
 
     /// The latest step, and when it began.
-    pub(super) fn latest(&self) -> (Crumb, Instant) {
+    pub(crate) fn latest(&self) -> (Crumb, Instant) {
         let heard = lock(&self.heard);
         (heard.crumb, heard.since)
     }
@@ -82,7 +82,7 @@ impl Listener {
 
 impl Heard {
     fn hear(&mut self, line: &[u8]) {
-        if let Some(crumb) = wire::received(line) {
+        if let Some(crumb) = marked::received(line) {
             (self.crumb, self.since) = (crumb, Instant::now());
             self.lines.clear();
         } else if !line.trim_ascii().is_empty() {
