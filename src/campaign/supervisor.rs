@@ -3,7 +3,7 @@
 //! A worker that is lost is killed with everything that it started, and the next request gets a
 //! new one.
 
-use super::wire::{self, Envelope, Reply, Request};
+use super::wire::{Envelope, Reply, Request};
 use super::{Outcome, interrupt, size_of_case, worker};
 use crate::Case;
 use crate::child::marked::{Crumb, Step};

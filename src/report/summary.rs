@@ -2,10 +2,10 @@
 
 use super::Table;
 use crate::campaign::{Counts, Finding, Summary, Tally};
-use crate::explain::{Relisted, describe_symptom};
-use crate::subject::{Kind, Symptom};
+use crate::explain::describe_symptom;
+use crate::subject::Kind;
 use crate::terminal::{Colour, printable};
-use crate::{Case, Feature, allocate};
+use crate::{Feature, allocate};
 use regproof_verify::Judge;
 use serde_json::{Value, json};
 use std::collections::BTreeMap;

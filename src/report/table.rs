@@ -10,7 +10,7 @@ pub(crate) struct Table(comfy_table::Table);
 impl Table {
     pub(crate) fn new<'a>(headings: impl IntoIterator<Item = &'a str>) -> Self {
         let mut table = comfy_table::Table::new();
-        table.load_preset(presets::NOTHING).set_header(Vec::from_iter(headings));
+        table.load_style(presets::NOTHING).set_header(Vec::from_iter(headings));
         for (index, column) in table.column_iter_mut().enumerate() {
             column.set_padding((if index == 0 { 0 } else { 2 }, 0));
             column.set_cell_alignment([CellAlignment::Left, CellAlignment::Right][index.min(1)]);

@@ -87,8 +87,8 @@ fn each_claim_about_lanes_is_checked() {
     });
     is_refused("a definition is guarded", &|rewriter, it| {
         let Goal::Refines(phi, value) = it.facts[0] else { panic!("the fact is no equation") };
-        it.definitions.insert(phi.term, value);
-        it.guards.insert(Goal::Refines(rewriter.terms().whole(phi.term), value), Lanes::NONE);
+        it.definitions.insert(phi.term(), value);
+        it.guards.insert(Goal::Refines(rewriter.terms().whole(phi.term()), value), Lanes::NONE);
     });
     is_refused("masks differ", &|_, it| {
         it.equal_masks.extend(it.guards.keys().filter(|it| matches!(it, Goal::Refines(..))))
