@@ -33,6 +33,29 @@ struct Run {
     ending: String,
 }
 
+/// The module with the C convention throughout, and no object that needs the stack realigned. What it
+/// computes is the same, unless that depends on addresses.
+fn with_plain_frames(module: &str) -> String {
+    let is_convention = |word: &str| {
+        word.starts_with(|it: char| it.is_ascii_lowercase())
+            && (word.ends_with("cc") || word.ends_with("_pcs"))
+    };
+    let plain = |line: &str| match line.rsplit_once(", align ") {
+        Some((object, alignment))
+            if line.contains(" = alloca ") && alignment.parse().is_ok_and(|it: u32| it > 8) =>
+        {
+            format!("{object}, align 8\n")
+        }
+        _ => {
+            // A convention stands before the callee's name, and so before any text of assembly.
+            let (head, rest) = line.split_at(line.find(['@', '"', '(']).unwrap_or(0));
+            let kept = head.split_inclusive(' ').filter(|it| !is_convention(it.trim_end()));
+            kept.chain([rest, "\n"]).collect()
+        }
+    };
+    module.lines().map(plain).collect()
+}
+
 impl Witness<'_> {
     /// The error says why it is not confirmed.
     pub(crate) fn confirm(&self) -> Result<Confirmation> {
@@ -53,19 +76,24 @@ impl Witness<'_> {
             && self.text.lines().any(|it| it.starts_with("define") && it.contains(" @main("));
         let actual = self.run(&file, &self.flags, system, is_program)?;
         let own = OTHER_BUILDS.iter().map(|&it| (it.to_owned(), system));
+        // A fault of the frame is often in every build of the module as it is.
+        let plain = file.with_file_name("plain.ll");
+        std::fs::write(&plain, with_plain_frames(&self.text))?;
         let sibling =
             system.sibling.filter(|_| !is_program).and_then(|it| Some((it, System::of(it)?)));
         let foreign = sibling.into_iter().flat_map(|(it, system)| {
             ["-O0", "-O2"].map(|level| (format!("{level} -mtriple={it}"), system))
         });
-        let mut expected = own.chain(foreign).filter_map(|(more, system)| {
+        let builds = own.chain(foreign);
+        let builds = [&file, &plain].map(|file| builds.clone().map(move |it| (file, it)));
+        let mut expected = builds.into_iter().flatten().filter_map(|(file, (more, system))| {
             let flags: Vec<OsString> =
                 self.flags.iter().cloned().chain(more.split(' ').map(Into::into)).collect();
-            first_miscompile(self.toolchain, (&file, &flags), None, Stdio::null())
+            first_miscompile(self.toolchain, (file, &flags), None, Stdio::null())
                 .ok()?
                 .is_none()
                 .then_some(())?;
-            self.run(&file, &flags, system, is_program).ok()
+            self.run(file, &flags, system, is_program).ok()
         });
         let (first, second) = expected
             .next()
@@ -136,7 +164,8 @@ impl Witness<'_> {
                 .context("cannot run c++")?;
             ensure!(linked.status.success(), "it cannot be linked");
         } else {
-            let text = driver::module(system, &self.text, &self.miscompile.function);
+            let text =
+                driver::module(system, &std::fs::read_to_string(file)?, &self.miscompile.function);
             std::fs::write(&source, text.context("its signature cannot be read")?)?;
             compile(&source, &driver, &["-O2"])?;
             self.toolchain.run("ld.lld", [&own, &driver, Path::new("-o"), &program])?;

@@ -49,6 +49,16 @@ fn a_c_file_becomes_a_reduced_case_and_a_report_that_is_confirmed_by_running() {
 }
 
 #[test]
+fn a_fault_that_every_build_has_is_confirmed_beside_the_c_convention() {
+    if !["llvm-config-22", "ld.lld-22", "qemu-aarch64"].into_iter().all(has) {
+        return;
+    }
+    let file = format!("{ROOT}/tests/llvm/base-save-round-asm-goto.ll");
+    let report = format!("report {LLVM} --no-reduce '{file}' -- -O2 -mtriple=x86_64-linux");
+    Sandbox::new().run(&report).exits(0).says("## Confirmed by running").says("the result 7,");
+}
+
+#[test]
 fn a_report_says_when_it_is_not_confirmed_and_a_right_file_gives_none() {
     if !has("llvm-config-22") {
         return;

@@ -250,7 +250,7 @@ bitflags::bitflags! {
         const DEF = 1;
         const IMPLICIT = 1 << 1;
         const UNDEF = 1 << 2;
-        /// Like `KILL`, it is only shown. No verdict trusts it.
+        /// No verdict trusts it, or `KILL`, to say that a value is not read.
         const DEAD = 1 << 3;
         const KILL = 1 << 4;
         const EARLY = 1 << 5;

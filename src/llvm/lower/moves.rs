@@ -20,8 +20,12 @@ impl<'a> Lowering<'a> {
         let all = width(&self.spans(result.storage));
         let value = match view.row {
             Row::Kill => return self.kill(view),
+            // It becomes no code. One that is dead may be given a register that is in use, and no
+            // later pass is then allowed to take that for undefined.
             Row::ImplicitDef
-                if result.physical().is_some_and(|reg| self.is_part_of_reserved(reg)) =>
+                if result
+                    .physical()
+                    .is_some_and(|reg| self.is_part_of_reserved(reg) || result.is(Flags::DEAD)) =>
             {
                 return Some(());
             }

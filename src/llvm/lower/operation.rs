@@ -190,7 +190,9 @@ impl<'a> Lowering<'a> {
             inputs.extend_from_slice(&self.observed);
         }
         let restores = view.is(Traits::RETURN) && self.has_frame_throughout();
-        for &reg in self.snapshot.restored.iter().filter(|_| restores) {
+        // ARM's return may itself pop them.
+        let is_popped = |reg| inst.defined().any(|it| it == reg);
+        for &reg in self.snapshot.restored.iter().filter(|&&it| restores && !is_popped(it)) {
             let spans = self.spans(Storage::Physical(reg));
             inputs.push(self.place(&spans));
             self.watch(inst, Storage::Physical(reg), inputs.len() - 1);
@@ -332,9 +334,8 @@ impl<'a> Lowering<'a> {
             {
                 self.novel.get_or_insert(view.inst);
             }
-            // On AMDGPU it also names the parts of a vreg that a write of another leaves undefined.
-            let is_left_undefined = self.machine.lanes.is_some()
-                && self.side == Side::After
+            // It also names the parts of a vreg that a write of another leaves undefined.
+            let is_left_undefined = self.side == Side::After
                 && self.may(Liberties::ASSIGNS)
                 && access.is_def()
                 && self.twin(view.inst).is_some_and(|twin| at >= twin.operands.len());
