@@ -4,7 +4,7 @@ use super::facts::{
     Access, Flags, Function, Inst, InstId, Literal, Operand, Snapshot, Step, Storage, Traits,
 };
 use super::passes::{self, Standing};
-use super::targets::Row;
+use super::targets::{Row, amdgpu};
 use super::*;
 use crate::bridge::Finding;
 use rand::SeedableRng;
@@ -69,6 +69,9 @@ impl Victim<'_> {
     }
 
     fn move_past_definition(&mut self) -> Option<()> {
+        let lane = |it: &Inst| {
+            it.immediate(2).filter(|_| amdgpu::row_of(it) == Some(amdgpu::Row::SpillToLane))
+        };
         let feeds = |first: &Inst, second: &Inst| {
             let result = first.access(0).filter(|it| it.is_def()).map(|it| it.storage);
             second
@@ -77,6 +80,8 @@ impl Victim<'_> {
                 && first.opcode.row != Row::ImplicitDef
                 && [first, second].iter().all(|it| it.opcode.row != Row::Kill)
                 && !second.is(Traits::TERMINATOR)
+                // Each passes the other's lane on, so either order is right.
+                && !lane(first).zip(lane(second)).is_some_and(|(a, b)| a != b)
         };
         let sites = self.sites();
         let neighbours = sites.array_windows().filter(|[a, b]| a.0.0 == b.0.0 && feeds(&a.1, &b.1));
@@ -163,7 +168,7 @@ fn planted(
     function: &Function,
     step: &Step,
     latest: usize,
-    fault: Fault,
+    fault: impl FnOnce(&mut Victim) -> Option<()>,
     random: &mut ChaCha8Rng,
 ) -> Option<&'static str> {
     let mut function = function.clone();
@@ -171,6 +176,7 @@ fn planted(
         .map(|it| function.snapshots[it].clone())
         .into();
     function.steps.clear();
+    let right = function.snapshots[1].clone();
     fault(&mut Victim { function: &mut function, random })?;
     let judged = function.judge_step(
         &Step { after: Some(1), latest: 1, ..step.clone() },
@@ -183,7 +189,14 @@ fn planted(
             "wrong"
         }
         // Some faults do no harm, as when the other register holds the same value.
-        Finding::Proved(_) => "proved",
+        Finding::Proved(_) => {
+            let mut pairs = function.code(&right).zip(function.code(&function.snapshots[1]));
+            if let Some((old, new)) = pairs.find(|(old, new)| !std::ptr::eq(old.1, new.1)) {
+                let [old, new] = [old.1, new.1].map(|it| function.show(it));
+                println!("proved after {}: `{new}` for `{old}`", step.passes[0].name);
+            }
+            "proved"
+        }
         _ => "undecided",
     })
 }
@@ -227,6 +240,29 @@ fn a_vreg_outside_its_class_and_a_load_that_is_folded_too_wide_are_wrong() {
     find("ADDPSrm");
     function.insts[find("vr128 = MOVAPSrm")].opcode = right.insts[find("MOVSSrm")].opcode.clone();
     assert_eq!(rule(&function), "value");
+}
+
+#[test]
+fn no_pass_may_drop_a_part_of_the_epilogue_on_a_gpu() {
+    let Some(toolchain) = toolchain() else { return };
+    let flags = ["-mtriple=amdgcn", "-mcpu=gfx900"].map(Into::into);
+    let mut exporter = Exporter::start(&toolchain, &flags, std::process::Stdio::null()).unwrap();
+    let (random, mut dropped) = (&mut ChaCha8Rng::seed_from_u64(1), Vec::new());
+    let plant = |function: Function| {
+        let step = function.steps.iter().find(|it| &*it.passes[0].name == "machine-latecleanup");
+        let step = step.unwrap();
+        // The return address, a callee-saved scalar, the frame pointer, and the lanes that held them.
+        for name in ["sgpr30", "sgpr36", "sgpr33", "vgpr63"] {
+            let reg = function.machine.named(name).unwrap();
+            let code = function.code(&function.snapshots[step.latest]).map(|it| it.1);
+            let last = code.filter(|it| it.defined().any(|it| it == reg)).last().unwrap().origin;
+            let fault = |it: &mut Victim| it.drop_one(|inst| inst.origin == last);
+            dropped.push(planted(&function, step, step.latest, fault, random));
+        }
+        Ok(())
+    };
+    exporter.export(Input::Text(include_bytes!("../../tests/llvm/faults.ll")), plant).unwrap();
+    assert_eq!(dropped, [Some("wrong"); 4]);
 }
 
 #[test]

@@ -197,6 +197,12 @@ impl<'a> Lowering<'a> {
             inputs.push(self.place(&spans));
             self.watch(inst, Storage::Physical(reg), inputs.len() - 1);
         }
+        if view.is(Traits::RETURN) {
+            for (reg, place) in self.restored_for_caller(inst) {
+                inputs.push(place);
+                self.watch(inst, Storage::Physical(reg), inputs.len() - 1);
+            }
+        }
         let name = &view.name.text;
         let is_pinned = self.is_pinned(&view, symmetric.len() == 2);
         if !is_pinned && if is_effect { symmetric.len() == 2 } else { view.is(Traits::RAISES) } {

@@ -9,6 +9,7 @@ mod addresses;
 mod ballot;
 mod control;
 mod lanes;
+mod returns;
 
 use super::places::{self, Span, Spans, cut, whole, width};
 use super::{Lowering, Pinning};
@@ -32,6 +33,7 @@ pub(super) struct Wave {
     /// Each vector register that the step names, and a call may clobber.
     registers: Vec<Span>,
     lanes: lanes::Lanes,
+    restored: returns::Restored,
     /// By vreg.
     ballots: FxHashMap<u32, Place>,
     /// For each PHI of vectors, what its predecessors leave for it.
@@ -47,8 +49,15 @@ pub(super) struct Wave {
 }
 
 impl<'a> Lowering<'a> {
-    /// Decides whether the step has blends.
     pub(super) fn survey_wave(&mut self) {
+        if self.machine.lanes.is_some() {
+            self.survey_mask();
+            self.survey_returns();
+        }
+    }
+
+    /// Decides whether the step has blends.
+    fn survey_mask(&mut self) {
         let (machine, function) = (self.machine, self.function);
         let code =
             || self.task.snapshots.into_iter().flat_map(|it| function.code(it)).map(|it| it.1);
