@@ -10,7 +10,7 @@ use super::tracker::Definitions;
 use crate::Known;
 use crate::kernel::{Head, Lanes, Layout, Masks, NodeId, Rewriter, Scope, Slice, Slot, TermId};
 use crate::pair::{Kind, Meaning, Side, Source};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use std::collections::BTreeMap;
 
 const MOST_SWEEPS: usize = 64;
@@ -129,11 +129,8 @@ fn survey(
     let mut pending: Vec<_> =
         roots.into_iter().map(|it| (rewriter.value(it, None), Role::Saved)).collect();
     pending.splice(..0, compared.iter().map(|&it| (it, Role::Condition)));
-    let (mut roles, mut conditions) = (FxHashMap::<Slice, Role>::default(), Vec::new());
-    let mut compares_conditions = false;
-    while let Some((mask, mut role)) =
-        pending.pop().or_else(|| conditions.pop().filter(|_| compares_conditions))
-    {
+    let (mut roles, mut computed) = (FxHashMap::<Slice, Role>::default(), FxHashSet::default());
+    while let Some((mask, mut role)) = pending.pop() {
         let terms = rewriter.terms();
         let slot = terms.parts(mask).into_iter().find_map(|part| match terms.head(part) {
             Head::Phi(index) if terms.scope(part) == terms.scope(mask) => {
@@ -144,29 +141,24 @@ fn survey(
         if slot.is_some_and(|it| is_mask[it.variable().index()]) {
             role = Role::Current;
         }
-        // Where both programs compute from shared results, all conditions are of the program after.
-        if role == Role::Condition && slot.is_some() && !compares_conditions {
-            compares_conditions = slot.is_some_and(|it| it.side() == Side::Before);
-            conditions.push((mask, role));
-            continue;
-        }
         if terms.is_weak(mask) || roles.get(&mask).is_some_and(|&known| known <= role) {
             continue;
         }
-        let onward = role.max(Role::Saved);
         if let Some((known, inputs)) = rewriter.as_bitwise(mask) {
-            let onward = if known == Known::And { Role::Condition } else { onward };
-            pending.extend(inputs.into_iter().map(|it| (it, onward)));
+            // A mask may be restored and narrowed again with no blend between, so only its reader tells.
+            let narrows = matches!(known, Known::And | Known::Not);
+            let onward = if narrows { Role::Condition } else { Role::Saved };
+            if computed.insert(mask) {
+                pending.extend(inputs.into_iter().map(|it| (it, onward)));
+            }
         } else if let Some(join) = slot.and(rewriter.join_of_mask(mask)) {
-            let ways = rewriter.execution.ways(join);
+            let (ways, onward) = (rewriter.execution.ways(join), role.max(Role::Saved));
             pending.extend(ways.map(|way| (rewriter.value(mask, Some(way)), onward)));
-        } else {
-            continue;
+            roles.insert(mask, role);
         }
-        roles.insert(mask, role);
     }
     let mut joins = BTreeMap::<NodeId, Vec<Phi>>::new();
-    for (mask, role) in roles.into_iter().filter(|it| rewriter.as_bitwise(it.0).is_none()) {
+    for (mask, role) in roles {
         if let Some(join) = rewriter.join_of_mask(mask) {
             let phi = Phi { mask, role, guess: Guess::Invariant, class: 0 };
             joins.entry(join).or_default().push(phi);
