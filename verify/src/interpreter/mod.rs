@@ -19,7 +19,7 @@ mod storage;
 mod value;
 mod world;
 
-pub(crate) use pair::PairSearch;
+pub(crate) use pair::{Course, PairSearch};
 pub(crate) use run::{Branch, run};
 pub use run::{Ending, Event, Run, RunOptions};
 pub(crate) use search::{Route, Search};

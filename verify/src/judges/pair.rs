@@ -1,12 +1,16 @@
 //! The verdict on a pair that has no listing, with witnesses from the pair's own interpreter.
 
 use super::{Trial, Witnesses};
-use crate::interpreter::PairSearch;
+use crate::interpreter::{Course, PairSearch};
 use crate::pair::{Difference, Outcome, Pair};
 use crate::search::Suspect;
 
-fn paths(suspects: &[Suspect]) -> Vec<[&[usize]; 2]> {
-    suspects.iter().map(|suspect| suspect.branches.each_ref().map(Vec::as_slice)).collect()
+fn paths(suspects: &[Suspect]) -> Vec<Course<'_>> {
+    let courses = suspects.iter().map(|it| Course {
+        branches: it.branches.each_ref().map(Vec::as_slice),
+        steering: &it.steering,
+    });
+    courses.collect()
 }
 
 impl Witnesses for PairSearch<'_> {

@@ -7,6 +7,7 @@
 
 use super::induction::Trail;
 use super::masks::{self, Widener};
+use super::suspect::Steering;
 use super::tracker::Definitions;
 use super::{MOST_RESTARTS, MOST_SUSPECTS, Search};
 use crate::kernel::{
@@ -106,11 +107,14 @@ impl Search<'_> {
                 break;
             }
             if retry == 0 {
-                let mut found: Vec<_> = failed.iter().map(|&it| guards.trail(it)).collect();
-                found.sort_by_key(|(obligation, trail)| (*obligation, trail.len()));
-                found.dedup();
-                let found = found.into_iter().take(MOST_SUSPECTS);
-                *trails = found.map(|(obligation, trail)| (open[obligation].1, trail)).collect();
+                let mut found: Vec<_> = failed.iter().map(|&it| (guards.trail(it), it)).collect();
+                found.sort_by_key(|((obligation, trail), _)| (*obligation, trail.len()));
+                found.dedup_by(|later, earlier| later.0 == earlier.0);
+                let found = found.into_iter().take(MOST_SUSPECTS).map(|((index, trail), claim)| {
+                    let steering = guards.steering(claim, &trail);
+                    (open[index].1, trail, steering)
+                });
+                *trails = found.collect();
             }
             if !guards.flip(&failed) {
                 break;
@@ -324,6 +328,44 @@ impl Guards<'_, '_> {
                 (obligation, trail)
             }
         })
+    }
+
+    /// What takes a lane along `trail` to where `claim` fails, and on to the obligation that needs it.
+    fn steering(&mut self, claim: usize, trail: &[usize]) -> Steering {
+        const MOST_ATOMS: usize = 4096;
+        let causes = self.causes(claim).filter_map(|it| match it {
+            Cause::Claim(index, _) => Some(self.claims[index].lanes),
+            Cause::Obligation(_) => None,
+        });
+        let (causes, mut set): (Vec<Lanes>, _) = (causes.collect(), self.claims[claim].lanes);
+        let (rewriter, mut steering) = (&mut self.rewriter, Steering::new());
+        let narrow = |rewriter: &mut Rewriter, set: &mut Lanes, to: Lanes| {
+            let both = rewriter.execution.lanes.and(*set, to);
+            *set = if both == Lanes::NONE { *set } else { both };
+        };
+        causes.into_iter().for_each(|it| narrow(rewriter, &mut set, it));
+        for _ in 0..MOST_ATOMS {
+            let Some(((_, mask), within, outside)) = rewriter.execution.lanes.node(set) else {
+                break;
+            };
+            let has_lane = within != Lanes::NONE;
+            set = if has_lane { within } else { outside };
+            let (execution, terms) = (&*rewriter.execution, rewriter.terms());
+            if let Head::Outcome(point) = terms.head(mask) {
+                steering.push((point, has_lane));
+            } else if let Some(join) = rewriter.join_of_mask(mask) {
+                let ways = execution.ways(join);
+                let is_taken = |it: &usize| ways.contains(it) && execution.way(*it).from < join;
+                let way = trail.iter().copied().find(is_taken).unwrap_or(ways.start);
+                let argument = rewriter.value(mask, Some(way));
+                let on = rewriter.lanes(argument);
+                let off = rewriter.execution.lanes.without(Lanes::ALL, on);
+                narrow(rewriter, &mut set, if has_lane { on } else { off });
+            }
+        }
+        steering.sort_by_key(|it| it.0);
+        steering.dedup_by_key(|it| it.0);
+        steering
     }
 
     /// For each claim that has failed, flips the nearest cause that commutes and is as yet unflipped.

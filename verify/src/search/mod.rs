@@ -24,6 +24,7 @@ use crate::kernel::{
 };
 use crate::pair::{Kind, Pair};
 use induction::{Induction, Trail};
+use suspect::Steering;
 use tracker::Definitions;
 
 /// How many obligations that are left get a path, for an interpreter to try.
@@ -74,7 +75,7 @@ pub(crate) struct Search<'p> {
     /// The work that one argument may take.
     budget: usize,
     /// The first obligations that are left, with the ways on which they fail.
-    trails: Vec<(Obligation, Trail)>,
+    trails: Vec<(Obligation, Trail, Steering)>,
 }
 
 /// A layout of `pair`, and what the kernel makes of it.
@@ -144,7 +145,10 @@ impl<'p> Search<'p> {
     pub(crate) fn suspects(&self) -> Vec<Suspect> {
         let trails = self.trails.iter().cloned();
         trails
-            .map(|(it, trail)| Suspect::of_obligation(&self.execution, &self.layout, it, trail))
+            .map(|(it, trail, steering)| Suspect {
+                steering,
+                ..Suspect::of_obligation(&self.execution, &self.layout, it, trail)
+            })
             .collect()
     }
 
@@ -226,7 +230,9 @@ impl<'p> Search<'p> {
             let goal = induction.rewriter.goal(obligation.goal, None);
             match induction.attempt(goal) {
                 Ok(()) => (argued_by[index], has_proved) = (arguments.len() as u8, true),
-                Err(trail) if trails.len() < MOST_SUSPECTS => trails.push((obligation, trail)),
+                Err(trail) if trails.len() < MOST_SUSPECTS => {
+                    trails.push((obligation, trail, Steering::new()))
+                }
                 Err(_) if induction.is_exhausted() => break,
                 Err(_) => {}
             }

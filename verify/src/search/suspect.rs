@@ -5,6 +5,10 @@ use crate::kernel::{Execution, Layout, NodeId, Obligation};
 use crate::pair::{Kind, Pair, Point, Side};
 use std::ops::Range;
 
+/// For some effects of the program after, in rising order, whether their masks have a lane that is in
+/// doubt. Chance would seldom bring one deep into a nest of branches.
+pub(crate) type Steering = Vec<(Point, bool)>;
+
 /// An instruction that is in doubt, and a path to it on which it may go wrong.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Suspect {
@@ -16,6 +20,7 @@ pub(crate) struct Suspect {
     pub(crate) lead_in: usize,
     /// The nodes on the way, if the programs are aligned.
     pub(crate) nodes: Vec<NodeId>,
+    pub(crate) steering: Steering,
 }
 
 impl Suspect {

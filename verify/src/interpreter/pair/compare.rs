@@ -3,6 +3,7 @@
 //! Invariant: wherever the program before has any freedom, it is used to agree with the program
 //! after, or else the run is given up. So a difference is always a real one.
 
+use super::Course;
 use super::machine::Machine;
 use crate::Bits;
 use crate::interpreter::differs;
@@ -51,7 +52,7 @@ struct Comparison<'a> {
 pub(super) fn compare(
     pair: &Pair,
     world: &World,
-    branches: [&[usize]; 2],
+    course: Course,
     onward: usize,
     spent: &mut usize,
 ) -> Result<(), Box<Difference>> {
@@ -71,8 +72,8 @@ pub(super) fn compare(
         is_unsure: false,
         matched: 0,
     };
-    let assertion = run.run_after(branches[1], onward);
-    let outcome = run.run_before(branches[0]);
+    let assertion = run.run_after(course, onward);
+    let outcome = run.run_before(course.branches[0]);
     *spent += run.before.trace.len() + run.after.trace.len() + pair.variables().len() / 16;
     if run.before.has_open_mask {
         return assertion;
@@ -103,10 +104,24 @@ impl Comparison<'_> {
         (mix(self.world.seed ^ key_of(key)) % bound.max(1) as u64) as usize
     }
 
-    fn run_after(&mut self, path: &[usize], onward: usize) -> Result<(), Box<Difference>> {
+    /// Says whether the masks among the results of an effect have the lane. Most other lanes go with
+    /// it, or the masks deep in a nest would all be alike, and so would the branches on them.
+    fn steer(&self, results: &mut [RunValue], has_lane: bool) {
+        let Some(lane) = self.world.lane else { return };
+        for result in results.iter_mut().filter(|it| it.width() == lane.count) {
+            let key = self.world.seed ^ key_of(self.after.trace.len());
+            let sparse =
+                |word: usize| (0..4).fold(!0, |all, it| all & mix(key ^ key_of((word, it))));
+            let mut others = Bits::from_words(lane.count, sparse);
+            others.set_field(lane.index, 1, 0);
+            *result = if has_lane { others.not() } else { others }.into();
+        }
+    }
+
+    fn run_after(&mut self, course: Course, onward: usize) -> Result<(), Box<Difference>> {
         /// Conditions that are narrower than this are often equal by chance, and every path counts.
         const TELLING_WIDTH: u32 = 16;
-        let program = self.pair.program(Side::After);
+        let (program, path) = (self.pair.program(Side::After), course.branches[1]);
         let (mut point, mut branches, mut since_branch) = (0, 0, 0);
         while branches <= path.len() + onward {
             let ((inst, values), moment) = (self.after.fetch(point), self.after.trace.len() - 1);
@@ -115,6 +130,10 @@ impl Comparison<'_> {
             match (inst.kind, &values[..]) {
                 (Kind::Event(operation), _) => {
                     results = self.after.results(operation, inst.results, &values);
+                    let steered = course.steering.binary_search_by_key(&point, |it| it.0);
+                    if let Some(at) = steered.ok().filter(|_| self.pair.is_effect(operation)) {
+                        self.steer(&mut results, course.steering[at].1);
+                    }
                     self.after.write(inst.results, &results);
                 }
                 (Kind::Branch(operation), _) => {

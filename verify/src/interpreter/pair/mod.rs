@@ -10,10 +10,19 @@ mod compare;
 mod machine;
 
 use super::world::{Followed, Style, World, mix};
-use crate::pair::{Difference, Pair, Side};
+use crate::pair::{Difference, Pair, Point, Side};
 
 /// The instructions that one hunt may run, on top of a few runs of both programs.
 const BUDGET: usize = 200_000;
+
+/// How a run should go.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Course<'a> {
+    /// For each program, the successor that each of its branches takes from the entry on.
+    pub(crate) branches: [&'a [usize]; 2],
+    /// For some effects of the program after, in rising order, whether their masks have the lane.
+    pub(crate) steering: &'a [(Point, bool)],
+}
 
 pub(crate) struct PairSearch<'a> {
     pair: &'a Pair,
@@ -26,12 +35,11 @@ impl<'a> PairSearch<'a> {
         Self { pair, random: seed, spent: 0 }
     }
 
-    /// Runs with new values, along the successors given for each program's branches and then on
-    /// for `onward` more.
+    /// Runs with new values, along `course` and then on for `onward` more branches.
     fn attempt(
         &mut self,
         round: usize,
-        branches: [&[usize]; 2],
+        course: Course,
         onward: usize,
     ) -> Result<(), Box<Difference>> {
         self.random = mix(self.random);
@@ -41,7 +49,7 @@ impl<'a> PairSearch<'a> {
         );
         world.constant_operations = round % 4 == 2;
         world.lane = self.pair.lanes.map(|count| Followed::draw(self.random, count));
-        compare::compare(self.pair, &world, branches, onward, &mut self.spent)
+        compare::compare(self.pair, &world, course, onward, &mut self.spent)
     }
 
     fn limit(&self) -> usize {
@@ -50,7 +58,7 @@ impl<'a> PairSearch<'a> {
     }
 
     /// Runs each path once, which is enough for a value that is simply lost.
-    pub(crate) fn replay(&mut self, paths: &[[&[usize]; 2]]) -> Result<(), Box<Difference>> {
+    pub(crate) fn replay(&mut self, paths: &[Course]) -> Result<(), Box<Difference>> {
         let limit = self.limit();
         let lanes = if self.pair.lanes.is_some() { Followed::REPLAYS } else { 1 };
         paths.iter().cycle().take(lanes * paths.len()).try_for_each(|&path| {
@@ -59,7 +67,7 @@ impl<'a> PairSearch<'a> {
     }
 
     /// Tries many values on the paths, and goes on from some of them at random.
-    pub(crate) fn hunt(&mut self, paths: &[[&[usize]; 2]]) -> Result<(), Box<Difference>> {
+    pub(crate) fn hunt(&mut self, paths: &[Course]) -> Result<(), Box<Difference>> {
         let limit = self.limit();
         for (round, &path) in paths.iter().flat_map(|path| [path; 8]).cycle().take(256).enumerate()
         {
@@ -73,6 +81,6 @@ impl<'a> PairSearch<'a> {
 
     /// A few runs from the entry, with no suspect in mind.
     pub(crate) fn survey(&mut self, runs: usize) -> Result<(), Box<Difference>> {
-        (0..runs).try_for_each(|round| self.attempt(round, [&[], &[]], 100))
+        (0..runs).try_for_each(|round| self.attempt(round, Course::default(), 100))
     }
 }
