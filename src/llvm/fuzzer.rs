@@ -73,11 +73,10 @@ impl bridge::Fuzzer for Fuzzer {
     }
 
     fn run(&mut self, case: &Case, evidence: bool) -> Result<Result<(Judge, Cost), Symptom>> {
-        let ir::Module { extension, flags, text } = match ir::module(case) {
+        let ir::Module { extension, flags, text } = match ir::module(case, self.flag != "-O0") {
             Ok(module) => module,
             Err(refusal) => return Ok(Err(Symptom::refusal(&refusal))),
         };
-        // MIR starts at the coalescer, which only the optimising pipeline has.
         let (comment, flags) = if extension == "mir" {
             let old = self.toolchain.major < 17;
             let coalescer = if old { "simple-register-coalescing" } else { "register-coalescer" };

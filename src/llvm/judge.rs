@@ -1,6 +1,6 @@
 //! Judges each step of a function: by the rules, and then as a pair.
 
-use super::facts::{Flags, Function, Inst, Origin, Snapshot, Step, Traits};
+use super::facts::{Flags, Function, Inst, Snapshot, Step, Traits};
 use super::frame::{self, Plain};
 use super::lower::{Lowered, Pinning, Task, Unsupported};
 use super::passes::{self, Liberties, Standing};
@@ -9,7 +9,7 @@ use super::targets::Row;
 use super::twins::Twins;
 use crate::bridge::{Finding, JudgedFunction, JudgedStep, Wanted};
 use regproof_verify::Judge;
-use regproof_verify::pair::{Difference, Mismatch, Outcome, Side};
+use regproof_verify::pair::{Mismatch, Outcome, Side};
 use rustc_hash::FxHashSet;
 
 /// How many runs are held against a proof, where that is wanted.
@@ -290,8 +290,7 @@ impl<'a> Task<'a> {
             _ if standing == Standing::Foreign => {
                 Finding::NotJudged("it relies on more than is known of the instructions".into())
             }
-            (Outcome::Wrong(difference), ..) if task.spills_a_dead_part(difference) => {
-                let reason = "it spills a part that the pass takes to be dead, and the frame is only memory by now";
+            (Outcome::Wrong(difference), ..) if let Some(reason) = task.excuse(difference) => {
                 Finding::Unknown(self.doubt(Some(difference.after), reason))
             }
             (Outcome::Wrong(difference), ..) => Finding::Wrong(task.fault(difference).into()),
@@ -310,28 +309,6 @@ impl<'a> Task<'a> {
             evidence.text = task.text();
         }
         finding
-    }
-
-    /// Whether the difference is in what a spill stores, where the pass has undefined a part of the
-    /// register. A spill is no effect, so that shows no fault unless the part is reloaded and read.
-    fn spills_a_dead_part(&self, difference: &Difference) -> bool {
-        let Some((_, store)) = self.twins.at(Side::After, Origin(difference.after)) else {
-            return false;
-        };
-        let was_spill = |it: &Inst| it.origin == store.origin && it.spilled.is_some();
-        let is_stored = |part| {
-            let mut read = store.accesses().filter_map(|it| it.1.physical());
-            read.any(|reg| reg != part && self.function.machine.overlap(reg, part))
-        };
-        let undefines_a_part = |it: &Inst| {
-            it.opcode.row == Row::ImplicitDef
-                && self.twins.of(Side::After, it).is_none()
-                && it.defined().any(is_stored)
-        };
-        store.is(Traits::STORES)
-            && !store.is(Traits::HAS_FRAME_INDEX)
-            && self.function.insts.iter().any(was_spill)
-            && self.function.code(self.snapshots[1]).any(|it| undefines_a_part(it.1))
     }
 
     /// An instruction that shows, without a pair, that the pass knows more of its target than we do.

@@ -12,6 +12,7 @@ pub(crate) mod build;
 mod confirm;
 mod cost;
 mod driver;
+mod excuses;
 mod facts;
 mod frame;
 mod fuzzer;

@@ -35,6 +35,8 @@ impl Exporter {
         #[cfg(unix)]
         std::os::unix::process::CommandExt::arg0(&mut command, "llc");
         command.args(flags).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(errors);
+        // The names in the trace of a crash cost as much as hundreds of functions do.
+        command.env("LLVM_DISABLE_SYMBOLIZATION", "1");
         let mut child = command.spawn().context("cannot start the exporter")?;
         let (requests, output) =
             child.stdin.take().zip(child.stdout.take()).context("the exporter has no pipes")?;

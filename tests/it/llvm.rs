@@ -31,6 +31,16 @@ fn each_case_has_its_verdict() {
 }
 
 #[test]
+fn a_difference_that_is_not_in_the_assembly_is_not_called_wrong() {
+    if has("llvm-config-22") {
+        let flags = "-mtriple=aarch64 -enable-subreg-liveness -start-before=register-coalescer";
+        let sandbox = Sandbox::new();
+        llvm(&sandbox, "dead-part-in-frame.mir", &format!("-- {flags}")).exits(3).says("a tuple");
+        llvm(&sandbox, "marked-undefined.ll", "-- -O2").exits(3).says("as undefined");
+    }
+}
+
+#[test]
 #[ignore = "needs llvm-16-dev and llvm-19-dev"]
 fn each_case_has_its_verdict_on_older_versions() {
     cases("16");

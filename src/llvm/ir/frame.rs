@@ -183,7 +183,8 @@ impl Translation<'_> {
                 if restores {
                     self.line(format!("  {name}.saved = call ptr @llvm.stacksave()"));
                 }
-                self.line(format!("  {name} = alloca i8, {size}, align {alignment}\n  call void @look(ptr {name})"));
+                self.line(format!("  {name}.size = and {size}, 65535"));
+                self.line(format!("  {name} = alloca i8, {word} {name}.size, align {alignment}\n  call void @look(ptr {name})"));
                 if restores {
                     self.line(format!("  call void @llvm.stackrestore(ptr {name}.saved)"));
                 }

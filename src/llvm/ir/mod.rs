@@ -100,8 +100,9 @@ struct Translation<'a> {
     phis: Vec<BTreeMap<VReg, Vec<String>>>,
 }
 
-pub(super) fn module(Case { target, function }: &Case) -> Result<Module, Refusal> {
-    if let Some(module) = mir::module(function) {
+/// MIR starts at the coalescer, so without `optimises` a case that asks to be MIR is IR all the same.
+pub(super) fn module(Case { target, function }: &Case, optimises: bool) -> Result<Module, Refusal> {
+    if let Some(module) = mir::module(function).filter(|_| optimises) {
         return Ok(module);
     }
     let description = DESCRIPTIONS.iter().find(|it| it.name == target.name()).ok_or_else(|| {

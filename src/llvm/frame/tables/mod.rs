@@ -161,9 +161,11 @@ pub(super) struct Row {
 impl Row {
     /// Whether each immediate can be encoded.
     pub(super) fn fits(&self, inst: &Inst) -> bool {
-        self.numbers
-            .iter()
-            .all(|(at, numbers)| inst.immediate(*at).is_none_or(|it| numbers.allow(it)))
+        // LLVM may scale a negative offset as unsigned. No encoding has the top bits that this leaves,
+        // and they overflow out of the address too.
+        self.numbers.iter().all(|(at, numbers)| {
+            inst.immediate(*at).is_none_or(|it| numbers.allow(it) || numbers.allow(it << 4 >> 4))
+        })
     }
 
     /// Says that it does what another opcode does, with another form of address.

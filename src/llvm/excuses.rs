@@ -1,0 +1,49 @@
+//! Differences between two snapshots that need not be in the code that comes out.
+//!
+//! Invariant: an excuse makes a step `unknown`, and never `proved`.
+
+use super::facts::{Inst, Literal, Origin, Reg, Traits};
+use super::lower::Task;
+use super::passes::Liberties;
+use super::targets::Row;
+use regproof_verify::pair::{Difference, Side};
+
+impl Task<'_> {
+    /// Why a run that differs shows no fault in the code that comes out, if it does not.
+    pub(super) fn excuse(&self, difference: &Difference) -> Option<&'static str> {
+        let placed = |origin| self.twins.at(Side::After, Origin(origin)).map(|it| it.1);
+        let is_new_mark = |it: &Inst| {
+            it.opcode.row == Row::ImplicitDef && self.twins.of(Side::After, it).is_none()
+        };
+        let mut history = difference.history[1].iter().filter_map(|&it| placed(it));
+        if self.liberties.contains(Liberties::RESHAPES) && history.any(is_new_mark) {
+            return Some(
+                "the pass marks what it reads as undefined; that is no code, but later passes may rely on it",
+            );
+        }
+        let store = placed(difference.after).filter(|it| it.is(Traits::STORES))?;
+        let is_tuple = |reg: Reg| {
+            let facts = &self.function.machine[reg];
+            !facts.is_extension && facts.shape.iter().filter(|it| !it.is_filler).count() > 1
+        };
+        let is_slot = |literal| {
+            let Literal::Frame(index) = literal else { return false };
+            let mut frames = self.function.snapshots.iter().map(|it| &it.frame);
+            frames.any(|it| it.object(index).is_some_and(|it| it.is_spill_slot))
+        };
+        let was_spill = |it: &Inst| {
+            it.origin == store.origin
+                && it.literals().any(is_slot)
+                && it.accesses().filter_map(|it| it.1.physical()).any(is_tuple)
+        };
+        // Once the frame is made, a slot is memory like any other.
+        let is_memory = !store.is(Traits::HAS_FRAME_INDEX)
+            && self
+                .shown
+                .at(Side::Before, store.origin)
+                .is_none_or(|it| !it.1.is(Traits::HAS_FRAME_INDEX));
+        (is_memory && self.function.insts.iter().any(was_spill)).then_some(
+            "it spills a tuple with other bits than before, which may be of a part that is never read",
+        )
+    }
+}
