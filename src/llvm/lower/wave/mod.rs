@@ -224,7 +224,18 @@ impl<'a> Lowering<'a> {
     /// What an operation takes from `spans`: nothing of the inactive lanes. A lanewise one may compute
     /// anything there, since those lanes of its results are not written.
     pub(super) fn active_lanes(&mut self, view: &View, access: &Access, spans: Spans) -> Spans {
-        let is_vector = || amdgpu::is_vector(self.machine, access.storage);
+        // Copy propagation may give inline assembly the scalar of which its vector was a copy.
+        let earlier = || {
+            let is_asm = self.side == Side::After && view.row == targets::Row::InlineAsm;
+            let at = view.accesses().find(|it| is_asm && std::ptr::eq(it.1, access))?.0;
+            self.twin(view.inst)?.access(at)
+        };
+        let is_vector = || {
+            [access]
+                .into_iter()
+                .chain(earlier())
+                .any(|it| amdgpu::is_vector(self.machine, it.storage))
+        };
         let Some(exec) = self.wave.exec.filter(|_| is_vector()) else { return spans };
         let inactive = match self.wave.is_lanewise && !view.is(Traits::RAISES) {
             true if self.side == Side::After => return spans,
