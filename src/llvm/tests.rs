@@ -81,7 +81,7 @@ impl Victim<'_> {
                 && [first, second].iter().all(|it| it.opcode.row != Row::Kill)
                 && !second.is(Traits::TERMINATOR)
                 // Each passes the other's lane on, so either order is right.
-                && !lane(first).zip(lane(second)).is_some_and(|(a, b)| a != b)
+                && lane(first).zip(lane(second)).is_none_or(|(a, b)| a == b)
         };
         let sites = self.sites();
         let neighbours = sites.array_windows().filter(|[a, b]| a.0.0 == b.0.0 && feeds(&a.1, &b.1));
