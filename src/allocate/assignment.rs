@@ -5,7 +5,7 @@
 //! The emitter repairs whatever an instruction cannot take as it is: a use of a spilled value, a
 //! register outside a constraint or one that is blocked. That costs moves, never correctness.
 
-use super::problem::{Interval, Pos, Problem, Value};
+use super::problem::{Interval, LiveValue, Pos, Problem};
 use regproof_verify::{Constant, Known, Opcode, Operand, PReg};
 use smallvec::SmallVec;
 
@@ -19,23 +19,23 @@ pub(crate) enum Backing {
     /// Only its `low` bits are in a slot. `extend` gives the others: `zext`, `sext`, or None if
     /// they are undefined. The emitter uses a whole slot if the class cannot load so.
     Narrow { low: u32, extend: Option<Known> },
-    /// Nowhere: it is computed again. A pure instruction whose results are all spilled to recipes
+    /// Nowhere: it is computed again. A pure instruction whose results are all spilled to rematerialisations
     /// at its `Write` is removed.
-    Recipe(Recipe),
+    Remat(Remat),
 }
 
 /// A pure instruction that gives a value wherever that is live.
 ///
 /// An input is a constant, a constant or stable register that the original never writes, or all
 /// of a vreg. The core answers for the result being right. The emitter uses a slot instead unless
-/// [`Recipe::is_practical`] holds and the vreg among the inputs is backed by a whole slot.
+/// [`Remat::is_practical`] holds and the vreg among the inputs is backed by a whole slot.
 #[derive(Clone, Debug)]
-pub(crate) struct Recipe {
+pub(crate) struct Remat {
     pub(crate) opcode: Opcode,
     pub(crate) inputs: Vec<Operand>,
 }
 
-impl Recipe {
+impl Remat {
     /// `imm constant`. Such a value needs no register where an input takes a constant.
     pub(crate) fn constant(constant: Constant) -> Self {
         Self { opcode: Known::Imm.into(), inputs: vec![constant.into()] }
@@ -47,19 +47,19 @@ impl Recipe {
     }
 
     /// The vregs among its inputs.
-    pub(crate) fn values(&self) -> impl Iterator<Item = Value> {
+    pub(crate) fn values(&self) -> impl Iterator<Item = LiveValue> {
         self.inputs.iter().filter_map(Operand::as_virtual).map(|input| input.vreg.into())
     }
 
     /// Whether it can be run wherever `value` is live, whatever the registers hold there. At most
     /// one input may be a vreg, which must be live wherever `value` is.
-    pub(crate) fn is_practical(&self, problem: &Problem, value: Value) -> bool {
+    pub(crate) fn is_practical(&self, problem: &Problem, value: LiveValue) -> bool {
         let target = problem.target;
         let class = problem.class(value);
         let readable = |input: &Operand| match input {
             Operand::Physical(reg) => {
                 let from = target.whole(*reg);
-                !problem.registers.excluded.overlaps(problem.footprint(*reg))
+                !problem.registers.excluded.overlaps(problem.reg_units(*reg))
                     && problem
                         .usable(class)
                         .iter()
@@ -77,7 +77,7 @@ impl Recipe {
 }
 
 /// Whether `input` is held wherever `value` is live, and after each such instruction too.
-fn outlives(problem: &Problem, input: Value, value: Value) -> bool {
+fn outlives(problem: &Problem, input: LiveValue, value: LiveValue) -> bool {
     let held = &problem[input].ranges;
     let covered = |range: &Interval| {
         let first = held.partition_point(|held| held.end <= range.start);
@@ -85,9 +85,9 @@ fn outlives(problem: &Problem, input: Value, value: Value) -> bool {
     };
     // A late input lasts through an instruction without being kept after it.
     let ends_late = |inst: usize| {
-        let mut mentions =
-            problem.mentions(inst).iter().filter(|m| m.value == input && !m.survives);
-        mentions.any(|m| problem.operand_of(inst, m).is_some_and(|v| v.constraints.late))
+        let mut use_defs =
+            problem.use_defs(inst).iter().filter(|m| m.value == input && !m.survives);
+        use_defs.any(|m| problem.operand_of(inst, m).is_some_and(|v| v.constraints.late))
     };
     input != value
         && problem[value].ranges.iter().all(covered)
@@ -120,7 +120,7 @@ impl Assignment {
     /// Moves happen between instructions and on edges. An input is looked for where it is at
     /// `Read`; a result, and whatever lives on, is put where it is at `Write`. So a value that a
     /// call reads and outlives may hold a clobbered register up to `Clobber`.
-    pub(crate) fn assign(&mut self, value: Value, during: Interval, reg: PReg) {
+    pub(crate) fn assign(&mut self, value: LiveValue, during: Interval, reg: PReg) {
         let segments = &mut self.segments[value.index()];
         let at = segments.partition_point(|(earlier, _)| earlier.start < during.start);
         if during.start < during.end {
@@ -128,25 +128,25 @@ impl Assignment {
         }
     }
 
-    pub(crate) fn set_backing(&mut self, value: Value, backing: Backing) {
+    pub(crate) fn set_backing(&mut self, value: LiveValue, backing: Backing) {
         self.backings[value.index()] = backing;
     }
 
     /// Says that `value` always equals the constant register `reg`. It is then read there where
     /// the constraints allow, and copied from there elsewhere. Give it no register of its own.
-    pub(crate) fn join_constant(&mut self, value: Value, reg: PReg) {
-        let recipe = Recipe { opcode: Known::Copy.into(), inputs: vec![Operand::Physical(reg)] };
-        self.set_backing(value, Backing::Recipe(recipe));
+    pub(crate) fn join_constant(&mut self, value: LiveValue, reg: PReg) {
+        let remat = Remat { opcode: Known::Copy.into(), inputs: vec![Operand::Physical(reg)] };
+        self.set_backing(value, Backing::Remat(remat));
     }
 
     /// The register of `value` at `pos`; None if it is spilled there.
-    pub(crate) fn register_at(&self, value: Value, pos: Pos) -> Option<PReg> {
+    pub(crate) fn register_at(&self, value: LiveValue, pos: Pos) -> Option<PReg> {
         let segments = self.segments(value);
         let first = segments.partition_point(|(during, _)| during.end <= pos);
         segments.get(first).filter(|(during, _)| during.contains(pos)).map(|&(_, reg)| reg)
     }
 
-    pub(crate) fn segments(&self, value: Value) -> &[(Interval, PReg)] {
+    pub(crate) fn segments(&self, value: LiveValue) -> &[(Interval, PReg)] {
         &self.segments[value.index()]
     }
 }

@@ -1,8 +1,8 @@
 //! Chooses how each value is kept where it has no register: as a constant register, as an
 //! instruction to run again, as its low bits, or whole in a slot.
 
-use crate::allocate::problem::{Need, Problem, Use, Value};
-use crate::allocate::{Assignment, Backing, Fill, Recipe, Values};
+use crate::allocate::problem::{LiveValue, Need, Problem, Use};
+use crate::allocate::{Assignment, Backing, Fill, Remat, Values};
 use regproof_verify::{ClassId, Constant, Constraints, Inst, Known, Operand, PReg};
 use rustc_hash::FxHashMap;
 
@@ -11,12 +11,12 @@ use rustc_hash::FxHashMap;
 pub(super) enum Spill {
     /// A slot of its own, which may be narrow.
     Slot,
-    /// A whole slot: a recipe reads it, or it is joined with other values.
+    /// A whole slot: a rematerialisation reads it, or it is joined with other values.
     WholeSlot,
     /// An `imm`, or nothing where an operand takes a constant.
     Constant,
     /// An instruction on constants and invariant registers, run again.
-    Recomputed,
+    Rematerialised,
     /// An instruction on another value, which may have to be loaded for it.
     Derived,
     /// It is read from a constant register, and never needs another.
@@ -29,7 +29,7 @@ impl Spill {
         using.need != Need::Frame
             && match self {
                 Self::Slot | Self::WholeSlot => true,
-                Self::Recomputed | Self::Derived => !using.writes,
+                Self::Rematerialised | Self::Derived => !using.writes,
                 Self::Constant => !using.writes && !using.takes_constant,
                 Self::Joined => false,
             }
@@ -39,7 +39,7 @@ impl Spill {
     pub(super) fn relative_cost(self) -> u64 {
         match self {
             Self::Slot | Self::WholeSlot => 8,
-            Self::Recomputed | Self::Derived => 4,
+            Self::Rematerialised | Self::Derived => 4,
             Self::Constant | Self::Joined => 1,
         }
     }
@@ -50,12 +50,12 @@ impl Spill {
 
     /// What bringing the value back costs, where a load costs 1.
     pub(super) fn load_cost(self) -> f32 {
-        if matches!(self, Self::Constant | Self::Recomputed) { 0.1 } else { 1.0 }
+        if matches!(self, Self::Constant | Self::Rematerialised) { 0.1 } else { 1.0 }
     }
 }
 
-/// Gives a recipe to each value that can have one. Returns how each is spilled, by value.
-pub(super) fn choose_recipes(
+/// Gives a rematerialisation to each value that can have one. Returns how each is spilled, by value.
+pub(super) fn choose_remats(
     problem: &Problem,
     values: &Values,
     assignment: &mut Assignment,
@@ -72,24 +72,25 @@ pub(super) fn choose_recipes(
                 Spill::Joined
             }
             None => {
-                assignment.set_backing(value, Backing::Recipe(Recipe::constant(constant.clone())));
+                assignment.set_backing(value, Backing::Remat(Remat::constant(constant.clone())));
                 Spill::Constant
             }
         };
     }
     for value in problem.values() {
-        // A recipe cannot read what is itself recomputed.
+        // A rematerialisation cannot read what is itself rematerialised.
         let has_slot =
-            |input: Value| problem.is_placed_by_core(input) && spills[input.index()].has_slot();
+            |input: LiveValue| problem.is_placed_by_core(input) && spills[input.index()].has_slot();
         let is_usable =
-            |recipe: &Recipe| recipe.values().all(has_slot) && recipe.is_practical(problem, value);
+            |remat: &Remat| remat.values().all(has_slot) && remat.is_practical(problem, value);
         if spills[value.index()] == Spill::Slot
-            && let Some(recipe) = recipes(problem, values, value).find(is_usable)
+            && let Some(remat) = remats(problem, values, value).find(is_usable)
         {
-            recipe.values().for_each(|input| spills[input.index()] = Spill::WholeSlot);
-            let reads_value = recipe.values().next().is_some();
-            spills[value.index()] = if reads_value { Spill::Derived } else { Spill::Recomputed };
-            assignment.set_backing(value, Backing::Recipe(recipe));
+            remat.values().for_each(|input| spills[input.index()] = Spill::WholeSlot);
+            let reads_value = remat.values().next().is_some();
+            spills[value.index()] =
+                if reads_value { Spill::Derived } else { Spill::Rematerialised };
+            assignment.set_backing(value, Backing::Remat(remat));
         }
     }
     spills
@@ -113,19 +114,19 @@ fn holds(problem: &Problem, reg: PReg, constant: &Constant) -> bool {
 
 /// The ways to compute `value` again: as a copy of the vreg that can replace it, or by its own
 /// definition.
-fn recipes(problem: &Problem, values: &Values, value: Value) -> impl Iterator<Item = Recipe> {
+fn remats(problem: &Problem, values: &Values, value: LiveValue) -> impl Iterator<Item = Remat> {
     let (vreg, source) = (value.vreg(), values.copy_source(value.vreg()));
     let copy = (source != vreg && values.can_replace(vreg, source))
-        .then(|| Recipe { opcode: Known::Copy.into(), inputs: vec![source.into()] });
+        .then(|| Remat { opcode: Known::Copy.into(), inputs: vec![source.into()] });
     let definition = values.recomputable(vreg).filter(|inst| runs_anywhere(problem, value, inst));
     let again =
-        definition.map(|inst| Recipe { opcode: inst.opcode.clone(), inputs: inst.inputs.clone() });
+        definition.map(|inst| Remat { opcode: inst.opcode.clone(), inputs: inst.inputs.clone() });
     copy.into_iter().chain(again)
 }
 
 /// Whether the definition of `value` can be run again where the flags may be live and its fixed
 /// registers taken. An opaque one is run with its input and its result in one register of its class.
-fn runs_anywhere(problem: &Problem, value: Value, inst: &Inst) -> bool {
+fn runs_anywhere(problem: &Problem, value: LiveValue, inst: &Inst) -> bool {
     let mut operands = inst.operands().filter_map(Operand::as_virtual);
     inst.clobbers.is_empty()
         && match inst.opcode.known() {

@@ -1,6 +1,6 @@
 //! Hands out frame bytes that nothing else uses, aligned and within bounds.
 
-use super::moves::{Spot, Store};
+use super::moves::{Loc, Store};
 use crate::Refusal;
 use regproof_verify::limits::MAX_FRAME_OFFSET;
 use regproof_verify::{Function, Location, Operand, Target};
@@ -84,11 +84,11 @@ impl<'a> Frame<'a> {
         Self::new(target, room, taken)
     }
 
-    pub(super) fn allocate(&mut self, width: u32) -> Result<Spot, Refusal> {
+    pub(super) fn allocate(&mut self, width: u32) -> Result<Loc, Refusal> {
         self.allocate_aligned(width, self.target.slot_alignment(width))
     }
 
-    pub(super) fn allocate_aligned(&mut self, width: u32, alignment: u32) -> Result<Spot, Refusal> {
+    pub(super) fn allocate_aligned(&mut self, width: u32, alignment: u32) -> Result<Loc, Refusal> {
         let mut start = self.room.start;
         let mut obstacles = self.taken.len();
         let end = loop {
@@ -104,6 +104,6 @@ impl<'a> Frame<'a> {
         }
         self.taken.truncate(obstacles);
         self.room.start = end;
-        Ok(Spot { store: Store::Frame, start: 8 * start, width })
+        Ok(Loc { store: Store::Frame, start: 8 * start, width })
     }
 }

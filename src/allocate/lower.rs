@@ -7,7 +7,7 @@
 
 use super::frame::{Frame, named_bytes};
 use super::machine::{Machine, UnitSet};
-use super::moves::{Mover, Spot};
+use super::moves::{Loc, Mover};
 use super::problem::forbidden_units;
 use crate::{Refusal, Stats};
 use regproof_verify::{
@@ -125,7 +125,7 @@ impl Liveness<'_> {
         for reg in
             written.chain(inst.clobbers.iter().copied()).filter_map(|at| self.target.as_whole(at))
         {
-            live.remove(self.machine.footprint(reg));
+            live.remove(self.machine.reg_units(reg));
         }
         let folded = inst.inputs.iter().filter_map(Operand::folded_load).flat_map(|it| &it.inputs);
         let inputs = inst.inputs.iter().chain(folded).filter_map(|input| self.place(input));
@@ -183,7 +183,7 @@ struct Scavenger<'a> {
     liveness: Liveness<'a>,
     /// The registers that may hold an address.
     candidates: Vec<PReg>,
-    emergency_slots: Vec<Spot>,
+    emergency_slots: Vec<Loc>,
     /// Whether a register may be pushed: the function allows it, and has nothing in those bytes.
     may_push: bool,
     mover: Mover<'a>,
@@ -202,7 +202,7 @@ impl<'a> Scavenger<'a> {
             .vregs
             .iter()
             .filter_map(|vreg| vreg.pinned)
-            .for_each(|pin| excluded.insert(machine.footprint(pin)));
+            .for_each(|pin| excluded.insert(machine.reg_units(pin)));
         for operand in listing.insts().flat_map(|(_, inst)| inst.operands()) {
             // Neither lanes in use nor a vreg that may not be spilled can be saved and restored.
             let is_dedicated =
@@ -216,13 +216,13 @@ impl<'a> Scavenger<'a> {
         }
         let may_serve = |&reg: &PReg| {
             !excluded.overlaps(&machine.held_units(target, target.whole(reg)))
-                && (!machine.zeroes(target, reg) || !excluded.overlaps(machine.footprint(reg)))
+                && (!machine.zeroes(target, reg) || !excluded.overlaps(machine.reg_units(reg)))
                 && target.can_copy(target.whole(base.register), target.whole(reg))
         };
         let candidates =
             machine.allocatable(base.address_class).iter().copied().filter(may_serve).collect();
         let mut preserved = machine.no_units();
-        listing.preserves.iter().for_each(|&reg| preserved.insert(machine.footprint(reg)));
+        listing.preserves.iter().for_each(|&reg| preserved.insert(machine.reg_units(reg)));
         let (named, pushed) = (named_bytes(listing), -i64::from(push_size(target, base)));
         let may_push = listing.pushes
             && listing.frame.as_ref().is_none_or(|it| i64::from(it.start) <= pushed && it.end >= 0)
@@ -285,12 +285,12 @@ impl<'a> Scavenger<'a> {
             let clear_of = |units: &UnitSet| {
                 let mut candidates = self.candidates.iter().copied();
                 candidates.find(|&reg| {
-                    ![units, &bases].iter().any(|set| set.overlaps(machine.footprint(reg)))
+                    ![units, &bases].iter().any(|set| set.overlaps(machine.reg_units(reg)))
                 })
             };
             let dead = clear_of(live);
             let Some(reg) = dead.or_else(|| clear_of(&operands)) else { return Ok(None) };
-            bases.insert(machine.footprint(reg));
+            bases.insert(machine.reg_units(reg));
             addresses.push((reg, offset, dead.is_none()));
             *location = Location::based(reg, 0, location.width()).unwrap_or(*location);
         }
@@ -301,7 +301,7 @@ impl<'a> Scavenger<'a> {
             return Ok(Some(code));
         }
         let mut code = Vec::new();
-        let mut saved: SmallVec<[(Spot, Spot); 2]> = SmallVec::new();
+        let mut saved: SmallVec<[(Loc, Loc); 2]> = SmallVec::new();
         for &(reg, _, must_save) in &addresses {
             self.mover.count(if must_save { "emergency-slot" } else { "scavenged-register" });
             for holder in self.mover.destroyed_by(reg).into_iter().filter(|_| must_save) {
@@ -350,9 +350,9 @@ impl<'a> Scavenger<'a> {
         })
     }
 
-    fn emergency_slot(&mut self, width: u32, in_use: &[(Spot, Spot)]) -> Result<Spot, Refusal> {
+    fn emergency_slot(&mut self, width: u32, in_use: &[(Loc, Loc)]) -> Result<Loc, Refusal> {
         let is_free =
-            |slot: &&Spot| slot.width == width && in_use.iter().all(|(_, used)| used != *slot);
+            |slot: &&Loc| slot.width == width && in_use.iter().all(|(_, used)| used != *slot);
         if let Some(&slot) = self.emergency_slots.iter().find(is_free) {
             return Ok(slot);
         }

@@ -32,7 +32,7 @@ pub use values::{Fill, Narrowing, Values};
 
 pub(crate) use lanes::run_on_whole_wave;
 
-use assignment::{Assignment, Backing, Recipe};
+use assignment::{Assignment, Backing, Remat};
 use problem::Problem;
 use simplify::Simplified;
 

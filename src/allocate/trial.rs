@@ -79,7 +79,7 @@ pub(super) fn check_assignments(core: impl Core) -> Stats {
             let meanwhile =
                 held[index + 1..].iter().take_while(|(other, _)| other.overlaps(during));
             for &(_, other) in meanwhile {
-                assert!(!problem.footprint(reg).overlaps(problem.footprint(other)), "seed {seed}");
+                assert!(!problem.reg_units(reg).overlaps(problem.reg_units(other)), "seed {seed}");
             }
         }
     }

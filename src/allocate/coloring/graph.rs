@@ -7,7 +7,7 @@ use super::squeeze::{Kind, Weights};
 use super::web::{Extent, Web, count_choices};
 use crate::allocate::Problem;
 use crate::allocate::machine::UnitSet;
-use crate::allocate::problem::{Pos, Value};
+use crate::allocate::problem::{LiveValue, Pos};
 use smallvec::SmallVec;
 use std::cmp::Reverse;
 use std::ops::{Index, IndexMut};
@@ -136,7 +136,7 @@ impl<'a> Graph<'a> {
         let starts = self.ids().zip(webs).map(|(id, web)| (web.value, web.ranges[0].start, id));
         let mut starts: Vec<_> = starts.collect();
         starts.sort_unstable();
-        let web_at = |value: Value, pos: Pos| {
+        let web_at = |value: LiveValue, pos: Pos| {
             let after = starts.partition_point(|&(of, start, _)| (of, start) <= (value, pos));
             let &(of, _, id) = starts[..after].last()?;
             (of == value && webs[id.index()].covers(pos) && self[id].is_in_graph()).then_some(id)

@@ -31,7 +31,7 @@ impl Core for Coloring {
     fn assign(&self, problem: &Problem, stats: &mut Stats) -> Assignment {
         let values = Values::new(problem.target, problem.function);
         let mut assignment = Assignment::new(problem);
-        let spills = backing::choose_recipes(problem, &values, &mut assignment);
+        let spills = backing::choose_remats(problem, &values, &mut assignment);
         let maker = Webs::new(problem, &values, &spills);
         let mut webs = maker.whole_values(stats);
         for round in 1..=MOST_ROUNDS {

@@ -21,14 +21,14 @@ pub(super) fn colour(
         let node = &graph[id];
         let mut taken = node.blocked.clone();
         for reg in node.neighbours.iter().filter_map(|other| colours[other.index()]) {
-            taken.insert(problem.footprint(reg));
+            taken.insert(problem.reg_units(reg));
         }
         let class = graph.weights.class(node.kind);
-        let is_free = |&reg: &PReg| !taken.overlaps(problem.footprint(reg));
-        let wished = wishes(graph, webs, id, &colours).into_iter();
-        let wished = wished.chain(problem.preferred(webs[id.index()].value));
-        let wished = wished.filter(|&reg| problem.is_usable(reg, class));
-        let colour = wished.chain(problem.usable(class).iter().copied()).find(is_free);
+        let is_free = |&reg: &PReg| !taken.overlaps(problem.reg_units(reg));
+        let hinted = copy_hints(graph, webs, id, &colours).into_iter();
+        let hinted = hinted.chain(problem.preferred(webs[id.index()].value));
+        let hinted = hinted.filter(|&reg| problem.is_usable(reg, class));
+        let colour = hinted.chain(problem.usable(class).iter().copied()).find(is_free);
         if colour.is_some() && !node.is_colourable() {
             stats.count("coloring-optimistic-success");
         }
@@ -39,27 +39,27 @@ pub(super) fn colour(
 
 /// The registers that would save node `id` a move, the best first: those that it is fixed to,
 /// and the colours across the copies that were not coalesced.
-fn wishes(
+fn copy_hints(
     graph: &Graph,
     webs: &[Web],
     id: NodeId,
     colours: &[Option<PReg>],
 ) -> SmallVec<[PReg; 4]> {
-    let mut wishes: SmallVec<[(PReg, u64); 4]> = SmallVec::new();
+    let mut copy_hints: SmallVec<[(PReg, u64); 4]> = SmallVec::new();
     for web in graph[id].members.iter().map(|member| &webs[member.index()]) {
         let hints = graph.problem[web.value].hints.iter().filter(|hint| web.covers(hint.pos));
-        wishes.extend(hints.map(|hint| (hint.reg, hint.frequency)));
+        copy_hints.extend(hints.map(|hint| (hint.reg, hint.frequency)));
     }
     for copy in graph[id].copies.iter().map(|&copy| &graph.copies[copy as usize]) {
         let colour = copy.ends.iter().find_map(|end| colours[end.index()]);
-        wishes.extend(colour.map(|reg| (reg, copy.frequency)));
+        copy_hints.extend(colour.map(|reg| (reg, copy.frequency)));
     }
-    wishes.sort_unstable();
-    wishes.dedup_by(|next, last| {
+    copy_hints.sort_unstable();
+    copy_hints.dedup_by(|next, last| {
         let same = next.0 == last.0;
         last.1 += if same { next.1 } else { 0 };
         same
     });
-    wishes.sort_by_key(|&(_, saved)| std::cmp::Reverse(saved));
-    wishes.into_iter().map(|(reg, _)| reg).collect()
+    copy_hints.sort_by_key(|&(_, saved)| std::cmp::Reverse(saved));
+    copy_hints.into_iter().map(|(reg, _)| reg).collect()
 }

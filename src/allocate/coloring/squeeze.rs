@@ -65,7 +65,7 @@ fn remembered_weight(problem: &Problem, victim: ClassId, neighbour: ClassId) -> 
 /// Counts over all that the target allows, of which any function has some.
 fn weight(problem: &Problem, victim: ClassId, neighbour: ClassId) -> u32 {
     let members = |class| problem.machine.allocatable(class).iter().copied();
-    let units = |reg| problem.footprint(reg).units();
+    let units = |reg| problem.reg_units(reg).units();
     let mut holders: Vec<_> =
         members(victim).flat_map(|reg| units(reg).map(move |unit| (unit, reg))).collect();
     holders.sort_unstable();

@@ -7,7 +7,7 @@
 use crate::Stats;
 use crate::allocate::backing::Spill;
 use crate::allocate::machine::UnitSet;
-use crate::allocate::problem::{BlockInfo, Interval, Need, Phase, Pos, Use, Value};
+use crate::allocate::problem::{BlockInfo, Interval, LiveValue, Need, Phase, Pos, Use};
 use crate::allocate::{Narrowing, Problem, Values};
 use regproof_verify::{BlockId, ClassId, VirtualOperand};
 use smallvec::SmallVec;
@@ -30,7 +30,7 @@ pub(super) enum Extent {
 }
 
 pub(super) struct Web<'a> {
-    pub(super) value: Value,
+    pub(super) value: LiveValue,
     pub(super) extent: Extent,
     pub(super) ranges: SmallVec<[Interval; 2]>,
     uses: &'a [Use],
@@ -57,7 +57,7 @@ pub(super) fn count_choices(problem: &Problem, class: ClassId, blocked: &UnitSet
     if blocked.is_empty() {
         return usable.len().min(MOST_CHOICES) as u32;
     }
-    let clear = usable.iter().filter(|&&reg| !blocked.overlaps(problem.footprint(reg)));
+    let clear = usable.iter().filter(|&&reg| !blocked.overlaps(problem.reg_units(reg)));
     clear.take(MOST_CHOICES).count() as u32
 }
 
@@ -183,21 +183,21 @@ impl<'a> Webs<'a> {
         let mut blocked = problem.machine.no_units();
         problem.add_blocked(web.value, Interval::new(from, to.next()), &mut blocked);
         let mut usable = problem.usable(problem.class(web.value)).iter();
-        usable.any(|&reg| !blocked.overlaps(problem.footprint(reg)))
+        usable.any(|&reg| !blocked.overlaps(problem.reg_units(reg)))
     }
 
     /// The operands of instruction number `inst` that are `value`, and whether each is written.
     fn operands(
         &self,
-        value: Value,
+        value: LiveValue,
         inst: usize,
     ) -> impl Iterator<Item = (&'a VirtualOperand, bool)> {
-        let mentions = self.problem.mentions(inst).iter().filter(move |m| m.value == value);
-        mentions.filter_map(move |m| Some((self.problem.operand_of(inst, m)?, m.writes())))
+        let use_defs = self.problem.use_defs(inst).iter().filter(move |m| m.value == value);
+        use_defs.filter_map(move |m| Some((self.problem.operand_of(inst, m)?, m.writes())))
     }
 
     /// The position from which instruction number `inst` has no more need of `value`'s register.
-    fn done_with(&self, value: Value, inst: usize) -> Pos {
+    fn done_with(&self, value: LiveValue, inst: usize) -> Pos {
         match self.operands(value, inst).any(|(operand, writes)| writes || operand.constraints.late)
         {
             true => Pos::before(inst + 1),
@@ -207,7 +207,7 @@ impl<'a> Webs<'a> {
 
     fn web(
         &self,
-        value: Value,
+        value: LiveValue,
         extent: Extent,
         ranges: SmallVec<[Interval; 2]>,
         uses: &'a [Use],
@@ -224,7 +224,7 @@ impl<'a> Webs<'a> {
     /// The class that meets the most constraints in place. The emitter copies for the others.
     fn narrowed_class(
         &self,
-        value: Value,
+        value: LiveValue,
         extent: Extent,
         uses: &[Use],
         blocked: &UnitSet,
@@ -242,7 +242,7 @@ impl<'a> Webs<'a> {
         })
     }
 
-    fn spill_cost(&self, value: Value, extent: Extent, uses: &[Use]) -> u64 {
+    fn spill_cost(&self, value: LiveValue, extent: Extent, uses: &[Use]) -> u64 {
         let spill = self.spills[value.index()];
         let costly = uses.iter().filter(|using| spill.costs_at(using));
         let accesses: u64 = costly.map(|using| using.frequency).sum();

@@ -7,9 +7,9 @@
 
 use super::state::{Area, Holding, State, argument_bits};
 use super::walk::Walker;
-use crate::allocate::machine::Footprint;
-use crate::allocate::moves::Spot;
-use crate::allocate::problem::Value;
+use crate::allocate::machine::RegUnits;
+use crate::allocate::moves::Loc;
+use crate::allocate::problem::LiveValue;
 use regproof_verify::{BlockId, Edge, Inst, Operand};
 
 impl<'a> Walker<'a> {
@@ -33,21 +33,19 @@ impl<'a> Walker<'a> {
         for &value in problem.live_in(block).iter().rev() {
             let is_piece = problem.pieces.get(value).is_some();
             let is_param = !is_piece && problem.function[block].params.contains(&value.vreg());
-            let spot = self.crossing_register(block, value, cautious);
-            let spot = spot.filter(|(_, units)| is_piece || !taken.overlaps(units));
-            if let Some((spot, units)) = spot {
+            let loc = self.crossing_register(block, value, cautious);
+            let loc = loc.filter(|(_, units)| is_piece || !taken.overlaps(units));
+            if let Some((loc, units)) = loc {
                 taken.insert(units);
-                state.held.push(Holding::whole(value, spot));
+                state.held.push(Holding::whole(value, loc));
             }
             match self.policy.slot(value) {
-                Some(_) if is_param && spot.is_none() => {
+                Some(_) if is_param && loc.is_none() => {
                     let shadow =
                         self.plan.temporary(problem, &mut self.shadow_bits, problem.width(value));
                     state.held.push(Holding::whole(value, shadow));
                 }
-                Some(_)
-                    if !is_param && (spot.is_none() || self.policy.is_stored_eagerly(value)) =>
-                {
+                Some(_) if !is_param && (loc.is_none() || self.policy.is_stored_eagerly(value)) => {
                     state.set_stored(value);
                 }
                 _ => {}
@@ -60,37 +58,37 @@ impl<'a> Walker<'a> {
     fn crossing_register(
         &self,
         block: BlockId,
-        value: Value,
+        value: LiveValue,
         cautious: bool,
-    ) -> Option<(Spot<Area>, &'a Footprint)> {
+    ) -> Option<(Loc<Area>, &'a RegUnits)> {
         let problem = self.problem;
         if let Some(reg) = problem.dedicated(value) {
-            return Some((self.whole(reg), problem.footprint(reg)));
+            return Some((self.whole(reg), problem.reg_units(reg)));
         }
-        let (spot, units) = match problem.pieces.get(value) {
+        let (loc, units) = match problem.pieces.get(value) {
             Some(_) if self.policy.is_stored_eagerly(value) => return None,
-            Some(piece) => (piece.home.into(), &piece.footprint),
+            Some(piece) => (piece.home.into(), &piece.reg_units),
             None if cautious => return None,
             None => {
                 let reg = self.policy.register_at(value, problem[block].interval().start)?;
-                (self.whole(reg), problem.footprint(reg))
+                (self.whole(reg), problem.reg_units(reg))
             }
         };
         let gets_across = |(last, edge): (&Inst, &Edge)| {
             self.carrier(edge, value).is_some() && !self.may_disturb(last, units, cautious)
         };
-        self.codeless_edges(block).all(gets_across).then_some((spot, units))
+        self.codeless_edges(block).all(gets_across).then_some((loc, units))
     }
 
     /// The value of which a copy, made before the terminator, is `value` after `edge`.
-    fn carrier(&self, edge: &Edge, value: Value) -> Option<Value> {
+    fn carrier(&self, edge: &Edge, value: LiveValue) -> Option<LiveValue> {
         let Some(arg) = self.argument(edge, value) else { return Some(value) };
         let arg = arg.as_virtual().filter(|arg| self.problem.part_of(arg).is_none())?;
         Some(arg.vreg.into()).filter(|&arg| self.problem.is_placed_by_core(arg))
     }
 
     /// Whether `inst` takes any of `units` by name, or, to the `cautious`, might be given them.
-    fn may_disturb(&self, inst: &Inst, units: &Footprint, cautious: bool) -> bool {
+    fn may_disturb(&self, inst: &Inst, units: &RegUnits, cautious: bool) -> bool {
         let (problem, target) = (self.problem, self.problem.target);
         let may_be_given = cautious
             && problem.machine.allocatable_units().overlaps(units)
@@ -115,7 +113,7 @@ impl<'a> Walker<'a> {
             self.stores.extend(entry.stored());
             for &holding in entry.held.iter().filter(|held| problem.dedicated(held.value).is_none())
             {
-                match holding.spot.register().and(self.carrier(edge, holding.value)) {
+                match holding.loc.register().and(self.carrier(edge, holding.value)) {
                     Some(value) if self.stays.contains(&Holding { value, ..holding }) => {}
                     Some(value) => self.stays.push(Holding { value, ..holding }),
                     None => self.deliver(edge, holding),
@@ -127,16 +125,16 @@ impl<'a> Walker<'a> {
     /// Whether the terminator of `block` has undone nothing that was prepared for `edge`.
     pub(super) fn arrives_intact(&self, block: BlockId, edge: &Edge, entry: &State) -> bool {
         let problem = self.problem;
-        let mentions = problem.mentions(problem[block].insts.end - 1);
+        let use_defs = problem.use_defs(problem[block].insts.end - 1);
         let is_written = |value| {
-            mentions.iter().any(|m| m.value == value && m.writes() && edge.has_result(m.operand))
+            use_defs.iter().any(|m| m.value == value && m.writes() && edge.has_result(m.operand))
         };
         let is_in_place = |holding: &Holding| {
             let source =
                 self.argument(edge, holding.value).map_or(Some((holding.value, 0)), argument_bits);
-            match (holding.spot.register(), problem.dedicated(holding.value)) {
+            match (holding.loc.register(), problem.dedicated(holding.value)) {
                 (_, Some(reg)) => {
-                    holding.spot == self.whole(reg) && source == Some((holding.value, 0))
+                    holding.loc == self.whole(reg) && source == Some((holding.value, 0))
                 }
                 (Some(_), _) => source.is_some_and(|(value, _)| {
                     self.state.held.contains(&Holding { value, ..*holding })

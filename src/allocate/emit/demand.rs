@@ -3,13 +3,13 @@
 use crate::Refusal;
 use crate::allocate::Problem;
 use crate::allocate::machine::runs;
-use crate::allocate::problem::{Effect, Mention, Value};
+use crate::allocate::problem::{Effect, LiveValue, UseDef};
 use regproof_verify::{BitRange, ClassId, Location, Operand, PReg, VirtualOperand};
 
 /// One vreg operand.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Demand {
-    pub(super) mention: Mention,
+    pub(super) use_def: UseDef,
     pub(super) part: Option<BitRange>,
     /// The class whose members it may be in, or be part of.
     class: ClassId,
@@ -19,8 +19,8 @@ pub(super) struct Demand {
 }
 
 impl Demand {
-    pub(super) fn value(&self) -> Value {
-        self.mention.value
+    pub(super) fn value(&self) -> LiveValue {
+        self.use_def.value
     }
 
     pub(super) fn lo(&self) -> u32 {
@@ -73,7 +73,7 @@ impl Demand {
 
 /// A register location for a request.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) struct Seat {
+pub(super) struct RegChoice {
     pub(super) location: Location,
     /// The register of which the location is the operand's own bits, if there is one.
     pub(super) within: Option<PReg>,
@@ -82,7 +82,7 @@ pub(super) struct Seat {
 /// Where a request is met.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Answer {
-    Seat(Seat),
+    RegChoice(RegChoice),
     /// In frame bytes of the emitter's choice.
     Frame,
     /// By the input's constant value.
@@ -95,7 +95,7 @@ pub(super) struct Request {
     pub(super) input: Option<Demand>,
     pub(super) result: Option<Demand>,
     pub(super) width: u32,
-    pub(super) fixed: Option<Seat>,
+    pub(super) fixed: Option<RegChoice>,
     pub(super) may_be_register: bool,
     pub(super) may_be_frame: bool,
     pub(super) late: bool,
@@ -105,14 +105,14 @@ pub(super) struct Request {
 }
 
 impl Request {
-    fn new(problem: &Problem, mention: Mention, operand: &VirtualOperand) -> Result<Self, Refusal> {
-        let (constraints, value) = (operand.constraints, mention.value);
+    fn new(problem: &Problem, use_def: UseDef, operand: &VirtualOperand) -> Result<Self, Refusal> {
+        let (constraints, value) = (operand.constraints, use_def.value);
         let (part, own_class) = (problem.part_of(operand), problem.class(value));
         let class = constraints.class.unwrap_or(own_class);
         let is_alike = problem.target[class].width() == problem.width(value);
         let also = Some(own_class).filter(|_| constraints.any && class != own_class && is_alike);
         let takes_constant = problem.takes_constant(operand);
-        let demand = Demand { mention, part, class, also, takes_constant };
+        let demand = Demand { use_def, part, class, also, takes_constant };
         let width = part.map_or(problem.width(value), BitRange::width);
         let dedicated = problem.dedicated(value).map(|reg| problem.target.whole(reg));
         let fixed = dedicated.or(constraints.fixed).map(|fixed| {
@@ -122,12 +122,12 @@ impl Request {
             let location = part.map_or(Some(fixed), |part| fixed.slice(part));
             let location = location.filter(|location| location.width() == width);
             let refusal = || Refusal::new("an operand is fixed to a location that cannot hold it");
-            location.map(|location| Seat { location, within }).ok_or_else(refusal)
+            location.map(|location| RegChoice { location, within }).ok_or_else(refusal)
         });
         let may_be_frame = constraints.any || constraints.stack || constraints.tied.is_some();
         Ok(Self {
-            input: Some(demand).filter(|_| !mention.writes()),
-            result: Some(demand).filter(|_| mention.writes()),
+            input: Some(demand).filter(|_| !use_def.writes()),
+            result: Some(demand).filter(|_| use_def.writes()),
             width,
             fixed: fixed.transpose()?,
             may_be_register: !constraints.stack,
@@ -175,17 +175,17 @@ impl Request {
         })
     }
 
-    /// The registers that give all of its seats, through [`Self::seat_at_member`].
+    /// The registers that give all of its choices, through [`Self::choice_at_member`].
     pub(super) fn members<'a>(&self, problem: &'a Problem) -> &'a [PReg] {
         let leader = self.leader(problem).filter(|_| self.may_be_register);
         leader.map_or(&[], |(leader, _)| problem.usable(leader.class))
     }
 
-    pub(super) fn seat_at_member(&self, problem: &Problem, member: PReg) -> Option<Seat> {
+    pub(super) fn choice_at_member(&self, problem: &Problem, member: PReg) -> Option<RegChoice> {
         let (leader, other) = self.leader(problem)?;
         let holds_vreg = problem.target[member].width() == problem.width(leader.value());
-        if let Some(seat) = holds_vreg.then(|| self.seat_within(problem, member)).flatten() {
-            return Some(seat);
+        if let Some(choice) = holds_vreg.then(|| self.choice_within(problem, member)).flatten() {
+            return Some(choice);
         }
         let whole = leader.admits(problem, member).then(|| problem.target.whole(member))?;
         let location =
@@ -197,11 +197,11 @@ impl Request {
             Some(other) if !other.admits(problem, member) => return None,
             _ => location,
         };
-        (location.width() == self.width).then_some(Seat { location, within: None })
+        (location.width() == self.width).then_some(RegChoice { location, within: None })
     }
 
-    /// Its seat if its vregs are in `reg`, provided that it may be there.
-    pub(super) fn seat_within(&self, problem: &Problem, reg: PReg) -> Option<Seat> {
+    /// Its choice if its vregs are in `reg`, provided that it may be there.
+    pub(super) fn choice_within(&self, problem: &Problem, reg: PReg) -> Option<RegChoice> {
         if !self.may_be_register || !self.is_congruent() {
             return None;
         }
@@ -212,11 +212,11 @@ impl Request {
         let location = locations.next()??;
         locations
             .all(|other| other == Some(location))
-            .then_some(Seat { location, within: Some(reg) })
+            .then_some(RegChoice { location, within: Some(reg) })
     }
 
-    /// Its seat in the constant register `reg`, if its class has that.
-    pub(super) fn seat_in_constant(&self, problem: &Problem, reg: PReg) -> Option<Seat> {
+    /// Its choice in the constant register `reg`, if its class has that.
+    pub(super) fn choice_in_constant(&self, problem: &Problem, reg: PReg) -> Option<RegChoice> {
         let (demand, None) = self.leader(problem)? else { return None };
         let (target, register) = (problem.target, &problem.target[reg]);
         let allowed = self.may_be_register
@@ -226,19 +226,19 @@ impl Request {
             && !register.is_unallocatable()
             && !problem.function.reserved.iter().any(|at| at.register() == Some(reg))
             && [demand.class].iter().chain(&demand.also).all(|&class| target.is_member(reg, class));
-        allowed.then(|| Seat { location: target.whole(reg), within: None })
+        allowed.then(|| RegChoice { location: target.whole(reg), within: None })
     }
 
-    /// A seat in a constant register of its class, which discards what is written.
-    pub(super) fn discarding_seat(&self, problem: &Problem) -> Option<Seat> {
-        let result = self.result.filter(|result| !result.mention.needed)?;
+    /// A choice in a constant register of its class, which discards what is written.
+    pub(super) fn discarding_choice(&self, problem: &Problem) -> Option<RegChoice> {
+        let result = self.result.filter(|result| !result.use_def.needed)?;
         let constants = problem.machine.constant_members(result.class);
-        constants.iter().find_map(|&reg| self.seat_in_constant(problem, reg))
+        constants.iter().find_map(|&reg| self.choice_in_constant(problem, reg))
     }
 
-    pub(super) fn seat(&self) -> Option<Seat> {
+    pub(super) fn choice(&self) -> Option<RegChoice> {
         match self.answer {
-            Some(Answer::Seat(seat)) => Some(seat),
+            Some(Answer::RegChoice(choice)) => Some(choice),
             _ => None,
         }
     }
@@ -262,20 +262,20 @@ pub(super) fn gather(
 ) -> Result<(), Refusal> {
     requests.clear();
     let mut inputs = 0;
-    for mention in problem.mentions(inst).iter().filter(|mention| mention.effect != Effect::Kill) {
-        let Some(operand) = problem.operand_of(inst, mention) else { continue };
-        let mut request = Request::new(problem, *mention, operand)?;
-        inputs += usize::from(!mention.writes());
+    for use_def in problem.use_defs(inst).iter().filter(|use_def| use_def.effect != Effect::Kill) {
+        let Some(operand) = problem.operand_of(inst, use_def) else { continue };
+        let mut request = Request::new(problem, *use_def, operand)?;
+        inputs += usize::from(!use_def.writes());
         let Some(tied) = operand.constraints.tied.map(usize::from) else {
             requests.push(request);
             continue;
         };
         if let Operand::Physical(reg) = problem.inst(inst).inputs[tied] {
-            request.fixed = Some(Seat { location: problem.target.whole(reg), within: None });
+            request.fixed = Some(RegChoice { location: problem.target.whole(reg), within: None });
             requests.push(request);
             continue;
         }
-        let index = |request: &Request| request.input.map(|input| input.mention.operand);
+        let index = |request: &Request| request.input.map(|input| input.use_def.operand);
         match requests[..inputs]
             .binary_search_by_key(&Some(tied), index)
             .map(|at| &mut requests[at])

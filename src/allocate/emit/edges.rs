@@ -8,7 +8,7 @@ use super::walk::Walker;
 use super::{Gap, Plan};
 use crate::Refusal;
 use crate::allocate::moves::Move;
-use crate::allocate::problem::Value;
+use crate::allocate::problem::LiveValue;
 use regproof_verify::{BlockId, Edge, Function, Operand};
 use smallvec::SmallVec;
 
@@ -85,7 +85,7 @@ impl Walker<'_> {
         let preds = &problem[block].preds;
         let seen: SmallVec<[&State; 4]> =
             preds.iter().filter_map(|&(pred, edge)| exits[pred.index()].get(edge)).collect();
-        let mut params: SmallVec<[Value; 8]> =
+        let mut params: SmallVec<[LiveValue; 8]> =
             problem.function[block].params.iter().map(|&p| p.into()).collect();
         params.sort_unstable();
         let mut taken = problem.machine.no_units();
@@ -93,23 +93,23 @@ impl Walker<'_> {
         for &value in problem.live_in(block).iter().rev() {
             let always_stored = seen.iter().all(|exit| exit.is_stored(value))
                 && params.binary_search(&value).is_err();
-            let spot = match problem.pieces.get(value) {
+            let loc = match problem.pieces.get(value) {
                 Some(piece) => {
                     let is_home =
                         seen.iter().any(|exit| exit.held.iter().any(|held| held.value == value));
                     let stays = is_home && !policy.is_stored_eagerly(value);
-                    stays.then(|| taken.insert(&piece.footprint)).map(|()| piece.home.into())
+                    stays.then(|| taken.insert(&piece.reg_units)).map(|()| piece.home.into())
                 }
                 None => (policy.register_at(value, problem[block].interval().start))
-                    .filter(|&reg| !taken.overlaps(problem.footprint(reg)))
-                    .inspect(|&reg| taken.insert(problem.footprint(reg)))
+                    .filter(|&reg| !taken.overlaps(problem.reg_units(reg)))
+                    .inspect(|&reg| taken.insert(problem.reg_units(reg)))
                     .map(|reg| self.whole(reg)),
             };
-            state.held.extend(spot.map(|spot| Holding::whole(value, spot)));
+            state.held.extend(loc.map(|loc| Holding::whole(value, loc)));
             let stays_stored =
                 always_stored && (seen.len() == preds.len() || policy.is_written_once(value));
             if policy.slot(value).is_some()
-                && (spot.is_none() || stays_stored || policy.is_stored_eagerly(value))
+                && (loc.is_none() || stays_stored || policy.is_stored_eagerly(value))
             {
                 state.set_stored(value);
             }
@@ -127,9 +127,12 @@ impl Walker<'_> {
     }
 
     /// What gives `value` its bits on `edge`, if it is a parameter there.
-    pub(super) fn argument<'e>(&self, edge: &'e Edge, value: Value) -> Option<&'e Operand> {
+    pub(super) fn argument<'e>(&self, edge: &'e Edge, value: LiveValue) -> Option<&'e Operand> {
         let params = &self.problem.function[edge.to].params;
-        params.iter().position(|&param| Value::from(param) == value).map(|index| &edge.args[index])
+        params
+            .iter()
+            .position(|&param| LiveValue::from(param) == value)
+            .map(|index| &edge.args[index])
     }
 
     /// Plans the moves that bring about `wanted` at the far end of `edge`.
@@ -139,9 +142,9 @@ impl Walker<'_> {
             Some(Operand::Constant(constant)) => {
                 let (class, width) = (self.problem.class(value), self.problem.width(value));
                 // A constant wraps at its destination's width, which suits a narrow slot too.
-                let low = part_of_constant(constant, width, 0, wanted.spot.width);
+                let low = part_of_constant(constant, width, 0, wanted.loc.width);
                 let step =
-                    Move::constant(wanted.spot, low.unwrap_or_else(|| constant.clone()), class);
+                    Move::constant(wanted.loc, low.unwrap_or_else(|| constant.clone()), class);
                 return self.plan.moves.push(step);
             }
             arg => arg.and_then(argument_bits),

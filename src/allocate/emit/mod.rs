@@ -20,8 +20,8 @@ mod state;
 mod walk;
 
 use super::frame::{Frame, named_bytes};
-use super::moves::{Move, Mover, Spot};
-use super::problem::{Mention, copied_input};
+use super::moves::{Loc, Move, Mover};
+use super::problem::{UseDef, copied_input};
 use super::{Assignment, Problem};
 use crate::{Refusal, Stats};
 use policy::Policy;
@@ -45,14 +45,14 @@ enum Gap {
 }
 
 enum Planned {
-    At(Spot<Area>),
+    At(Loc<Area>),
     Constant(Constant),
 }
 
 impl Planned {
-    fn spot(&self) -> Option<Spot<Area>> {
+    fn loc(&self) -> Option<Loc<Area>> {
         match self {
-            Self::At(spot) => Some(*spot),
+            Self::At(loc) => Some(*loc),
             Self::Constant(_) => None,
         }
     }
@@ -60,7 +60,7 @@ impl Planned {
 
 struct PlannedOperand {
     inst: usize,
-    mention: Mention,
+    use_def: UseDef,
     planned: Planned,
 }
 
@@ -104,10 +104,10 @@ impl Plan {
         }
     }
 
-    fn place(&mut self, inst: usize, mention: &Mention, planned: Option<Planned>) {
+    fn place(&mut self, inst: usize, use_def: &UseDef, planned: Option<Planned>) {
         self.places.extend(planned.map(|planned| PlannedOperand {
             inst,
-            mention: *mention,
+            use_def: *use_def,
             planned,
         }));
     }
@@ -117,13 +117,13 @@ impl Plan {
     }
 
     /// Room in the temporary area, above the bits that are `used`.
-    fn temporary(&mut self, problem: &Problem, used: &mut u32, width: u32) -> Spot<Area> {
+    fn temporary(&mut self, problem: &Problem, used: &mut u32, width: u32) -> Loc<Area> {
         let alignment = problem.target.slot_alignment(width);
         let start = used.next_multiple_of(8 * alignment);
         *used = start + width;
         self.temporary_bits = self.temporary_bits.max(*used);
         self.temporary_alignment = self.temporary_alignment.max(alignment);
-        Spot { store: Area::Temporary, start: start.into(), width }
+        Loc { store: Area::Temporary, start: start.into(), width }
     }
 }
 
@@ -171,7 +171,7 @@ fn write_listing(
 ) -> Result<Function, Refusal> {
     let mut listing = problem.function.clone();
     let resolved = |moves: &Range<usize>| {
-        plan.moves[moves.clone()].iter().map(|step| step.clone().map(|spot| slots.resolve(spot)))
+        plan.moves[moves.clone()].iter().map(|step| step.clone().map(|loc| slots.resolve(loc)))
     };
     let mut transfers = plan.transfers.iter().peekable();
     let mut places = plan.places.iter().peekable();
@@ -184,13 +184,13 @@ fn write_listing(
             while let Some((_, moves)) = transfers.next_if(is_here) {
                 mover.parallel(resolved(moves), &mut code)?;
             }
-            while let Some(PlannedOperand { mention, planned, .. }) =
+            while let Some(PlannedOperand { use_def, planned, .. }) =
                 places.next_if(|p| p.inst == number)
             {
-                let side = if mention.writes() { &mut inst.results } else { &mut inst.inputs };
-                if let Some(operand) = side[mention.operand].as_virtual_mut() {
+                let side = if use_def.writes() { &mut inst.results } else { &mut inst.inputs };
+                if let Some(operand) = side[use_def.operand].as_virtual_mut() {
                     operand.at = Some(match planned {
-                        Planned::At(spot) => Place::Location(slots.resolve(*spot).location()?),
+                        Planned::At(loc) => Place::Location(slots.resolve(*loc).location()?),
                         Planned::Constant(constant) => Place::Constant(constant.clone()),
                     });
                 }

@@ -1,13 +1,13 @@
 //! Places the operands of one instruction: where they already are if that will do, in free
 //! registers if there are any, and otherwise wherever the constraints allow.
 
-use super::demand::{Answer, Request, Seat};
+use super::demand::{Answer, RegChoice, Request};
 use super::policy::Policy;
 use super::search::search;
 use super::state::{Holding, State};
 use crate::allocate::Problem;
-use crate::allocate::machine::{Footprint, UnitSet};
-use crate::allocate::problem::{Effect, Phase, Pos, Value, copied_input};
+use crate::allocate::machine::{RegUnits, UnitSet};
+use crate::allocate::problem::{Effect, LiveValue, Phase, Pos, copied_input};
 use crate::{Refusal, Stats};
 use regproof_verify::{Operand, PReg};
 use smallvec::SmallVec;
@@ -36,7 +36,7 @@ impl Busy {
         {
             for operand in operands {
                 if let Operand::Physical(reg) = operand {
-                    units.insert(machine.footprint(*reg));
+                    units.insert(machine.reg_units(*reg));
                 }
             }
         }
@@ -46,14 +46,14 @@ impl Busy {
         busy
     }
 
-    pub(super) fn admits(&self, request: &Request, units: &Footprint) -> bool {
+    pub(super) fn admits(&self, request: &Request, units: &RegUnits) -> bool {
         !(request.is_busy_reading() && self.reading.overlaps(units)
             || request.is_busy_writing() && self.writing.overlaps(units)
             || (request.late || request.early && request.fixed.is_none())
                 && self.clobbered.overlaps(units))
     }
 
-    pub(super) fn take(&mut self, request: &Request, units: &Footprint) {
+    pub(super) fn take(&mut self, request: &Request, units: &RegUnits) {
         if request.is_busy_reading() {
             self.reading.insert(units);
         }
@@ -63,7 +63,7 @@ impl Busy {
     }
 
     /// Undoes [`take`](Self::take) of units that it [admitted](Self::admits).
-    pub(super) fn give_back(&mut self, request: &Request, units: &Footprint) {
+    pub(super) fn give_back(&mut self, request: &Request, units: &RegUnits) {
         if request.is_busy_reading() {
             self.reading.remove(units);
         }
@@ -72,11 +72,11 @@ impl Busy {
         }
     }
 
-    pub(super) fn touches(&self, units: &Footprint) -> bool {
+    pub(super) fn touches(&self, units: &RegUnits) -> bool {
         self.reading.overlaps(units) || self.destroys(units)
     }
 
-    pub(super) fn destroys(&self, units: &Footprint) -> bool {
+    pub(super) fn destroys(&self, units: &RegUnits) -> bool {
         self.writing.overlaps(units) || self.clobbered.overlaps(units)
     }
 }
@@ -131,10 +131,10 @@ impl Placer<'_> {
             if self.requests[index].answer.is_none() {
                 self.requests[index].answer = answer(self, index, busy);
                 let request = &self.requests[index];
-                if let Some(seat) = request.seat() {
+                if let Some(choice) = request.choice() {
                     busy.take(
                         request,
-                        &problem.machine.written_units(problem.target, seat.location),
+                        &problem.machine.written_units(problem.target, choice.location),
                     );
                 }
             }
@@ -151,46 +151,49 @@ impl Placer<'_> {
                 return Some(Answer::Constant);
             }
             let joined = policy.joined(input.value()).filter(|_| request.fixed.is_none());
-            if let Some(seat) = joined.and_then(|reg| request.seat_in_constant(policy.problem, reg))
+            if let Some(choice) =
+                joined.and_then(|reg| request.choice_in_constant(policy.problem, reg))
             {
-                return Some(Answer::Seat(seat));
+                return Some(Answer::RegChoice(choice));
             }
         }
         match request.fixed {
             None if !request.may_be_register => Some(Answer::Frame),
             // The copy rules do not let every bank reach a constant register.
             None if copied_input(policy.problem.inst(self.inst), 0).is_some() => None,
-            None => request.discarding_seat(policy.problem).map(Answer::Seat),
-            Some(seat) => self.may_be_fixed(request, seat, busy).then_some(Answer::Seat(seat)),
+            None => request.discarding_choice(policy.problem).map(Answer::RegChoice),
+            Some(choice) => {
+                self.may_be_fixed(request, choice, busy).then_some(Answer::RegChoice(choice))
+            }
         }
     }
 
-    fn may_be_fixed(&self, request: &Request, seat: Seat, busy: &Busy) -> bool {
+    fn may_be_fixed(&self, request: &Request, choice: RegChoice, busy: &Busy) -> bool {
         let problem = self.policy.problem;
-        let Some(reg) = seat.location.register() else { return true };
+        let Some(reg) = choice.location.register() else { return true };
         let is_reserved = problem.target[reg].is_reserved()
-            || problem.registers.reserved.overlaps(problem.footprint(reg));
+            || problem.registers.reserved.overlaps(problem.reg_units(reg));
         let loses_its_value = problem.target[reg].has_constant_bits()
             && request
                 .demands()
-                .any(|demand| demand.mention.effect == Effect::Read || demand.mention.needed);
+                .any(|demand| demand.use_def.effect == Effect::Read || demand.use_def.needed);
         // An early result may share with the `$name` that it is tied to.
-        let fits = self.fits(request, seat, busy)
+        let fits = self.fits(request, choice, busy)
             || request.early && request.input.is_none() && request.is_tied;
         !is_reserved && !loses_its_value && fits
     }
 
-    fn stay_of(&self, value: Value) -> Option<PReg> {
-        self.stays.iter().find(|stay| stay.value == value)?.spot.register()
+    fn stay_of(&self, value: LiveValue) -> Option<PReg> {
+        self.stays.iter().find(|stay| stay.value == value)?.loc.register()
     }
 
-    /// A seat that saves a move and displaces nothing.
+    /// A choice that saves a move and displaces nothing.
     fn preferred(&self, index: usize, busy: &Busy) -> Option<Answer> {
         let (policy, problem, request) = (self.policy, self.policy.problem, &self.requests[index]);
         let try_in = |reg: Option<PReg>| {
-            let seat = request.seat_within(problem, reg?)?;
-            (self.is_harmless(request, seat) && self.fits(request, seat, busy))
-                .then_some(Answer::Seat(seat))
+            let choice = request.choice_within(problem, reg?)?;
+            (self.is_harmless(request, choice) && self.fits(request, choice, busy))
+                .then_some(Answer::RegChoice(choice))
         };
         let at = |value, phase| policy.register_at(value, Pos::new(self.inst, phase));
         let for_result = || try_in(at(request.result?.value(), Phase::Write));
@@ -199,7 +202,7 @@ impl Placer<'_> {
             let sharer = || {
                 let same =
                     |other: &&Request| other.input.is_some_and(|input| input.value() == value);
-                self.requests.iter().filter(same).find_map(|other| other.seat()?.within)
+                self.requests.iter().filter(same).find_map(|other| other.choice()?.within)
             };
             try_in(self.stay_of(value))
                 .or_else(|| try_in(self.state.register_of(value, problem.width(value))))
@@ -213,45 +216,47 @@ impl Placer<'_> {
     fn across_copy(&self, request: &Request) -> Option<PReg> {
         let code = self.policy.problem.inst(self.inst);
         let demand = request.demands().next()?;
-        let partner = copied_input(code, demand.mention.operand)?;
-        let reads = demand.mention.effect == Effect::Read;
+        let partner = copied_input(code, demand.use_def.operand)?;
+        let reads = demand.use_def.effect == Effect::Read;
         if let Operand::Physical(reg) = (if reads { &code.results } else { &code.inputs })[partner]
         {
             return Some(reg);
         }
         let is_partner = |other: &&Request| {
             (if reads { other.result } else { other.input })
-                .is_some_and(|d| d.mention.operand == partner)
+                .is_some_and(|d| d.use_def.operand == partner)
         };
-        self.requests.iter().find(is_partner)?.seat()?.within
+        self.requests.iter().find(is_partner)?.choice()?.within
     }
 
-    /// Whether nothing that outlives the instruction has to leave for `request` to have `seat`.
-    fn is_harmless(&self, request: &Request, seat: Seat) -> bool {
+    /// Whether nothing that outlives the instruction has to leave for `request` to have `choice`.
+    fn is_harmless(&self, request: &Request, choice: RegChoice) -> bool {
         let problem = self.policy.problem;
         let is_own = request.demands().all(|demand| {
-            demand.mention.effect != Effect::Write && self.stay_of(demand.value()) == seat.within
+            demand.use_def.effect != Effect::Write && self.stay_of(demand.value()) == choice.within
         });
-        !self.occupied.overlaps(&problem.machine.written_units(problem.target, seat.location))
+        !self.occupied.overlaps(&problem.machine.written_units(problem.target, choice.location))
             || is_own
     }
 
-    /// Whether `request` may have `seat`, if need be together with operands of the same vreg.
-    fn fits(&self, request: &Request, seat: Seat, busy: &Busy) -> bool {
+    /// Whether `request` may have `choice`, if need be together with operands of the same vreg.
+    fn fits(&self, request: &Request, choice: RegChoice, busy: &Busy) -> bool {
         let problem = self.policy.problem;
-        let units_of = |seat: Seat| problem.machine.written_units(problem.target, seat.location);
-        let units = units_of(seat);
+        let units_of =
+            |choice: RegChoice| problem.machine.written_units(problem.target, choice.location);
+        let units = units_of(choice);
         let gets_along = |other: &Request| {
-            let Some(taken) = other.seat().filter(|&taken| units_of(taken).overlaps(&units)) else {
+            let Some(taken) = other.choice().filter(|&taken| units_of(taken).overlaps(&units))
+            else {
                 return true;
             };
-            let same = |a: Option<Value>, b| {
-                a.zip(b).is_none_or(|(a, b)| a == b && taken.within == seat.within)
+            let same = |a: Option<LiveValue>, b| {
+                a.zip(b).is_none_or(|(a, b)| a == b && taken.within == choice.within)
             };
             let input = |request: &Request| request.input.map(|input| input.value());
             let result = |request: &Request| request.result.map(|result| result.value());
             let excludes = |a: &Request, b: &Request| {
-                let is_second = a.result.is_some_and(|result| result.mention.also);
+                let is_second = a.result.is_some_and(|result| result.use_def.also);
                 a.early && b.input.is_some() || (a.late || is_second) && b.result.is_some()
             };
             same(input(request), input(other))
@@ -273,19 +278,21 @@ impl Placer<'_> {
         if request.may_be_frame && is_simple {
             return Some(Answer::Frame);
         }
-        let first_seat = |must_be_free: bool| {
+        let first_choice = |must_be_free: bool| {
             request.members(problem).iter().find_map(|&member| {
-                let units = problem.footprint(member);
+                let units = problem.reg_units(member);
                 let is_open =
                     !(must_be_free && self.occupied.overlaps(units)) && busy.admits(request, units);
-                is_open.then(|| request.seat_at_member(problem, member)).flatten().filter(|seat| {
-                    let units = problem.machine.written_units(problem.target, seat.location);
-                    busy.admits(request, &units)
-                })
+                is_open.then(|| request.choice_at_member(problem, member)).flatten().filter(
+                    |choice| {
+                        let units = problem.machine.written_units(problem.target, choice.location);
+                        busy.admits(request, &units)
+                    },
+                )
             })
         };
-        let free = first_seat(true).map(Answer::Seat);
+        let free = first_choice(true).map(Answer::RegChoice);
         free.or(request.may_be_frame.then_some(Answer::Frame))
-            .or_else(|| first_seat(false).map(Answer::Seat))
+            .or_else(|| first_choice(false).map(Answer::RegChoice))
     }
 }

@@ -3,8 +3,8 @@
 
 use super::state::{Area, part_of_constant};
 use crate::allocate::frame::bytes_of;
-use crate::allocate::moves::Spot;
-use crate::allocate::problem::{Effect, Need, Phase, Pos, Value, only_undefines};
+use crate::allocate::moves::Loc;
+use crate::allocate::problem::{Effect, LiveValue, Need, Phase, Pos, only_undefines};
 use crate::allocate::{Assignment, Backing, Problem};
 use regproof_verify::{Constant, Known, Location, Operand, PReg};
 use std::ops::Range;
@@ -21,7 +21,7 @@ struct Traits {
     own_bytes: Option<Location>,
 }
 
-/// An assignment with its impractical wishes dropped.
+/// An assignment with its impractical copy hints dropped.
 pub(super) struct Policy<'a> {
     pub(super) problem: &'a Problem<'a>,
     pub(super) assignment: Assignment,
@@ -46,7 +46,7 @@ impl<'a> Policy<'a> {
 
     fn count_writes(&mut self) {
         let (problem, function) = (self.problem, self.problem.function);
-        let mut note = |value: Value, frequency, in_part| {
+        let mut note = |value: LiveValue, frequency, in_part| {
             let traits = &mut self.traits[value.index()];
             traits.writes += 1;
             traits.write_frequency += frequency;
@@ -54,12 +54,12 @@ impl<'a> Policy<'a> {
         };
         function.params.iter().for_each(|param| note(param.vreg.into(), 1, false));
         let counters = function.vregs.iter().enumerate().filter(|(_, vreg)| vreg.counter);
-        counters.for_each(|(index, _)| note(Value::new(index), 1, false));
+        counters.for_each(|(index, _)| note(LiveValue::new(index), 1, false));
         for &block in problem.order() {
             let frequency = problem[block].frequency();
             function[block].params.iter().for_each(|&param| note(param.into(), frequency, false));
-            let mentions = problem[block].insts.clone().flat_map(|inst| problem.mentions(inst));
-            for write in mentions.filter(|mention| mention.writes() && !mention.also) {
+            let use_defs = problem[block].insts.clone().flat_map(|inst| problem.use_defs(inst));
+            for write in use_defs.filter(|use_def| use_def.writes() && !use_def.also) {
                 note(write.value, frequency, write.effect == Effect::WritePart);
             }
         }
@@ -67,8 +67,8 @@ impl<'a> Policy<'a> {
 
     fn drop_impractical_backings(&mut self) {
         let problem = self.problem;
-        for value in (0..problem.value_count()).map(Value::new) {
-            let is_simple = |value: Value| !self.traits[value.index()].written_in_parts;
+        for value in (0..problem.value_count()).map(LiveValue::new) {
+            let is_simple = |value: LiveValue| !self.traits[value.index()].written_in_parts;
             let is_plain = |input| is_simple(input) && matches!(self.backing(input), Backing::Slot);
             let is_practical = match self.backing(value) {
                 Backing::Slot => continue,
@@ -78,8 +78,8 @@ impl<'a> Policy<'a> {
                         && problem.spills_directly(problem.class(value))
                         && problem[value].uses.iter().all(|using| using.need != Need::Frame)
                 }
-                Backing::Recipe(recipe) => {
-                    recipe.values().all(is_plain) && recipe.is_practical(problem, value)
+                Backing::Remat(remat) => {
+                    remat.values().all(is_plain) && remat.is_practical(problem, value)
                 }
             };
             if !is_practical {
@@ -110,13 +110,13 @@ impl<'a> Policy<'a> {
     fn choose_store_times(&mut self) {
         let problem = self.problem;
         let mut leaves = vec![0; problem.value_count()];
-        let mut overwritten = problem.registers.mentioned.clone();
+        let mut overwritten = problem.registers.referenced.clone();
         for value in problem.values() {
             let reads = problem[value].uses.iter().filter(|using| !using.writes);
             leaves[value.index()] +=
                 reads.filter(|u| u.need == Need::Frame).map(|u| u.frequency).sum::<u64>();
             for &(during, reg) in self.assignment.segments(value) {
-                overwritten.insert(problem.footprint(reg));
+                overwritten.insert(problem.reg_units(reg));
                 let end = during.end;
                 if problem.is_live(value, end)
                     && end != problem[problem.block_at(end)].interval().start
@@ -143,58 +143,58 @@ impl<'a> Policy<'a> {
             traits.stored_eagerly = leaves > 0 && traits.write_frequency <= leaves;
         }
         for (value, piece) in problem.pieces.preserved() {
-            self.traits[value.index()].stored_eagerly = overwritten.overlaps(&piece.footprint)
-                && !problem.registers.excluded.overlaps(&piece.footprint);
+            self.traits[value.index()].stored_eagerly = overwritten.overlaps(&piece.reg_units)
+                && !problem.registers.excluded.overlaps(&piece.reg_units);
         }
     }
 
-    pub(super) fn backing(&self, value: Value) -> &Backing {
+    pub(super) fn backing(&self, value: LiveValue) -> &Backing {
         &self.assignment.backings[value.index()]
     }
 
-    /// The slot of `value`, which holds its low bits; None if it has a recipe instead.
-    pub(super) fn slot(&self, value: Value) -> Option<Spot<Area>> {
+    /// The slot of `value`, which holds its low bits; None if it has a rematerialisation instead.
+    pub(super) fn slot(&self, value: LiveValue) -> Option<Loc<Area>> {
         let width = match *self.backing(value) {
             Backing::Slot => self.problem.width(value),
             Backing::Narrow { low, .. } => low,
-            Backing::Recipe(_) => return None,
+            Backing::Remat(_) => return None,
         };
-        Some(Spot { store: Area::Slot(value), start: 0, width })
+        Some(Loc { store: Area::Slot(value), start: 0, width })
     }
 
     /// The slot of `value`, if it holds all of it.
-    pub(super) fn whole_slot(&self, value: Value) -> Option<Spot<Area>> {
+    pub(super) fn whole_slot(&self, value: LiveValue) -> Option<Loc<Area>> {
         self.slot(value).filter(|slot| slot.width == self.problem.width(value))
     }
 
-    pub(super) fn own_bytes(&self, value: Value) -> Option<Location> {
+    pub(super) fn own_bytes(&self, value: LiveValue) -> Option<Location> {
         self.traits[value.index()].own_bytes.filter(|_| self.slot(value).is_some())
     }
 
-    pub(super) fn is_stored_eagerly(&self, value: Value) -> bool {
+    pub(super) fn is_stored_eagerly(&self, value: LiveValue) -> bool {
         self.traits[value.index()].stored_eagerly
     }
 
-    pub(super) fn is_written_once(&self, value: Value) -> bool {
+    pub(super) fn is_written_once(&self, value: LiveValue) -> bool {
         self.traits[value.index()].writes <= 1
     }
 
     /// The register that the vreg `value` is meant to be in at `pos`.
-    pub(super) fn register_at(&self, value: Value, pos: Pos) -> Option<PReg> {
+    pub(super) fn register_at(&self, value: LiveValue, pos: Pos) -> Option<PReg> {
         self.problem.dedicated(value).or_else(|| self.assignment.register_at(value, pos))
     }
 
     /// `width` bits of `value` from `lo` up, if they are a known constant.
-    pub(super) fn constant(&self, value: Value, lo: u32, width: u32) -> Option<Constant> {
-        let Backing::Recipe(recipe) = self.backing(value) else { return None };
-        part_of_constant(recipe.as_constant()?, self.problem.width(value), lo, width)
+    pub(super) fn constant(&self, value: LiveValue, lo: u32, width: u32) -> Option<Constant> {
+        let Backing::Remat(remat) = self.backing(value) else { return None };
+        part_of_constant(remat.as_constant()?, self.problem.width(value), lo, width)
     }
 
     /// The constant register that `value` is joined with.
-    pub(super) fn joined(&self, value: Value) -> Option<PReg> {
-        let Backing::Recipe(recipe) = self.backing(value) else { return None };
+    pub(super) fn joined(&self, value: LiveValue) -> Option<PReg> {
+        let Backing::Remat(remat) = self.backing(value) else { return None };
         let (Some(Known::Copy), &[Operand::Physical(reg)]) =
-            (recipe.opcode.known(), &recipe.inputs[..])
+            (remat.opcode.known(), &remat.inputs[..])
         else {
             return None;
         };
@@ -202,12 +202,12 @@ impl<'a> Policy<'a> {
     }
 
     /// Whether instruction number `inst` goes: it is an `undef`, or all that it makes is spilled
-    /// to a recipe at once.
+    /// to a rematerialisation at once.
     pub(super) fn removes(&self, inst: usize) -> bool {
         let (problem, code) = (self.problem, self.problem.inst(inst));
         let write = Pos::new(inst, Phase::Write);
         let is_dispensable = |result: &Operand| {
-            result.as_virtual().map(|result| Value::from(result.vreg)).is_some_and(|value| {
+            result.as_virtual().map(|result| LiveValue::from(result.vreg)).is_some_and(|value| {
                 self.slot(value).is_none() && self.register_at(value, write).is_none()
             })
         };

@@ -5,17 +5,17 @@
 
 use super::state::{Area, Holding, State, argument_bits};
 use super::walk::Walker;
-use crate::allocate::moves::Spot;
-use crate::allocate::problem::Value;
+use crate::allocate::moves::Loc;
+use crate::allocate::problem::LiveValue;
 use crate::{Refusal, Values};
 use regproof_verify::{BlockId, Function, Target, VReg, VRegInfo};
 
 /// One entry of the stack map of instruction number `inst`.
 pub(super) struct Root {
     pub(super) inst: usize,
-    pub(super) at: Spot<Area>,
+    pub(super) at: Loc<Area>,
     /// For a derived pointer, a root of its base.
-    pub(super) base: Option<Spot<Area>>,
+    pub(super) base: Option<Loc<Area>>,
 }
 
 /// Refuses a function in which the collector might meet a reference that was never written.
@@ -37,7 +37,7 @@ pub(super) fn require_defined(target: &Target, function: &Function) -> Result<()
 }
 
 impl Walker<'_> {
-    fn is_relocated(&self, value: Value) -> bool {
+    fn is_relocated(&self, value: LiveValue) -> bool {
         self.problem.vreg(value).is_some_and(VRegInfo::is_relocated)
     }
 
@@ -47,19 +47,19 @@ impl Walker<'_> {
         inst: usize,
         exit: Option<(BlockId, &[State])>,
     ) -> Result<(), Refusal> {
-        let slot = |&value: &Value| Some(Holding::whole(value, self.policy.slot(value)?));
+        let slot = |&value: &LiveValue| Some(Holding::whole(value, self.policy.slot(value)?));
         let mut copies: Vec<Holding> = self.state.stored().iter().filter_map(slot).collect();
         copies.extend(self.state.held.iter().chain(&self.late_inputs));
         copies.extend(exit.iter().flat_map(|&(block, entries)| self.shadows(inst, block, entries)));
         copies.retain(|copy| self.is_relocated(copy.value));
-        if copies.iter().any(|copy| copy.spot.width < self.problem.width(copy.value)) {
+        if copies.iter().any(|copy| copy.loc.width < self.problem.width(copy.value)) {
             return Err(Refusal::new("a reference is in pieces at a safepoint"));
         }
         copies.sort_by_key(|copy| copy.value);
         for own in copies.chunk_by(|a, b| a.value == b.value) {
-            let mut roots: Vec<Spot<Area>> = Vec::new();
+            let mut roots: Vec<Loc<Area>> = Vec::new();
             for copy in own {
-                roots.extend((!roots.contains(&copy.spot)).then_some(copy.spot));
+                roots.extend((!roots.contains(&copy.loc)).then_some(copy.loc));
             }
             if let Some(base) = self.problem.vreg(own[0].value).and_then(|vreg| vreg.derived_from) {
                 // A base without a slot is a constant, which never moves.
@@ -73,7 +73,7 @@ impl Walker<'_> {
                 self.plan.roots.extend(roots.into_iter().map(|at| Root {
                     inst,
                     at,
-                    base: Some(base.spot),
+                    base: Some(base.loc),
                 }));
                 continue;
             }
@@ -95,10 +95,10 @@ impl Walker<'_> {
         let edges = problem.function[block].edges.iter();
         for edge in edges.filter(|edge| edge.no_code && problem[edge.to].entered_in_frame) {
             let held = entries[edge.to.index()].held.iter();
-            for shadow in held.filter(|held| held.spot.store == Area::Temporary) {
+            for shadow in held.filter(|held| held.loc.store == Area::Temporary) {
                 let source = self.argument(edge, shadow.value).and_then(argument_bits);
-                let exists = |&(value, _): &(Value, u32)| {
-                    problem.mentions(inst).iter().all(|it| it.value != value || it.survives)
+                let exists = |&(value, _): &(LiveValue, u32)| {
+                    problem.use_defs(inst).iter().all(|it| it.value != value || it.survives)
                 };
                 shadows.extend(source.filter(exists).map(|(value, lo)| Holding {
                     value,

@@ -4,11 +4,11 @@
 //! The problem is NP-hard once classes overlap, and a bad early choice can cost exponential time.
 //! So each search has a budget, and the next starts with the operand that was most often stuck.
 
-use super::demand::{Answer, Request, Seat};
+use super::demand::{Answer, RegChoice, Request};
 use super::place::Busy;
 use crate::Refusal;
 use crate::allocate::Problem;
-use crate::allocate::machine::Footprint;
+use crate::allocate::machine::RegUnits;
 use rand::SeedableRng;
 use rand::seq::SliceRandom;
 use rand_chacha::ChaCha8Rng;
@@ -19,14 +19,14 @@ const RESTARTS: usize = 400;
 
 struct Variable {
     request: usize,
-    seats: Vec<(Seat, Footprint)>,
-    /// How often it has been left with no seat.
+    choices: Vec<(RegChoice, RegUnits)>,
+    /// How often it has been left with no choice.
     stuck: usize,
 }
 
 impl Variable {
     fn sort_by_address(&mut self) {
-        self.seats.sort_by_key(|(_, units)| units.units().next());
+        self.choices.sort_by_key(|(_, units)| units.units().next());
     }
 }
 
@@ -39,14 +39,15 @@ pub(super) fn search(
     let open = requests.iter().enumerate().filter(|(_, request)| request.answer.is_none());
     let variables = open.map(|(index, request)| {
         let members = request.members(problem).iter();
-        let seats = members.filter_map(|&member| request.seat_at_member(problem, member));
-        let units = |seat: Seat| problem.machine.written_units(problem.target, seat.location);
-        let seats = seats.map(|seat| (seat, units(seat).into_owned()));
-        let seats = seats.filter(|(_, units)| busy.admits(request, units)).collect();
-        Variable { request: index, seats, stuck: 0 }
+        let choices = members.filter_map(|&member| request.choice_at_member(problem, member));
+        let units =
+            |choice: RegChoice| problem.machine.written_units(problem.target, choice.location);
+        let choices = choices.map(|choice| (choice, units(choice).into_owned()));
+        let choices = choices.filter(|(_, units)| busy.admits(request, units)).collect();
+        Variable { request: index, choices, stuck: 0 }
     });
     let mut variables: Vec<_> = variables.collect();
-    variables.sort_by_key(|v| (v.seats.len(), Reverse(requests[v.request].width)));
+    variables.sort_by_key(|v| (v.choices.len(), Reverse(requests[v.request].width)));
     let mut random = ChaCha8Rng::seed_from_u64(0);
     for restart in 0..RESTARTS {
         let budget = 4 * variables.len() + 16 * restart;
@@ -62,7 +63,7 @@ pub(super) fn search(
         // Allocation order packs wide registers well, so most attempts keep to it.
         match restart % 8 {
             1 => least_wanted_first(&mut variables),
-            6 => variables.iter_mut().for_each(|variable| variable.seats.shuffle(&mut random)),
+            6 => variables.iter_mut().for_each(|variable| variable.choices.shuffle(&mut random)),
             7 => variables.iter_mut().for_each(Variable::sort_by_address),
             // Narrow operands that go first can share registers, as AL and AH do.
             3 => {
@@ -75,17 +76,17 @@ pub(super) fn search(
     Err(Refusal::new("found no registers that meet all the constraints of an instruction"))
 }
 
-/// Puts the operands with the fewest seats first, and for each the seats that the others want least.
+/// Puts the operands with the fewest choices first, and for each the choices that the others want least.
 fn least_wanted_first(variables: &mut [Variable]) {
     const WHOLE: usize = 1 << 16;
     let mut wanted = FxHashMap::<_, usize>::default();
-    for Variable { seats, .. } in &*variables {
-        let units = seats.iter().flat_map(|(_, units)| units.units());
-        units.for_each(|unit| *wanted.entry(unit).or_default() += WHOLE / seats.len());
+    for Variable { choices, .. } in &*variables {
+        let units = choices.iter().flat_map(|(_, units)| units.units());
+        units.for_each(|unit| *wanted.entry(unit).or_default() += WHOLE / choices.len());
     }
-    variables.sort_by_key(|it| it.seats.len());
-    for Variable { seats, .. } in variables {
-        seats.sort_by_key(|(_, units)| units.units().map(|unit| wanted[&unit]).sum::<usize>());
+    variables.sort_by_key(|it| it.choices.len());
+    for Variable { choices, .. } in variables {
+        choices.sort_by_key(|(_, units)| units.units().map(|unit| wanted[&unit]).sum::<usize>());
     }
 }
 
@@ -107,24 +108,27 @@ fn descend(
     let mut first_untried = 0;
     for _ in 0..=budget {
         let Some(variable) = variables.get_mut(chosen.len()) else {
-            for (variable, seat) in variables.iter().zip(chosen) {
-                requests[variable.request].answer = Some(Answer::Seat(variable.seats[seat].0));
+            for (variable, choice) in variables.iter().zip(chosen) {
+                requests[variable.request].answer =
+                    Some(Answer::RegChoice(variable.choices[choice].0));
             }
             return Outcome::Found;
         };
         let request = &requests[variable.request];
-        let mut untried = first_untried..variable.seats.len();
-        if let Some(seat) = untried.find(|&seat| busy.admits(request, &variable.seats[seat].1)) {
-            busy.take(request, &variable.seats[seat].1);
-            chosen.push(seat);
+        let mut untried = first_untried..variable.choices.len();
+        if let Some(choice) =
+            untried.find(|&choice| busy.admits(request, &variable.choices[choice].1))
+        {
+            busy.take(request, &variable.choices[choice].1);
+            chosen.push(choice);
             first_untried = 0;
             continue;
         }
         variable.stuck += usize::from(first_untried == 0);
-        let Some(seat) = chosen.pop() else { return Outcome::Impossible };
+        let Some(choice) = chosen.pop() else { return Outcome::Impossible };
         let variable = &variables[chosen.len()];
-        busy.give_back(&requests[variable.request], &variable.seats[seat].1);
-        first_untried = seat + 1;
+        busy.give_back(&requests[variable.request], &variable.choices[choice].1);
+        first_untried = choice + 1;
     }
     *busy = start;
     Outcome::OutOfBudget

@@ -9,8 +9,8 @@ use super::{Plan, Planned};
 use crate::allocate::Problem;
 use crate::allocate::frame::Frame;
 use crate::allocate::machine::UnitSet;
-use crate::allocate::moves::{Spot, Store};
-use crate::allocate::problem::{Interval, Value};
+use crate::allocate::moves::{Loc, Store};
+use crate::allocate::problem::{Interval, LiveValue};
 use crate::{Refusal, Stats};
 use regproof_verify::{ClassId, Location, PReg};
 use std::cmp::Reverse;
@@ -23,7 +23,7 @@ const SPARE_HOSTS: usize = 2;
 /// Values that share a slot.
 #[derive(Default)]
 struct Group {
-    members: Vec<Value>,
+    members: Vec<LiveValue>,
     /// Where any of them is live, in order.
     ranges: Vec<Interval>,
     width: u32,
@@ -53,8 +53,8 @@ impl Group {
 /// The places of all slots.
 pub(super) struct Slots {
     /// By value.
-    places: Vec<Option<Spot>>,
-    temporary: Option<Spot>,
+    places: Vec<Option<Loc>>,
+    temporary: Option<Loc>,
     /// What moves may not use: the function's excluded units, and the lanes that hold slots.
     pub(super) excluded: UnitSet,
 }
@@ -68,7 +68,7 @@ impl Slots {
     ) -> Result<Self, Refusal> {
         let problem = policy.problem;
         let mut places: Vec<_> = (0..problem.value_count())
-            .map(|v| policy.own_bytes(Value::new(v)).map(Spot::from))
+            .map(|v| policy.own_bytes(LiveValue::new(v)).map(Loc::from))
             .collect();
         let mut lanes = Lanes::new(problem, plan);
         let mut groups = groups(policy, plan, &lanes);
@@ -86,15 +86,15 @@ impl Slots {
         Ok(Self { places, temporary: temporary.transpose()?, excluded: lanes.finish() })
     }
 
-    pub(super) fn resolve(&self, spot: Spot<Area>) -> Spot {
-        let area = match spot.store {
-            Area::Known(store) => Some(Spot { store, start: 0, width: 0 }),
+    pub(super) fn resolve(&self, loc: Loc<Area>) -> Loc {
+        let area = match loc.store {
+            Area::Known(store) => Some(Loc { store, start: 0, width: 0 }),
             Area::Slot(value) => self.places[value.index()],
             Area::Temporary => self.temporary,
         };
         // Only idle moves name a slot that has no place, and they stay idle.
         let (store, start) = area.map_or((Store::Frame, 0), |area| (area.store, area.start));
-        Spot { store, start: start + spot.start, width: spot.width }
+        Loc { store, start: start + loc.start, width: loc.width }
     }
 }
 
@@ -107,12 +107,10 @@ fn groups(policy: &Policy, plan: &Plan, lanes: &Lanes) -> Vec<Group> {
         .iter()
         .filter(|step| !step.is_idle())
         .flat_map(|step| step.from.into_iter().chain([step.to]));
-    let operands = plan.places.iter().filter_map(|place| place.planned.spot());
+    let operands = plan.places.iter().filter_map(|place| place.planned.loc());
     let operands = operands.chain(plan.roots.iter().map(|root| root.at));
-    for (spot, is_operand) in
-        moved.map(|spot| (spot, false)).chain(operands.map(|spot| (spot, true)))
-    {
-        let Area::Slot(value) = spot.store else { continue };
+    for (loc, is_operand) in moved.map(|loc| (loc, false)).chain(operands.map(|loc| (loc, true))) {
+        let Area::Slot(value) = loc.store else { continue };
         let group = &mut groups[value.index()];
         if group.members.is_empty() && policy.own_bytes(value).is_none() {
             group.members.push(value);
@@ -127,7 +125,7 @@ fn groups(policy: &Policy, plan: &Plan, lanes: &Lanes) -> Vec<Group> {
 
 /// Merges the groups of values that are moved to each other, the most frequent moves first.
 fn join_related(problem: &Problem, groups: &mut [Group]) {
-    let has_slot = |value: Value| !groups[value.index()].members.is_empty();
+    let has_slot = |value: LiveValue| !groups[value.index()].members.is_empty();
     let pairs = problem.values().filter(|&value| has_slot(value)).flat_map(|value| {
         let related =
             problem[value].affinities.iter().filter(move |a| value < a.other && has_slot(a.other));
@@ -170,37 +168,36 @@ struct Lanes<'a> {
     touched: UnitSet,
     taken: UnitSet,
     /// The lanes that are left of the register taken last.
-    room: Option<Spot>,
+    room: Option<Loc>,
 }
 
 impl<'a> Lanes<'a> {
     fn new(problem: &'a Problem<'a>, plan: &Plan) -> Self {
         let (target, machine, registers) = (problem.target, &problem.machine, &problem.registers);
         let is_usable = |&reg: &PReg| {
-            machine.is_writable(target, reg) && !registers.excluded.overlaps(machine.footprint(reg))
+            machine.is_writable(target, reg) && !registers.excluded.overlaps(machine.reg_units(reg))
         };
         let hosts: Vec<_> = machine.lane_hosts(target).filter(is_usable).collect();
-        let mut touched = registers.mentioned.clone();
+        let mut touched = registers.referenced.clone();
         if !hosts.is_empty() {
             touched.insert_all(&registers.preserved);
-            let operands = plan.places.iter().map(|place| &place.planned).filter_map(Planned::spot);
-            let spots = plan.moves.iter().map(|step| step.to).chain(operands);
-            spots
-                .filter_map(|spot| spot.register())
-                .for_each(|reg| touched.insert(machine.footprint(reg)));
+            let operands = plan.places.iter().map(|place| &place.planned).filter_map(Planned::loc);
+            let locs = plan.moves.iter().map(|step| step.to).chain(operands);
+            locs.filter_map(|loc| loc.register())
+                .for_each(|reg| touched.insert(machine.reg_units(reg)));
             // A value that is computed again may need a register of its class on the way.
             let computed = plan.moves.iter().filter_map(|step| step.computation.as_ref());
             let workplaces = computed.filter_map(|it| problem.usable(it.class).first());
-            workplaces.for_each(|&reg| touched.insert(machine.footprint(reg)));
+            workplaces.for_each(|&reg| touched.insert(machine.reg_units(reg)));
             let addresses = target.frame_base().filter(|_| problem.function.lowered);
             let addresses = addresses.iter().flat_map(|base| problem.usable(base.address_class));
-            addresses.for_each(|&reg| touched.insert(machine.footprint(reg)));
+            addresses.for_each(|&reg| touched.insert(machine.reg_units(reg)));
         }
         Self { problem, hosts, touched, taken: registers.excluded.clone(), room: None }
     }
 
     /// The class of `value`, if it is a scalar one and there are lanes at all.
-    fn class_of(&self, value: Value) -> Option<ClassId> {
+    fn class_of(&self, value: LiveValue) -> Option<ClassId> {
         let target = self.problem.target;
         self.hosts.first()?;
         let class = match self.problem.pieces.get(value) {
@@ -216,7 +213,7 @@ impl<'a> Lanes<'a> {
         width <= lanes.width() && target.can_copy(scalar, lanes) && target.can_copy(lanes, scalar)
     }
 
-    fn allocate(&mut self, class: ClassId, width: u32) -> Option<Spot> {
+    fn allocate(&mut self, class: ClassId, width: u32) -> Option<Loc> {
         let room = self
             .room
             .filter(|room| room.as_location().is_some_and(|at| self.suit(at, class, width)));
@@ -227,19 +224,19 @@ impl<'a> Lanes<'a> {
 
     /// Takes the lowest free vector register, so as not to raise the function's register count;
     /// one of the scalars' own vector class if there is a choice.
-    fn take_host(&mut self, class: ClassId, width: u32) -> Option<Spot> {
+    fn take_host(&mut self, class: ClassId, width: u32) -> Option<Loc> {
         let (target, machine) = (self.problem.target, &self.problem.machine);
         let equivalent = machine.equivalent_vector_class(target, class);
         let free = self.hosts.iter().enumerate().filter_map(|(index, &host)| {
             let lanes = target.whole(target[host].lanes()?);
             let is_free =
-                !self.touched.overlaps(machine.footprint(host)) && self.suit(lanes, class, width);
+                !self.touched.overlaps(machine.reg_units(host)) && self.suit(lanes, class, width);
             let is_foreign = !equivalent.is_some_and(|vectors| target.is_member(host, vectors));
             is_free.then_some(((is_foreign, target[host].hardware_index()), index, lanes))
         });
         let (_, index, lanes) =
             free.min_by_key(|&(rank, ..)| rank).filter(|_| self.hosts.len() > SPARE_HOSTS)?;
-        self.taken.insert(machine.footprint(self.hosts.remove(index)));
+        self.taken.insert(machine.reg_units(self.hosts.remove(index)));
         Some(lanes.into())
     }
 
@@ -251,7 +248,7 @@ impl<'a> Lanes<'a> {
         if addresses.is_some_and(|base| !problem.spills_directly(base.address_class))
             && let [_, .., spare] = self.hosts[..]
         {
-            self.taken.insert(problem.footprint(spare));
+            self.taken.insert(problem.reg_units(spare));
         }
         self.taken
     }

@@ -2,16 +2,16 @@
 
 use super::policy::Policy;
 use crate::Stats;
-use crate::allocate::moves::{Computation, Move, Spot, Store};
-use crate::allocate::problem::Value;
-use crate::allocate::{Backing, Recipe};
+use crate::allocate::moves::{Computation, Loc, Move, Store};
+use crate::allocate::problem::LiveValue;
+use crate::allocate::{Backing, Remat};
 use regproof_verify::{Bits, Constant, Integer, Operand, PReg};
 
 /// Where bits are, before slots have their places.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Area {
     Known(Store),
-    Slot(Value),
+    Slot(LiveValue),
     /// Frame bytes for one instruction's operands, or for one edge's arguments.
     Temporary,
 }
@@ -22,7 +22,7 @@ impl From<Store> for Area {
     }
 }
 
-impl Spot<Area> {
+impl Loc<Area> {
     pub(super) fn register(self) -> Option<PReg> {
         match self.store {
             Area::Known(Store::Register(reg)) => Some(reg),
@@ -31,56 +31,56 @@ impl Spot<Area> {
     }
 }
 
-/// The bits of `value` from `lo` up are in `spot`.
+/// The bits of `value` from `lo` up are in `loc`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) struct Holding {
-    pub(super) value: Value,
+    pub(super) value: LiveValue,
     pub(super) lo: u32,
-    pub(super) spot: Spot<Area>,
+    pub(super) loc: Loc<Area>,
 }
 
 impl Holding {
-    pub(super) fn whole(value: Value, spot: Spot<Area>) -> Self {
-        Self { value, lo: 0, spot }
+    pub(super) fn whole(value: LiveValue, loc: Loc<Area>) -> Self {
+        Self { value, lo: 0, loc }
     }
 
     fn hi(&self) -> u32 {
-        self.lo + self.spot.width
+        self.lo + self.loc.width
     }
 
     /// The part that holds the value's bits `lo..hi`, if there is any.
     fn part(&self, lo: u32, hi: u32) -> Option<Self> {
         let (lo, hi) = (lo.max(self.lo), hi.min(self.hi()));
-        (lo < hi).then(|| Self { lo, spot: self.spot.slice(lo - self.lo, hi - lo), ..*self })
+        (lo < hi).then(|| Self { lo, loc: self.loc.slice(lo - self.lo, hi - lo), ..*self })
     }
 }
 
-/// Bits of a live value that are nowhere here, and have no recipe, are undefined.
+/// Bits of a live value that are nowhere here, and have no rematerialisation, are undefined.
 #[derive(Clone, Debug, Default)]
 pub(super) struct State {
     pub(super) held: Vec<Holding>,
     /// The values whose slots are current, in order.
-    stored: Vec<Value>,
+    stored: Vec<LiveValue>,
     /// Whether the counters are yet to be given their zeros.
     pub(super) at_start: bool,
 }
 
 impl State {
-    pub(super) fn stored(&self) -> &[Value] {
+    pub(super) fn stored(&self) -> &[LiveValue] {
         &self.stored
     }
 
-    pub(super) fn is_stored(&self, value: Value) -> bool {
+    pub(super) fn is_stored(&self, value: LiveValue) -> bool {
         self.stored.binary_search(&value).is_ok()
     }
 
-    pub(super) fn set_stored(&mut self, value: Value) {
+    pub(super) fn set_stored(&mut self, value: LiveValue) {
         if let Err(at) = self.stored.binary_search(&value) {
             self.stored.insert(at, value);
         }
     }
 
-    pub(super) fn forget(&mut self, value: Value) {
+    pub(super) fn forget(&mut self, value: LiveValue) {
         self.held.retain(|held| held.value != value);
         if let Ok(at) = self.stored.binary_search(&value) {
             self.stored.remove(at);
@@ -92,7 +92,7 @@ impl State {
     pub(super) fn write(&mut self, policy: &Policy, new: Holding, also: bool) {
         let (value, slot) = (new.value, policy.slot(new.value));
         let mut rest = Vec::new();
-        if !also && new.spot.width < policy.problem.width(value) {
+        if !also && new.loc.width < policy.problem.width(value) {
             let stored = slot.filter(|_| self.is_stored(value)).map(|at| Holding::whole(value, at));
             for old in self.held.iter().filter(|held| held.value == value).chain(&stored) {
                 rest.extend(old.part(0, new.lo).into_iter().chain(old.part(new.hi(), u32::MAX)));
@@ -102,16 +102,16 @@ impl State {
             self.forget(value);
         }
         self.held.extend(rest);
-        match slot == Some(new.spot) {
+        match slot == Some(new.loc) {
             true => self.set_stored(value),
             false => self.held.push(new),
         }
     }
 
     /// A register that holds all of `value`.
-    pub(super) fn register_of(&self, value: Value, width: u32) -> Option<PReg> {
-        let whole = self.held.iter().filter(|held| held.value == value && held.spot.width == width);
-        whole.filter(|held| held.spot.start == 0).find_map(|held| held.spot.register())
+    pub(super) fn register_of(&self, value: LiveValue, width: u32) -> Option<PReg> {
+        let whole = self.held.iter().filter(|held| held.value == value && held.loc.width == width);
+        whole.filter(|held| held.loc.start == 0).find_map(|held| held.loc.register())
     }
 
     /// Adds the moves that bring about `wanted`.
@@ -134,22 +134,21 @@ impl State {
         }
         while lo < wanted.hi() {
             let parts = sources.clone().filter_map(|held| held.part(lo, wanted.hi()));
-            let parts =
-                parts.filter_map(|part| Some((wanted.part(part.lo, part.hi())?, part.spot)));
+            let parts = parts.filter_map(|part| Some((wanted.part(part.lo, part.hi())?, part.loc)));
             let best =
-                parts.min_by_key(|(to, from)| (to.lo, to.spot != *from, from.register().is_none()));
+                parts.min_by_key(|(to, from)| (to.lo, to.loc != *from, from.register().is_none()));
             let Some((to, from)) = best else { break };
-            moves.push(Move::copy(to.spot, from));
+            moves.push(Move::copy(to.loc, from));
             lo = to.hi();
         }
     }
 
     /// The move that makes `wanted` from something other than a copy of it, if there is one.
     fn computed(&self, policy: &Policy, wanted: Holding, stats: &mut Stats) -> Option<Move<Area>> {
-        let (problem, Holding { value, lo, spot: to }) = (policy.problem, wanted);
+        let (problem, Holding { value, lo, loc: to }) = (policy.problem, wanted);
         let class = problem.vreg(value)?.class;
-        let computed = |recipe: &Recipe, from| {
-            let (opcode, inputs) = (recipe.opcode.clone(), recipe.inputs.clone());
+        let computed = |remat: &Remat, from| {
+            let (opcode, inputs) = (remat.opcode.clone(), remat.inputs.clone());
             let computation =
                 Computation { opcode, inputs, width: problem.width(value), lo, class };
             Move { to, from, computation: Some(Box::new(computation)) }
@@ -160,29 +159,29 @@ impl State {
                 Some(Move::constant(to, 0.into(), class))
             }
             &Backing::Narrow { extend: Some(extend), .. } if self.is_stored(value) => {
-                let recipe = Recipe { opcode: extend.into(), inputs: vec![value.vreg().into()] };
-                Some(computed(&recipe, policy.slot(value)))
+                let remat = Remat { opcode: extend.into(), inputs: vec![value.vreg().into()] };
+                Some(computed(&remat, policy.slot(value)))
             }
-            Backing::Recipe(recipe) => {
+            Backing::Remat(remat) => {
                 stats.count("rematerialised");
                 if let Some(constant) = policy.constant(value, lo, to.width) {
                     return Some(Move::constant(to, constant, class));
                 }
-                let from = match recipe.values().next() {
-                    Some(input) => Some(self.spot_of(policy, input)?),
+                let from = match remat.values().next() {
+                    Some(input) => Some(self.loc_of(policy, input)?),
                     None => None,
                 };
-                Some(computed(recipe, from))
+                Some(computed(remat, from))
             }
             _ => None,
         }
     }
 
     /// Somewhere that holds all of `value`.
-    fn spot_of(&self, policy: &Policy, value: Value) -> Option<Spot<Area>> {
+    fn loc_of(&self, policy: &Policy, value: LiveValue) -> Option<Loc<Area>> {
         let width = policy.problem.width(value);
-        let held = self.held.iter().find(|held| held.value == value && held.spot.width == width);
-        held.map(|held| held.spot).or(policy.slot(value).filter(|_| self.is_stored(value)))
+        let held = self.held.iter().find(|held| held.value == value && held.loc.width == width);
+        held.map(|held| held.loc).or(policy.slot(value).filter(|_| self.is_stored(value)))
     }
 }
 
@@ -205,7 +204,7 @@ pub(super) fn part_of_constant(
 }
 
 /// The vreg bits that a block argument names, unless it is a constant.
-pub(super) fn argument_bits(arg: &Operand) -> Option<(Value, u32)> {
+pub(super) fn argument_bits(arg: &Operand) -> Option<(LiveValue, u32)> {
     let arg = arg.as_virtual()?;
     Some((arg.vreg.into(), arg.bits.map_or(0, |bits| bits.lo())))
 }

@@ -9,9 +9,9 @@ use super::place::{Busy, Placer};
 use super::policy::Policy;
 use super::state::{Area, Holding, State};
 use super::{Gap, Plan};
-use crate::allocate::machine::Footprint;
-use crate::allocate::moves::{Move, Spot};
-use crate::allocate::problem::{Effect, Mention, Phase, Pos, Value};
+use crate::allocate::machine::RegUnits;
+use crate::allocate::moves::{Loc, Move};
+use crate::allocate::problem::{Effect, LiveValue, Phase, Pos, UseDef};
 use crate::allocate::{Backing, Problem};
 use crate::{Refusal, Stats};
 use regproof_verify::{BlockId, Known, PReg};
@@ -23,16 +23,16 @@ pub(super) struct Walker<'a> {
     pub(super) plan: Plan,
     pub(super) state: State,
     /// The live values that are, or are meant to be, anywhere but in their backing.
-    pub(super) active: Vec<Value>,
+    pub(super) active: Vec<LiveValue>,
     /// The instructions at which values are given registers, the earliest last.
-    arrivals: Vec<(usize, Value)>,
+    arrivals: Vec<(usize, LiveValue)>,
     /// Where the values that outlive this instruction are during it.
     pub(super) stays: Vec<Holding>,
     /// What must be in its slot before this instruction.
-    pub(super) stores: Vec<Value>,
+    pub(super) stores: Vec<LiveValue>,
     pub(super) requests: Vec<Request>,
     /// What this instruction writes.
-    pub(super) written: Vec<(Mention, Holding)>,
+    pub(super) written: Vec<(UseDef, Holding)>,
     /// Where this instruction's late inputs are.
     pub(super) late_inputs: Vec<Holding>,
     /// How many bits of the temporary area the edges have for good.
@@ -87,8 +87,8 @@ impl<'a> Walker<'a> {
                 self.keep(inst, is_last.then_some((block, entries)))?;
             }
             if !is_last {
-                for &(mention, holding) in &self.written {
-                    self.state.write(self.policy, holding, mention.also);
+                for &(use_def, holding) in &self.written {
+                    self.state.write(self.policy, holding, use_def.also);
                     self.active.push(holding.value);
                 }
             }
@@ -101,9 +101,9 @@ impl<'a> Walker<'a> {
         self.stores.clear();
         for &value in &self.active {
             let home =
-                self.intended_spot(value, inst).filter(|_| !self.problem.is_placed_by_core(value));
+                self.intended_loc(value, inst).filter(|_| !self.problem.is_placed_by_core(value));
             match home {
-                Some(spot) => self.stays.push(Holding::whole(value, spot)),
+                Some(loc) => self.stays.push(Holding::whole(value, loc)),
                 None => self.stores.push(value),
             }
         }
@@ -116,16 +116,16 @@ impl<'a> Walker<'a> {
 
     fn skip(&mut self, inst: usize) {
         self.plan.remove(inst);
-        self.bury(inst);
-        let needed = self.problem.mentions(inst).iter().filter(|mention| mention.needed);
-        self.active.extend(needed.map(|mention| mention.value));
+        self.kill(inst);
+        let needed = self.problem.use_defs(inst).iter().filter(|use_def| use_def.needed);
+        self.active.extend(needed.map(|use_def| use_def.value));
     }
 
     /// Forgets the values that do not outlive instruction number `inst`.
-    fn bury(&mut self, inst: usize) {
-        for mention in self.problem.mentions(inst).iter().filter(|m| m.arrives && !m.survives) {
-            self.state.forget(mention.value);
-            if let Ok(at) = self.active.binary_search(&mention.value) {
+    fn kill(&mut self, inst: usize) {
+        for use_def in self.problem.use_defs(inst).iter().filter(|m| m.arrives && !m.survives) {
+            self.state.forget(use_def.value);
+            if let Ok(at) = self.active.binary_search(&use_def.value) {
                 self.active.remove(at);
             }
         }
@@ -135,7 +135,7 @@ impl<'a> Walker<'a> {
     /// two come to share a slot. Says whether the instruction is such a copy.
     fn copy_between_slots(&mut self, inst: usize) -> bool {
         let (policy, code) = (self.policy, self.problem.inst(inst));
-        let &[read, write] = self.problem.mentions(inst) else { return false };
+        let &[read, write] = self.problem.use_defs(inst) else { return false };
         let slots = policy.whole_slot(read.value).zip(policy.whole_slot(write.value));
         let Some((from, to)) = slots.filter(|(from, to)| from.width == to.width) else {
             return false;
@@ -157,18 +157,18 @@ impl<'a> Walker<'a> {
             let first = self.plan.moves.len();
             self.plan
                 .moves
-                .extend(self.state.held.iter().map(|held| Move::copy(held.spot, held.spot)));
+                .extend(self.state.held.iter().map(|held| Move::copy(held.loc, held.loc)));
             self.plan.moves.push(Move::copy(to, from));
             self.plan.close(Gap::Before(inst), first);
             self.plan.remove(inst);
-            self.bury(inst);
+            self.kill(inst);
             self.written.push((write, Holding::whole(write.value, to)));
         }
         applies
     }
 
     /// Where `value` should be while instruction number `inst` runs, unless that is its backing.
-    fn intended_spot(&self, value: Value, inst: usize) -> Option<Spot<Area>> {
+    fn intended_loc(&self, value: LiveValue, inst: usize) -> Option<Loc<Area>> {
         match self.problem.pieces.get(value) {
             Some(_) if self.policy.is_stored_eagerly(value) => None,
             // Once saved, it stays in the frame until it is read.
@@ -182,15 +182,15 @@ impl<'a> Walker<'a> {
         }
     }
 
-    pub(super) fn whole(&self, reg: PReg) -> Spot<Area> {
+    pub(super) fn whole(&self, reg: PReg) -> Loc<Area> {
         self.problem.target.whole(reg).into()
     }
 
-    pub(super) fn units(&self, stay: &Holding) -> &'a Footprint {
-        static NONE: std::sync::LazyLock<Footprint> = std::sync::LazyLock::new(Footprint::default);
-        match (self.problem.pieces.get(stay.value), stay.spot.register()) {
-            (Some(piece), _) => &piece.footprint,
-            (None, Some(reg)) => self.problem.footprint(reg),
+    pub(super) fn units(&self, stay: &Holding) -> &'a RegUnits {
+        static NONE: std::sync::LazyLock<RegUnits> = std::sync::LazyLock::new(RegUnits::default);
+        match (self.problem.pieces.get(stay.value), stay.loc.register()) {
+            (Some(piece), _) => &piece.reg_units,
+            (None, Some(reg)) => self.problem.reg_units(reg),
             (None, None) => &NONE,
         }
     }
@@ -212,33 +212,33 @@ impl<'a> Walker<'a> {
             Placer { policy, state, inst, stays, occupied: &occupied, named: &named, requests };
         let busy = placer.place(self.stats)?;
         self.displace(inst, &named, &busy, occupied)?;
-        let copies = self.seat_operands(inst, &busy);
+        let copies = self.assign_operands(inst, &busy);
         self.settle();
         self.plan.close(Gap::Before(inst), first);
         self.state.held.extend(copies);
-        self.bury(inst);
+        self.kill(inst);
         if self.problem.inst(inst).safepoint { self.map_roots(inst, exit) } else { Ok(()) }
     }
 
     /// Sorts the active values that outlive the instruction into `stays` and `stores`.
     fn choose_stays(&mut self, inst: usize) {
-        let mentions = self.problem.mentions(inst);
+        let use_defs = self.problem.use_defs(inst);
         let for_edges = self.stays.len();
         let mut active = std::mem::take(&mut self.active);
-        let mut dying: smallvec::SmallVec<[Value; 8]> =
-            mentions.iter().filter(|m| !m.survives).map(|m| m.value).collect();
+        let mut dying: smallvec::SmallVec<[LiveValue; 8]> =
+            use_defs.iter().filter(|m| !m.survives).map(|m| m.value).collect();
         dying.sort_unstable();
         active.retain(|&value| {
             if dying.binary_search(&value).is_ok() {
                 return false;
             }
-            let spot = self.intended_spot(value, inst);
-            let stay = spot.map(|spot| Holding::whole(value, spot));
+            let loc = self.intended_loc(value, inst);
+            let stay = loc.map(|loc| Holding::whole(value, loc));
             self.stays.extend(stay.filter(|stay| !self.stays[..for_edges].contains(stay)));
-            if spot.is_none() || self.policy.is_stored_eagerly(value) {
+            if loc.is_none() || self.policy.is_stored_eagerly(value) {
                 self.stores.push(value);
             }
-            spot.is_some()
+            loc.is_some()
         });
         self.active = active;
     }
@@ -250,7 +250,7 @@ impl<'a> Walker<'a> {
         for &stay in &self.stays {
             while held.next_if(|it| it.value < stay.value).is_some() {}
             match held.next_if_eq(&&stay) {
-                Some(_) => self.plan.moves.push(Move::copy(stay.spot, stay.spot)),
+                Some(_) => self.plan.moves.push(Move::copy(stay.loc, stay.loc)),
                 None => self.state.fetch(self.policy, stay, &mut self.plan.moves, self.stats),
             }
         }
@@ -267,8 +267,8 @@ impl<'a> Walker<'a> {
     }
 
     /// Plans the moves that fill the slot of `value`.
-    pub(super) fn store(&mut self, value: Value) {
-        let Some(spot) = self.policy.slot(value) else { return };
+    pub(super) fn store(&mut self, value: LiveValue) {
+        let Some(loc) = self.policy.slot(value) else { return };
         match (self.problem.pieces.get(value), self.policy.backing(value)) {
             (Some(_), _) if self.problem.pieces.is_preserved(value) => {
                 self.stats.count("preserved-register-saved")
@@ -277,11 +277,6 @@ impl<'a> Walker<'a> {
             (None, Backing::Narrow { .. }) => self.stats.count("narrow-spill"),
             _ => {}
         }
-        self.state.fetch(
-            self.policy,
-            Holding::whole(value, spot),
-            &mut self.plan.moves,
-            self.stats,
-        );
+        self.state.fetch(self.policy, Holding::whole(value, loc), &mut self.plan.moves, self.stats);
     }
 }

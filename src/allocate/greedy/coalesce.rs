@@ -4,7 +4,7 @@
 use super::range::{LiveRange, Segment};
 use crate::Stats;
 use crate::allocate::backing::Spill;
-use crate::allocate::problem::{Problem, Value};
+use crate::allocate::problem::{LiveValue, Problem};
 use smallvec::SmallVec;
 use std::cmp::Reverse;
 
@@ -47,8 +47,8 @@ pub(super) fn live_ranges(
 }
 
 /// The moves between values of one class that are spilled to slots, the most frequent first.
-fn joinable(problem: &Problem, spills: &[Spill]) -> Vec<(Reverse<u64>, Value, Value)> {
-    let has_slot = |value: Value| spills[value.index()].has_slot();
+fn joinable(problem: &Problem, spills: &[Spill]) -> Vec<(Reverse<u64>, LiveValue, LiveValue)> {
+    let has_slot = |value: LiveValue| spills[value.index()].has_slot();
     let mut moves = Vec::new();
     for value in problem.values().filter(|&value| has_slot(value)) {
         for affinity in &problem[value].affinities {

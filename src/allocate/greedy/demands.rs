@@ -1,13 +1,13 @@
 //! What each live range stands to lose: loads and stores where it has no register, and moves
 //! where it has the wrong one.
 
-use super::range::{Demand, LiveRange, Partner, Wish};
+use super::range::{CopyHint, Demand, LiveRange, Partner};
 use crate::allocate::backing::Spill;
-use crate::allocate::problem::{Need, Phase, Pos, Problem, Use, Value};
+use crate::allocate::problem::{LiveValue, Need, Phase, Pos, Problem, Use};
 use regproof_verify::Operand;
 use rustc_hash::FxHashSet;
 
-/// Fills in the demands and wishes of `ranges`, which are in order of family.
+/// Fills in the demands and copy hints of `ranges`, which are in order of family.
 pub(super) fn record(problem: &Problem, spills: &[Spill], ranges: &mut [LiveRange]) {
     let mut families = vec![None; problem.value_count()];
     for range in ranges.iter() {
@@ -20,7 +20,7 @@ pub(super) fn record(problem: &Problem, spills: &[Spill], ranges: &mut [LiveRang
             let is_late = late.contains(&(using.pos.inst(), value));
             of_operand(problem, value, using, spills[value.index()], is_late)
         }));
-        ranges[family].wishes.extend(wishes(problem, value));
+        ranges[family].copy_hints.extend(copy_hints(problem, value));
     }
     for_each_transfer(problem, &families, |value, pos, frequency| {
         let Some(family) = families[value.index()] else { return };
@@ -44,7 +44,7 @@ pub(super) fn record(problem: &Problem, spills: &[Spill], ranges: &mut [LiveRang
     });
     for range in ranges {
         range.demands.sort_by_key(|demand| demand.pos);
-        range.wishes.sort_by_key(|wish| wish.pos);
+        range.copy_hints.sort_by_key(|copy_hint| copy_hint.pos);
     }
 }
 
@@ -53,7 +53,7 @@ pub(super) fn record(problem: &Problem, spills: &[Spill], ranges: &mut [LiveRang
 fn for_each_transfer(
     problem: &Problem,
     families: &[Option<usize>],
-    mut visit: impl FnMut(Value, Pos, u64),
+    mut visit: impl FnMut(LiveValue, Pos, u64),
 ) {
     let function = problem.function;
     for param in function.params.iter().filter(|param| !param.location.is_frame()) {
@@ -65,7 +65,7 @@ fn for_each_transfer(
             let entry = problem[edge.to].interval().start;
             let frequency = problem.edge_frequency(block, edge.to);
             for (arg, &param) in edge.args.iter().zip(&function[edge.to].params) {
-                let arg = arg.as_virtual().map(|arg| Value::from(arg.vreg));
+                let arg = arg.as_virtual().map(|arg| LiveValue::from(arg.vreg));
                 let is_joined =
                     arg.is_some_and(|arg| families[arg.index()] == families[param.index()]);
                 if !is_joined && problem.is_live(param.into(), entry) {
@@ -78,7 +78,7 @@ fn for_each_transfer(
 }
 
 /// Each instruction, by number, with the values that it reads late.
-fn late_reads(problem: &Problem) -> FxHashSet<(usize, Value)> {
+fn late_reads(problem: &Problem) -> FxHashSet<(usize, LiveValue)> {
     let reads = (0..problem.inst_count()).flat_map(|inst| {
         let inputs = problem.inst(inst).inputs.iter().filter_map(Operand::as_virtual);
         inputs.filter(|input| input.constraints.late).map(move |input| (inst, input.vreg.into()))
@@ -88,12 +88,12 @@ fn late_reads(problem: &Problem) -> FxHashSet<(usize, Value)> {
 
 fn of_operand(
     problem: &Problem,
-    value: Value,
+    value: LiveValue,
     using: &Use,
     spill: Spill,
     is_late: bool,
 ) -> Option<Demand> {
-    // The definition of a value with a recipe is removed if it has no register there.
+    // The definition of a value with a rematerialisation is removed if it has no register there.
     let is_free = using.need == Need::Frame
         || (using.writes && !spill.has_slot())
         || (using.takes_constant && spill == Spill::Constant);
@@ -117,17 +117,17 @@ fn of_operand(
     })
 }
 
-fn wishes(problem: &Problem, value: Value) -> impl Iterator<Item = Wish> {
+fn copy_hints(problem: &Problem, value: LiveValue) -> impl Iterator<Item = CopyHint> {
     let info = &problem[value];
-    let fixed = info.hints.iter().map(|hint| Wish {
+    let fixed = info.hints.iter().map(|hint| CopyHint {
         pos: hint.pos,
         partner: Partner::Register(hint.reg),
         frequency: hint.frequency,
     });
-    let moves = info.affinities.iter().map(|affinity| Wish {
+    let moves = info.affinities.iter().map(|affinity| CopyHint {
         pos: affinity.pos,
-        partner: Partner::Value(affinity.other, affinity.other_pos),
+        partner: Partner::LiveValue(affinity.other, affinity.other_pos),
         frequency: affinity.frequency,
     });
-    fixed.chain(moves).filter(move |wish| problem.is_live(value, wish.pos))
+    fixed.chain(moves).filter(move |copy_hint| problem.is_live(value, copy_hint.pos))
 }

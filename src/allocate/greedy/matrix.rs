@@ -4,8 +4,8 @@
 //! busy during a segment, so trying a register costs an `and`, however many ranges it holds.
 
 use super::range::{RangeId, Segment};
-use crate::allocate::machine::Footprint;
-use crate::allocate::problem::{Interval, Phase, Pos, Problem, Value};
+use crate::allocate::machine::RegUnits;
+use crate::allocate::problem::{Interval, LiveValue, Phase, Pos, Problem};
 use smallvec::{SmallVec, smallvec};
 use std::ops::{ControlFlow, Range};
 
@@ -23,7 +23,7 @@ fn leaves(during: Interval) -> Range<usize> {
 #[derive(Clone, Copy)]
 struct Hold {
     range: RangeId,
-    value: Value,
+    value: LiveValue,
     units: u64,
     next: Link,
 }
@@ -65,9 +65,9 @@ impl Matrix {
         [leaves.start + self.leaf_count, leaves.end - 1 + self.leaf_count]
     }
 
-    pub(super) fn insert(&mut self, range: RangeId, segment: &Segment, footprint: &Footprint) {
+    pub(super) fn insert(&mut self, range: RangeId, segment: &Segment, reg_units: &RegUnits) {
         let ends = self.ends(segment.during);
-        for (word, units) in footprint.words() {
+        for (word, units) in reg_units.words() {
             let tree = &mut self.trees[word];
             tree.resize(2 * self.leaf_count, Node::default());
             for_each_covering(ends, |node| {
@@ -92,9 +92,9 @@ impl Matrix {
     }
 
     /// Undoes an [`insert`](Self::insert).
-    pub(super) fn remove(&mut self, range: RangeId, segment: &Segment, footprint: &Footprint) {
+    pub(super) fn remove(&mut self, range: RangeId, segment: &Segment, reg_units: &RegUnits) {
         let ends = self.ends(segment.during);
-        for (word, _) in footprint.words() {
+        for (word, _) in reg_units.words() {
             let tree = &mut self.trees[word];
             for_each_covering(ends, |node| {
                 let mut link = std::mem::take(&mut tree[node]).first;
@@ -126,16 +126,16 @@ impl Matrix {
         busy
     }
 
-    /// Visits, perhaps more than once, each range that holds some of `footprint` for another value
+    /// Visits, perhaps more than once, each range that holds some of `reg_units` for another value
     /// at some time during `segment`.
     pub(super) fn for_each_holder(
         &self,
         segment: &Segment,
-        footprint: &Footprint,
+        reg_units: &RegUnits,
         mut visit: impl FnMut(RangeId) -> ControlFlow<()>,
     ) -> ControlFlow<()> {
         let [first, last] = self.ends(segment.during);
-        for (word, units) in footprint.words() {
+        for (word, units) in reg_units.words() {
             let tree = &self.trees[word];
             // Each node with its height above the leaves.
             let mut pending: SmallVec<[(usize, u32); 32]> = smallvec![(1, self.leaf_count.ilog2())];

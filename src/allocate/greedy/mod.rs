@@ -25,7 +25,7 @@ mod stretches;
 mod tests;
 
 use super::backing;
-use super::problem::{Interval, Pos, Value};
+use super::problem::{Interval, LiveValue, Pos};
 use super::{Assignment, Core, Problem, Values};
 use crate::Stats;
 use matrix::Matrix;
@@ -44,7 +44,7 @@ impl Core for Greedy {
     fn assign(&self, problem: &Problem, stats: &mut Stats) -> Assignment {
         let values = Values::new(problem.target, problem.function);
         let mut assignment = Assignment::new(problem);
-        let mut spills = backing::choose_recipes(problem, &values, &mut assignment);
+        let mut spills = backing::choose_remats(problem, &values, &mut assignment);
         let mut ranges = coalesce::live_ranges(problem, &mut spills, stats);
         demands::record(problem, &spills, &mut ranges);
         backing::choose_narrow_slots(problem, &values, &spills, &mut assignment);
@@ -64,7 +64,7 @@ impl Core for Greedy {
         }
         for (index, held) in allocation.held.iter().enumerate() {
             for &(during, reg) in held {
-                assignment.assign(Value::new(index), during, reg);
+                assignment.assign(LiveValue::new(index), during, reg);
             }
         }
         assignment
@@ -135,7 +135,7 @@ impl<'a> Allocation<'a> {
         while let Some((_, Reverse(id))) = self.queue.pop() {
             self.select_or_split(id);
         }
-        self.mend_hints();
+        self.recolor_hints();
     }
 
     fn select_or_split(&mut self, id: RangeId) {
@@ -187,7 +187,7 @@ impl<'a> Allocation<'a> {
         range.reg = Some(reg);
         self.family_registers[range.family] = Some(reg);
         for segment in &range.segments {
-            self.matrix.insert(id, segment, self.problem.footprint(reg));
+            self.matrix.insert(id, segment, self.problem.reg_units(reg));
             let held = &mut self.held[segment.value.index()];
             let at = held.partition_point(|(earlier, _)| earlier.start < segment.during.start);
             held.insert(at, (segment.during, reg));
@@ -198,7 +198,7 @@ impl<'a> Allocation<'a> {
         let range = &mut self.ranges[id.index()];
         let Some(reg) = range.reg.take() else { return };
         for segment in range.segments.iter().rev() {
-            self.matrix.remove(id, segment, self.problem.footprint(reg));
+            self.matrix.remove(id, segment, self.problem.reg_units(reg));
             let held = &mut self.held[segment.value.index()];
             held.remove(held.partition_point(|(earlier, _)| earlier.start < segment.during.start));
         }
@@ -223,7 +223,7 @@ impl<'a> Allocation<'a> {
         );
     }
 
-    fn register_at(&self, value: Value, pos: Pos) -> Option<PReg> {
+    fn register_at(&self, value: LiveValue, pos: Pos) -> Option<PReg> {
         let held = &self.held[value.index()];
         let first = held.partition_point(|(during, _)| during.end <= pos);
         held.get(first).filter(|(during, _)| during.contains(pos)).map(|&(_, reg)| reg)

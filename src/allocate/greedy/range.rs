@@ -1,6 +1,6 @@
 //! The live range: what the queue holds, and what is given one register or none.
 
-use crate::allocate::problem::{Interval, Pos, Problem, Value};
+use crate::allocate::problem::{Interval, LiveValue, Pos, Problem};
 use regproof_verify::{ClassId, PReg};
 use smallvec::SmallVec;
 
@@ -38,7 +38,7 @@ pub(super) enum Stage {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct Segment {
     pub(super) during: Interval,
-    pub(super) value: Value,
+    pub(super) value: LiveValue,
 }
 
 /// An operand, a parameter or a block argument that is cheaper if its value is in a register.
@@ -57,7 +57,7 @@ pub(super) struct Demand {
 
 /// A move at `pos` that disappears if the range is given the right register.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Wish {
+pub(super) struct CopyHint {
     pub(super) pos: Pos,
     pub(super) partner: Partner,
     pub(super) frequency: u64,
@@ -68,16 +68,16 @@ pub(super) struct Wish {
 pub(super) enum Partner {
     Register(PReg),
     /// Whichever register this value has at that position.
-    Value(Value, Pos),
+    LiveValue(LiveValue, Pos),
 }
 
-/// Invariant: segments, demands and wishes are each in order of position, and no two segments
-/// overlap. Every demand and wish lies within a segment.
+/// Invariant: segments, demands and copy hints are each in order of position, and no two segments
+/// overlap. Every demand and copy hint lies within a segment.
 #[derive(Clone, Debug)]
 pub(super) struct LiveRange {
     pub(super) segments: SmallVec<[Segment; 2]>,
     pub(super) demands: SmallVec<[Demand; 3]>,
-    pub(super) wishes: Vec<Wish>,
+    pub(super) copy_hints: Vec<CopyHint>,
     /// The class of its values.
     pub(super) class: ClassId,
     /// The subclass that meets the class constraints of its demands, as far as one can.
@@ -99,7 +99,7 @@ impl LiveRange {
         Self {
             segments: SmallVec::new(),
             demands: SmallVec::new(),
-            wishes: Vec::new(),
+            copy_hints: Vec::new(),
             class,
             narrowed: class,
             family,

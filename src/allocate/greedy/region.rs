@@ -33,7 +33,7 @@ impl Allocation<'_> {
         let mut recent: [(usize, Vec<u64>); 4] = std::array::from_fn(|_| (usize::MAX, Vec::new()));
         for reg in self.candidates(id, hints) {
             free.fill(true);
-            for (word, units) in self.problem.footprint(reg).words() {
+            for (word, units) in self.problem.reg_units(reg).words() {
                 let (known, busy) = &mut recent[word % 4];
                 if std::mem::replace(known, word) != word {
                     busy.clear();

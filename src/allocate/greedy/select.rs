@@ -47,12 +47,12 @@ impl<'a> Allocation<'a> {
                 hints.push((reg, frequency));
             }
         };
-        for wish in &range.wishes {
-            let reg = match wish.partner {
+        for copy_hint in &range.copy_hints {
+            let reg = match copy_hint.partner {
                 Partner::Register(reg) => Some(reg),
-                Partner::Value(value, pos) => self.register_at(value, pos),
+                Partner::LiveValue(value, pos) => self.register_at(value, pos),
             };
-            vote(reg, wish.frequency);
+            vote(reg, copy_hint.frequency);
         }
         // Where the value goes on in a range that was cut from this one.
         for &Segment { during, value } in &range.segments {
@@ -92,10 +92,10 @@ impl<'a> Allocation<'a> {
     }
 
     fn is_free(&self, id: RangeId, reg: PReg) -> bool {
-        let (segments, footprint) = (&self[id].segments, self.problem.footprint(reg));
+        let (segments, reg_units) = (&self[id].segments, self.problem.reg_units(reg));
         let other =
             |holder| if holder == id { ControlFlow::Continue(()) } else { ControlFlow::Break(()) };
-        segments.iter().all(|s| self.matrix.for_each_holder(s, footprint, other).is_continue())
+        segments.iter().all(|s| self.matrix.for_each_holder(s, reg_units, other).is_continue())
             && !self.is_blocked(segments, reg)
     }
 
@@ -104,7 +104,7 @@ impl<'a> Allocation<'a> {
         // Neighbouring registers mostly share a word of units, so the last few are remembered.
         let mut recent = [(usize::MAX, 0); 8];
         let mut is_free = |&reg: &PReg| {
-            let is_idle = problem.footprint(reg).words().all(|(word, units)| {
+            let is_idle = problem.reg_units(reg).words().all(|(word, units)| {
                 let (known, busy) = &mut recent[word % 8];
                 if std::mem::replace(known, word) != word {
                     let each = range.segments.iter().map(|s| self.matrix.busy(word, s.during));
@@ -168,18 +168,18 @@ impl<'a> Allocation<'a> {
             heaviest = heaviest.max(weight);
             ControlFlow::Continue(())
         };
-        let footprint = self.problem.footprint(reg);
+        let reg_units = self.problem.reg_units(reg);
         let mut segments = range.segments.iter();
         let can_clear = segments
-            .all(|s| self.matrix.for_each_holder(s, footprint, &mut consider).is_continue());
+            .all(|s| self.matrix.for_each_holder(s, reg_units, &mut consider).is_continue());
         (can_clear && !self.is_blocked(&range.segments, reg)).then_some((victims, heaviest))
     }
 
     /// Moves each range to its best hint, if that has fallen free or was not yet known at its turn.
-    pub(super) fn mend_hints(&mut self) {
+    pub(super) fn recolor_hints(&mut self) {
         for id in (0..self.ranges.len()).map(RangeId::new) {
             let range = &self[id];
-            let Some(now) = range.reg.filter(|_| !range.wishes.is_empty()) else { continue };
+            let Some(now) = range.reg.filter(|_| !range.copy_hints.is_empty()) else { continue };
             if self.problem.preferred(range.segments[0].value).next().is_some() {
                 continue;
             }

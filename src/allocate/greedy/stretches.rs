@@ -147,7 +147,7 @@ impl Stretches {
     ) -> Vec<(usize, LiveRange)> {
         let owners = self.components(keeps);
         let mut parts: Vec<(usize, LiveRange)> = Vec::new();
-        let (mut demands, mut wishes) = (&whole.demands[..], &whole.wishes[..]);
+        let (mut demands, mut copy_hints) = (&whole.demands[..], &whole.copy_hints[..]);
         for (index, (stretch, &owner)) in self.all.iter().zip(&owners).enumerate() {
             if owner == parts.len() {
                 let part = LiveRange::empty(whole.class, whole.family);
@@ -171,7 +171,8 @@ impl Stretches {
             }
             let end = stretch.during.end;
             part.demands.extend_from_slice(take_while(&mut demands, |demand| demand.pos < end));
-            part.wishes.extend_from_slice(take_while(&mut wishes, |wish| wish.pos < end));
+            part.copy_hints
+                .extend_from_slice(take_while(&mut copy_hints, |copy_hint| copy_hint.pos < end));
         }
         // A gap that has a register saves a load wherever the value leaves it.
         for flow in self.flows.iter().filter(|flow| owners[flow.from] != owners[flow.to]) {

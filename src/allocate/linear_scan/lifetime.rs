@@ -2,7 +2,7 @@
 
 use crate::allocate::Problem;
 use crate::allocate::backing::Spill;
-use crate::allocate::problem::{Interval, Pos, Use, Value};
+use crate::allocate::problem::{Interval, LiveValue, Pos, Use};
 
 /// A decision lasts for at most this many instructions, and is then taken again. Otherwise every
 /// interval with a long hole would be compared with every other.
@@ -39,7 +39,7 @@ impl<'a> Lifetimes<'a> {
 
     /// How far a decision for `value` at `from` reaches: to its end, to the limit of the lookahead,
     /// or to where it is in the frame whatever is decided.
-    pub(super) fn horizon(&self, value: Value, from: Pos) -> Pos {
+    pub(super) fn horizon(&self, value: LiveValue, from: Pos) -> Pos {
         let end = self.end(value).min(Pos::before(from.inst() + LOOKAHEAD));
         let ahead = &self.barriers[self.barriers.partition_point(|&at| at <= from)..];
         let mut within = ahead.iter().copied().take_while(|&at| at < end);
@@ -49,7 +49,7 @@ impl<'a> Lifetimes<'a> {
     /// The ranges of `value`, cut to lie within `window`.
     pub(super) fn ranges_within(
         &self,
-        value: Value,
+        value: LiveValue,
         window: Interval,
     ) -> impl Iterator<Item = Interval> {
         let ranges =
@@ -61,23 +61,28 @@ impl<'a> Lifetimes<'a> {
         self.barriers.binary_search(&pos).is_ok()
     }
 
-    pub(super) fn end(&self, value: Value) -> Pos {
+    pub(super) fn end(&self, value: LiveValue) -> Pos {
         self.problem[value].ranges.last().map_or(Pos::default(), |last| last.end)
     }
 
     /// The ranges of `value`, cut to start at `from` or later.
-    fn ranges(&self, value: Value, from: Pos) -> impl Iterator<Item = Interval> {
+    fn ranges(&self, value: LiveValue, from: Pos) -> impl Iterator<Item = Interval> {
         let ranges = &self.problem[value].ranges;
         let rest = &ranges[ranges.partition_point(|range| range.end <= from)..];
         rest.iter().map(move |range| Interval::new(range.start.max(from), range.end))
     }
 
-    pub(super) fn first_live(&self, value: Value, from: Pos) -> Option<Pos> {
+    pub(super) fn first_live(&self, value: LiveValue, from: Pos) -> Option<Pos> {
         self.ranges(value, from).next().map(|range| range.start)
     }
 
     /// The first position `during` an interval at which both values are live.
-    pub(super) fn first_overlap(&self, a: Value, b: Value, during: Interval) -> Option<Pos> {
+    pub(super) fn first_overlap(
+        &self,
+        a: LiveValue,
+        b: LiveValue,
+        during: Interval,
+    ) -> Option<Pos> {
         let (mut rest_a, mut rest_b) = (self.ranges(a, during.start), self.ranges(b, during.start));
         let (mut a, mut b) = (rest_a.next()?, rest_b.next()?);
         loop {
@@ -95,13 +100,13 @@ impl<'a> Lifetimes<'a> {
     }
 
     /// The uses of `value` before `pos`, and the others.
-    pub(super) fn uses_around(&self, value: Value, pos: Pos) -> (&'a [Use], &'a [Use]) {
+    pub(super) fn uses_around(&self, value: LiveValue, pos: Pos) -> (&'a [Use], &'a [Use]) {
         let uses = &self.problem[value].uses;
         uses.split_at(uses.partition_point(|using| using.pos < pos))
     }
 
     /// The first use from `from` on that wants a register.
-    pub(super) fn next_use(&self, value: Value, from: Pos) -> Option<&'a Use> {
+    pub(super) fn next_use(&self, value: LiveValue, from: Pos) -> Option<&'a Use> {
         self.uses_around(value, from)
             .1
             .iter()
@@ -109,7 +114,7 @@ impl<'a> Lifetimes<'a> {
     }
 
     /// The last use before `pos` that wants a register.
-    pub(super) fn previous_use(&self, value: Value, pos: Pos) -> Option<&'a Use> {
+    pub(super) fn previous_use(&self, value: LiveValue, pos: Pos) -> Option<&'a Use> {
         self.uses_around(value, pos)
             .0
             .iter()
@@ -118,7 +123,7 @@ impl<'a> Lifetimes<'a> {
 
     /// Where `value` is next wanted in a register, and how often. That may be as a block argument.
     /// A value that a loop has used already and carries round is wanted again at the loop's end.
-    pub(super) fn next_need(&self, value: Value, from: Pos) -> Option<(Pos, u64)> {
+    pub(super) fn next_need(&self, value: LiveValue, from: Pos) -> Option<(Pos, u64)> {
         let problem = self.problem;
         let ahead = self.next_use(value, from).map(|using| (using.pos, using.frequency));
         let copies = problem[value].affinities.iter().filter(|copy| copy.pos > from);

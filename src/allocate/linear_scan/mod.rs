@@ -11,22 +11,22 @@
 //! position, for all that is left of its life.
 
 mod choose;
+mod holders;
 mod lifetime;
 mod split;
-mod tenants;
 #[cfg(test)]
 mod tests;
 
 use super::backing::{self, Spill};
-use super::problem::{Interval, Pos, Value};
+use super::problem::{Interval, LiveValue, Pos};
 use super::{Assignment, Core, Problem, Values};
 use crate::Stats;
 use choose::Conflicts;
+use holders::Holders;
 use lifetime::Lifetimes;
 use regproof_verify::PReg;
 use smallvec::SmallVec;
 use std::collections::BTreeSet;
-use tenants::Tenants;
 
 pub(super) struct LinearScan;
 
@@ -36,7 +36,7 @@ impl Core for LinearScan {
     fn assign(&self, problem: &Problem, stats: &mut Stats) -> Assignment {
         let mut assignment = Assignment::new(problem);
         let values = Values::new(problem.target, problem.function);
-        let spills = backing::choose_recipes(problem, &values, &mut assignment);
+        let spills = backing::choose_remats(problem, &values, &mut assignment);
         let mut scan = Scan::new(problem, spills, stats);
         let mut conflicts = Conflicts::new(problem);
         while let Some((pos, value)) = scan.unhandled.pop_first() {
@@ -45,8 +45,8 @@ impl Core for LinearScan {
             scan.place(value, pos, &conflicts);
         }
         for value in problem.values() {
-            for tenure in &scan.tenures[value.index()] {
-                assignment.assign(value, tenure.during, tenure.reg);
+            for segment in &scan.segments[value.index()] {
+                assignment.assign(value, segment.during, segment.reg);
             }
         }
         assignment
@@ -55,7 +55,7 @@ impl Core for LinearScan {
 
 /// A value's stay in one register. The holes in its life are free for others.
 #[derive(Clone, Copy)]
-struct Tenure {
+struct LiveSegment {
     during: Interval,
     reg: PReg,
 }
@@ -65,12 +65,12 @@ struct Scan<'a> {
     lifetimes: Lifetimes<'a>,
     stats: &'a mut Stats,
     /// The values whose remainders wait for a decision, by where those start.
-    unhandled: BTreeSet<(Pos, Value)>,
+    unhandled: BTreeSet<(Pos, LiveValue)>,
     /// By value: its position in `unhandled`.
     queued_at: Vec<Option<Pos>>,
     /// By value, in order. Only the last can reach past the sweep.
-    tenures: Vec<SmallVec<[Tenure; 2]>>,
-    tenants: Tenants,
+    segments: Vec<SmallVec<[LiveSegment; 2]>>,
+    holders: Holders,
 }
 
 impl<'a> Scan<'a> {
@@ -81,8 +81,8 @@ impl<'a> Scan<'a> {
             stats,
             unhandled: BTreeSet::new(),
             queued_at: vec![None; problem.value_count()],
-            tenures: vec![SmallVec::new(); problem.value_count()],
-            tenants: Tenants::default(),
+            segments: vec![SmallVec::new(); problem.value_count()],
+            holders: Holders::default(),
         };
         for value in problem.values() {
             if scan.lifetimes.spills[value.index()] != Spill::Joined {
@@ -98,7 +98,7 @@ impl<'a> Scan<'a> {
     }
 
     /// Decides where `value` is from `pos` on, for as long as one decision lasts.
-    fn place(&mut self, value: Value, pos: Pos, conflicts: &Conflicts) {
+    fn place(&mut self, value: LiveValue, pos: Pos, conflicts: &Conflicts) {
         if self.lifetimes.is_barrier(pos) {
             return self.spill(value, pos, pos.next());
         }
@@ -108,51 +108,51 @@ impl<'a> Scan<'a> {
         let needed_until = next_use.map_or(end, |using| using.pos.next());
         let free = self.longest_free(value, pos, conflicts);
         if let Some((reg, until)) = free.filter(|&(_, until)| until >= needed_until) {
-            if self.tenants.is_lent(reg) {
+            if self.holders.is_lent(reg) {
                 self.stats.count("linear-scan-hole-filled");
             }
             self.occupy(value, reg, Interval::new(pos, until));
         } else if let Some((reg, until)) = next_use.and_then(|using| {
             self.cheapest_to_evict(value, Interval::new(pos, needed_until), using, conflicts)
         }) {
-            for (tenant, at) in conflicts.tenants_of(self.problem, reg) {
+            for (holder, at) in conflicts.holders_of(self.problem, reg) {
                 if at < until {
-                    self.evict(tenant, at, pos);
+                    self.evict(holder, at, pos);
                 }
             }
             self.occupy(value, reg, Interval::new(pos, until));
         } else {
-            let held_until = self.last_tenure(value).map_or(pos, |last| last.during.end);
+            let held_until = self.last_segment(value).map_or(pos, |last| last.during.end);
             self.spill(value, held_until.max(pos), pos.next());
         }
     }
 
-    /// Starts a tenure, and queues whatever part of the value outlasts it.
-    fn occupy(&mut self, value: Value, reg: PReg, during: Interval) {
-        let tenures = &mut self.tenures[value.index()];
-        match tenures.last_mut() {
+    /// Starts a segment, and queues whatever part of the value outlasts it.
+    fn occupy(&mut self, value: LiveValue, reg: PReg, during: Interval) {
+        let segments = &mut self.segments[value.index()];
+        match segments.last_mut() {
             Some(last) if last.during.end >= during.start => last.during.end = during.start,
             Some(_) => self.stats.count("linear-scan-second-chance"),
             None => {}
         }
-        tenures.push(Tenure { during, reg });
-        self.tenants.add(value);
+        segments.push(LiveSegment { during, reg });
+        self.holders.add(value);
         if during.end < self.lifetimes.end(value) {
             self.stats.count("linear-scan-split");
             self.queue_remainder(value, during.end, during.start);
         }
     }
 
-    /// Ends the tenure of `tenant` by `at`, while the sweep is at `now`.
-    fn evict(&mut self, tenant: Value, at: Pos, now: Pos) {
+    /// Ends the segment of `holder` by `at`, while the sweep is at `now`.
+    fn evict(&mut self, holder: LiveValue, at: Pos, now: Pos) {
         self.stats.count("linear-scan-eviction");
-        self.end_tenure(tenant, at);
-        self.queue_remainder(tenant, at, now);
+        self.end_segment(holder, at);
+        self.queue_remainder(holder, at, now);
     }
 
-    /// Queues what follows a tenure that ends at `end`. Moves happen between instructions, so
+    /// Queues what follows a segment that ends at `end`. Moves happen between instructions, so
     /// another register can take over only if the gap before `end` is still ahead of the sweep.
-    fn queue_remainder(&mut self, value: Value, end: Pos, now: Pos) {
+    fn queue_remainder(&mut self, value: LiveValue, end: Pos, now: Pos) {
         let gap = Pos::before(end.inst());
         match self.lifetimes.first_live(value, gap).filter(|_| gap > now) {
             Some(start) => self.enqueue(value, start),
@@ -162,33 +162,34 @@ impl<'a> Scan<'a> {
 
     /// Leaves `value` in its slot from `from`, and gives it a second chance before its next use,
     /// at `earliest` or later.
-    fn spill(&mut self, value: Value, from: Pos, earliest: Pos) {
+    fn spill(&mut self, value: LiveValue, from: Pos, earliest: Pos) {
         self.dequeue(value);
-        self.end_tenure(value, from);
+        self.end_segment(value, from);
         if let Some(pos) = self.reload_position(value, from.max(earliest)) {
             self.enqueue(value, pos);
         }
     }
 
-    fn enqueue(&mut self, value: Value, pos: Pos) {
+    fn enqueue(&mut self, value: LiveValue, pos: Pos) {
         self.dequeue(value);
         self.queued_at[value.index()] = Some(pos);
         self.unhandled.insert((pos, value));
     }
 
-    fn dequeue(&mut self, value: Value) {
+    fn dequeue(&mut self, value: LiveValue) {
         if let Some(pos) = self.queued_at[value.index()].take() {
             self.unhandled.remove(&(pos, value));
         }
     }
 
-    fn last_tenure(&self, value: Value) -> Option<Tenure> {
-        self.tenures[value.index()].last().copied()
+    fn last_segment(&self, value: LiveValue) -> Option<LiveSegment> {
+        self.segments[value.index()].last().copied()
     }
 
-    fn register_at(&self, value: Value, pos: Pos) -> Option<PReg> {
-        let tenures = &self.tenures[value.index()];
-        let tenure = tenures.get(tenures.partition_point(|tenure| tenure.during.end <= pos))?;
-        tenure.during.contains(pos).then_some(tenure.reg)
+    fn register_at(&self, value: LiveValue, pos: Pos) -> Option<PReg> {
+        let segments = &self.segments[value.index()];
+        let segment =
+            segments.get(segments.partition_point(|segment| segment.during.end <= pos))?;
+        segment.during.contains(pos).then_some(segment.reg)
     }
 }

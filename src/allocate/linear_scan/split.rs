@@ -2,23 +2,24 @@
 //! out of a loop.
 
 use super::Scan;
-use crate::allocate::problem::{BlockInfo, Phase, Pos, Use, Value};
+use crate::allocate::problem::{BlockInfo, LiveValue, Phase, Pos, Use};
 
 /// How many blocks back a split may move, which keeps the sweep linear.
 const HORIZON: usize = 64;
 
 impl<'a> Scan<'a> {
-    /// Ends the last tenure of `value` at `latest`, or sooner if the value has no use in a loop
+    /// Ends the last segment of `value` at `latest`, or sooner if the value has no use in a loop
     /// that this lies in: it would be loaded again on each trip, just to be held at the header.
-    pub(super) fn end_tenure(&mut self, value: Value, latest: Pos) {
-        let Some(tenure) = self.last_tenure(value).filter(|last| last.during.end >= latest) else {
+    pub(super) fn end_segment(&mut self, value: LiveValue, latest: Pos) {
+        let Some(segment) = self.last_segment(value).filter(|last| last.during.end >= latest)
+        else {
             return;
         };
         let problem = self.problem;
         let last_use = self.lifetimes.previous_use(value, latest).map(|using| using.pos);
-        let tenures = &mut self.tenures[value.index()];
-        let Some(last_use) = last_use.filter(|&pos| pos >= tenure.during.start) else {
-            tenures.pop();
+        let segments = &mut self.segments[value.index()];
+        let Some(last_use) = last_use.filter(|&pos| pos >= segment.during.start) else {
+            segments.pop();
             return;
         };
         let mut best = (problem.frequency(Pos(latest.0 - 1)), latest);
@@ -29,14 +30,14 @@ impl<'a> Scan<'a> {
                 best = (frequency, start);
             }
         }
-        if let Some(last) = self.tenures[value.index()].last_mut() {
+        if let Some(last) = self.segments[value.index()].last_mut() {
             last.during.end = best.1;
         }
     }
 
     /// Where the spilled `value` should next compete for a register, at `earliest` or later: at
     /// its next use, or at the start of a block on the way if fewer loads would run there.
-    pub(super) fn reload_position(&self, value: Value, earliest: Pos) -> Option<Pos> {
+    pub(super) fn reload_position(&self, value: LiveValue, earliest: Pos) -> Option<Pos> {
         let (using, start) = self.next_reachable_use(value, earliest)?;
         let mut best = (if using.writes { 0 } else { using.frequency }, start);
         for block in self.blocks_starting(earliest, start) {
@@ -49,8 +50,8 @@ impl<'a> Scan<'a> {
         Some(best.1)
     }
 
-    /// The next use that a tenure from `earliest` or later can serve, and where that must start.
-    fn next_reachable_use(&self, value: Value, earliest: Pos) -> Option<(&'a Use, Pos)> {
+    /// The next use that a segment from `earliest` or later can serve, and where that must start.
+    fn next_reachable_use(&self, value: LiveValue, earliest: Pos) -> Option<(&'a Use, Pos)> {
         let mut from = earliest;
         loop {
             let using = self.lifetimes.next_use(value, from)?;
@@ -67,7 +68,7 @@ impl<'a> Scan<'a> {
 
     /// How often `value` would be loaded to be in a register as `block` starts. It is taken to
     /// keep that register round any loop that the block heads.
-    fn loads_on_entry(&self, value: Value, block: &BlockInfo) -> u64 {
+    fn loads_on_entry(&self, value: LiveValue, block: &BlockInfo) -> u64 {
         let preds = block.preds.iter().map(|&(pred, _)| &self.problem[pred]);
         let spilled = preds.filter(|pred| {
             let exit = Pos::new(pred.insts.end - 1, Phase::Write);

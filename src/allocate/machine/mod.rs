@@ -4,7 +4,7 @@ mod stops;
 mod units;
 
 pub(crate) use stops::StopKind;
-pub(crate) use units::{Footprint, UnitSet};
+pub(crate) use units::{RegUnits, UnitSet};
 
 use regproof_verify::{BitRange, ClassId, Location, PReg, Register, Span, Target};
 use rustc_hash::FxHashMap;
@@ -25,7 +25,7 @@ pub(crate) struct Machine {
     /// Unit `u` is the bits from `cuts[u]` to `cuts[u + 1]`; the gaps between registers count too.
     cuts: Vec<u64>,
     /// By register.
-    footprints: Vec<Footprint>,
+    reg_units: Vec<RegUnits>,
     /// By class: the members that an allocator may choose freely.
     allocatable: Vec<Vec<PReg>>,
     /// By class: its constant members.
@@ -79,7 +79,7 @@ impl Machine {
         let mut machine = Self {
             roots: roots.collect(),
             vectors: vectors.collect(),
-            footprints: Vec::new(),
+            reg_units: Vec::new(),
             allocatable: Vec::new(),
             constant_members: Vec::new(),
             spills_directly: Vec::new(),
@@ -92,7 +92,7 @@ impl Machine {
             cuts,
         };
         let written = |reg: PReg| machine.units_of(target[reg].written().iter().map(run));
-        machine.footprints = target.registers().map(written).collect();
+        machine.reg_units = target.registers().map(written).collect();
         machine.reserved_units = machine.declared_units(target, Register::is_reserved);
         machine.find_allocatable(target);
         machine
@@ -118,7 +118,7 @@ impl Machine {
             self.constant_members.push(constants.collect());
             let members: Vec<_> = members.filter(|&reg| self.is_allocatable(target, reg)).collect();
             for reg in &members {
-                self.allocatable_units.insert(&self.footprints[reg.index()]);
+                self.allocatable_units.insert(&self.reg_units[reg.index()]);
             }
             let reaches_frame = |&reg: &PReg| {
                 let reg = target.whole(reg);
@@ -134,14 +134,14 @@ impl Machine {
     pub(crate) fn is_writable(&self, target: &Target, reg: PReg) -> bool {
         !target[reg].is_reserved()
             && !target[reg].has_constant_bits()
-            && !self.reserved_units.overlaps(self.footprint(reg))
+            && !self.reserved_units.overlaps(self.reg_units(reg))
     }
 
     /// Whether an operand that nothing fixes may be in `reg`.
     pub(crate) fn is_allocatable(&self, target: &Target, reg: PReg) -> bool {
         self.is_writable(target, reg)
             && !target[reg].is_unallocatable()
-            && !self.unallocatable_units.overlaps(self.footprint(reg))
+            && !self.unallocatable_units.overlaps(self.reg_units(reg))
     }
 
     /// One more than the highest unit.
@@ -156,8 +156,8 @@ impl Machine {
 
     /// The units that a write of `reg` changes. Two values interfere in two registers exactly if
     /// these overlap. A constant register has none.
-    pub(crate) fn footprint(&self, reg: PReg) -> &Footprint {
-        &self.footprints[reg.index()]
+    pub(crate) fn reg_units(&self, reg: PReg) -> &RegUnits {
+        &self.reg_units[reg.index()]
     }
 
     /// The members of `class` that are not reserved, constant or unallocatable, in order.
@@ -178,18 +178,18 @@ impl Machine {
     }
 
     /// The units that share a bit with any of `runs`.
-    pub(crate) fn units_of(&self, runs: impl IntoIterator<Item = Range<u64>>) -> Footprint {
-        let mut footprint = Footprint::default();
+    pub(crate) fn units_of(&self, runs: impl IntoIterator<Item = Range<u64>>) -> RegUnits {
+        let mut reg_units = RegUnits::default();
         for run in runs {
             let first = self.cuts.partition_point(|&cut| cut <= run.start).saturating_sub(1);
             let end = self.cuts.partition_point(|&cut| cut < run.end);
-            footprint.insert(first as u32..end as u32);
+            reg_units.insert(first as u32..end as u32);
         }
-        footprint
+        reg_units
     }
 
     /// The units that hold the value of `location`; none if it is in the frame.
-    pub(crate) fn held_units(&self, target: &Target, location: Location) -> Footprint {
+    pub(crate) fn held_units(&self, target: &Target, location: Location) -> RegUnits {
         match target.as_whole(location) {
             Some(reg) => self.units_of(target[reg].occupied().iter().map(run)),
             None => self.units_of(runs(target, location)),
@@ -197,9 +197,9 @@ impl Machine {
     }
 
     /// The units that a write of `location` changes; none if it is in the frame.
-    pub(crate) fn written_units(&self, target: &Target, location: Location) -> Cow<'_, Footprint> {
+    pub(crate) fn written_units(&self, target: &Target, location: Location) -> Cow<'_, RegUnits> {
         match target.as_whole(location) {
-            Some(reg) => Cow::Borrowed(self.footprint(reg)),
+            Some(reg) => Cow::Borrowed(self.reg_units(reg)),
             None => Cow::Owned(self.units_of(self.written_runs(target, location))),
         }
     }

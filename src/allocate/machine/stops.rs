@@ -35,7 +35,7 @@ impl Machine {
             let is_new = !std::mem::replace(&mut seen[reg.index()], true);
             if is_new && is_plain && self.is_writable(target, reg) {
                 let is_special =
-                    is_special && !self.allocatable_units.overlaps(self.footprint(reg));
+                    is_special && !self.allocatable_units.overlaps(self.reg_units(reg));
                 let kind = kinds.entry((is_special, target.banks_of(reg).next())).or_default();
                 kind.entry(target[reg].width()).or_default().push(reg);
             }

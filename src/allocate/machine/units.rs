@@ -9,9 +9,9 @@ use std::ops::Range;
 ///
 /// Invariant: the words are sorted and distinct, and no mask is zero.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub(crate) struct Footprint(SmallVec<[(u32, u64); 2]>);
+pub(crate) struct RegUnits(SmallVec<[(u32, u64); 2]>);
 
-impl Footprint {
+impl RegUnits {
     pub(super) fn insert(&mut self, units: Range<u32>) {
         let mut next = units.start;
         while next < units.end {
@@ -53,24 +53,24 @@ impl UnitSet {
         Self(SmallVec::from_elem(0, units.div_ceil(64)))
     }
 
-    pub(crate) fn insert(&mut self, footprint: &Footprint) {
-        footprint.words().for_each(|(word, mask)| self.0[word] |= mask);
+    pub(crate) fn insert(&mut self, reg_units: &RegUnits) {
+        reg_units.words().for_each(|(word, mask)| self.0[word] |= mask);
     }
 
     pub(crate) fn insert_word(&mut self, word: usize, mask: u64) {
         self.0[word] |= mask;
     }
 
-    pub(crate) fn remove(&mut self, footprint: &Footprint) {
-        footprint.words().for_each(|(word, mask)| self.0[word] &= !mask);
+    pub(crate) fn remove(&mut self, reg_units: &RegUnits) {
+        reg_units.words().for_each(|(word, mask)| self.0[word] &= !mask);
     }
 
-    pub(crate) fn overlaps(&self, footprint: &Footprint) -> bool {
-        footprint.words().any(|(word, mask)| self.0[word] & mask != 0)
+    pub(crate) fn overlaps(&self, reg_units: &RegUnits) -> bool {
+        reg_units.words().any(|(word, mask)| self.0[word] & mask != 0)
     }
 
-    pub(crate) fn covers(&self, footprint: &Footprint) -> bool {
-        footprint.words().all(|(word, mask)| mask & !self.0[word] == 0)
+    pub(crate) fn covers(&self, reg_units: &RegUnits) -> bool {
+        reg_units.words().all(|(word, mask)| mask & !self.0[word] == 0)
     }
 
     pub(crate) fn insert_all(&mut self, other: &Self) {

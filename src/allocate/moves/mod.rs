@@ -5,15 +5,15 @@
 //!
 //! Invariant: every register bit that matters is named by a move, if only by an idle one.
 
+mod loc;
 mod route;
-mod spot;
 #[cfg(test)]
 mod tests;
 
-pub(super) use spot::{Computation, Move, Spot, Store};
+pub(super) use loc::{Computation, Loc, Move, Store};
 
 use super::frame::Frame;
-use super::machine::{Footprint, Machine, Runs, UnitSet, runs};
+use super::machine::{Machine, RegUnits, Runs, UnitSet, runs};
 use crate::{Refusal, Stats};
 use regproof_verify::{Inst, Known, PReg, Target};
 use std::borrow::Cow;
@@ -43,14 +43,14 @@ pub(super) struct Mover<'a> {
     excluded: UnitSet,
     frame: Frame<'a>,
     /// Frame bytes for the span of one parallel move, and whether each is in use.
-    scratch: Vec<(Spot, bool)>,
+    scratch: Vec<(Loc, bool)>,
     pending: Vec<Pending>,
     /// Destinations that hold their final bits.
-    finished: Vec<Spot>,
+    finished: Vec<Loc>,
     /// Both ends of each copy in progress, the innermost last.
-    under_way: Vec<[Spot; 2]>,
+    under_way: Vec<[Loc; 2]>,
     /// The registers at which those are stopping over.
-    leased: Vec<PReg>,
+    scavenged: Vec<PReg>,
     /// Whether nothing is known to be dead.
     all_live: bool,
     code: Vec<Inst>,
@@ -74,7 +74,7 @@ impl<'a> Mover<'a> {
             pending: Vec::new(),
             finished: Vec::new(),
             under_way: Vec::new(),
-            leased: Vec::new(),
+            scavenged: Vec::new(),
             all_live: false,
             code: Vec::new(),
         }
@@ -85,7 +85,7 @@ impl<'a> Mover<'a> {
     }
 
     /// Frame bytes that stay the caller's.
-    pub(super) fn allocate(&mut self, width: u32) -> Result<Spot, Refusal> {
+    pub(super) fn allocate(&mut self, width: u32) -> Result<Loc, Refusal> {
         self.frame.allocate(width)
     }
 
@@ -107,8 +107,8 @@ impl<'a> Mover<'a> {
     /// Appends a copy that leaves every other register as it finds it.
     pub(super) fn lone_copy(
         &mut self,
-        to: Spot,
-        from: Spot,
+        to: Loc,
+        from: Loc,
         code: &mut Vec<Inst>,
     ) -> Result<(), Refusal> {
         self.all_live = true;
@@ -169,7 +169,7 @@ impl<'a> Mover<'a> {
     }
 
     /// Lets other moves from the frame bytes `from` read the register that they were loaded into.
-    fn share_load(&mut self, to: Spot, from: Spot) {
+    fn share_load(&mut self, to: Loc, from: Loc) {
         if from.store == Store::Frame && to.store != Store::Frame {
             for index in 0..self.pending.len() {
                 let step = &self.pending[index].step;
@@ -190,7 +190,7 @@ impl<'a> Mover<'a> {
     }
 
     /// Makes move `index` read `from` instead.
-    fn redirect(&mut self, index: usize, from: Option<Spot>) {
+    fn redirect(&mut self, index: usize, from: Option<Loc>) {
         let new = from.map(|from| self.bits(from)).unwrap_or_default();
         let old = std::mem::replace(&mut self.pending[index].reads, new.clone());
         self.pending[index].step.from = from;
@@ -225,7 +225,7 @@ impl<'a> Mover<'a> {
     }
 
     /// A register that no move involves, at which bits can rest between `from` and `to`.
-    fn free_register_for(&self, to: Spot, from: Spot) -> Option<Spot> {
+    fn free_register_for(&self, to: Loc, from: Loc) -> Option<Loc> {
         let mut busy = self.live_units();
         self.pending.iter().for_each(|pending| busy.insert(&self.units(pending.step.to)));
         let class = from.register().or(to.register()).and_then(|reg| self.target.base_class(reg));
@@ -235,18 +235,18 @@ impl<'a> Mover<'a> {
         let free = alike.iter().copied().chain(others).filter(|&reg| {
             self.target[reg].width() >= from.width
                 && self.machine.vector_behind(reg).is_none()
-                && !busy.overlaps(self.machine.footprint(reg))
+                && !busy.overlaps(self.machine.reg_units(reg))
         });
-        let mut spots = free.map(|reg| self.whole(reg).slice(0, from.width));
-        spots.find(|&spot| self.is_direct(spot, from) && self.may_copy(to, spot))
+        let mut locs = free.map(|reg| self.whole(reg).slice(0, from.width));
+        locs.find(|&loc| self.is_direct(loc, from) && self.may_copy(to, loc))
     }
 
     /// Makes move `index` by exchanging its two registers, if that harms no other move.
-    fn swap(&mut self, index: usize, from: Spot) -> Result<bool, Refusal> {
+    fn swap(&mut self, index: usize, from: Loc) -> Result<bool, Refusal> {
         let Pending { step, reads, writes, .. } = &self.pending[index];
         let to = step.to;
         let is_plain =
-            |spot: Spot| spot.register().is_some_and(|reg| !self.machine.zeroes(self.target, reg));
+            |loc: Loc| loc.register().is_some_and(|reg| !self.machine.zeroes(self.target, reg));
         let reads_either_whole = |other: &Pending| {
             [Some(from), Some(to)].contains(&other.step.from)
                 || !overlap(&other.reads, reads) && !overlap(&other.reads, writes)
@@ -283,55 +283,53 @@ impl<'a> Mover<'a> {
     /// The units that cannot be overwritten now.
     fn live_units(&self) -> UnitSet {
         let mut live = self.untouchable_units(&[]);
-        self.under_way.iter().flatten().for_each(|&spot| live.insert(&self.units(spot)));
+        self.under_way.iter().flatten().for_each(|&loc| live.insert(&self.units(loc)));
         let sources = self.pending.iter().filter_map(|pending| pending.step.from);
-        sources
-            .chain(self.finished.iter().copied())
-            .for_each(|spot| live.insert(&self.units(spot)));
+        sources.chain(self.finished.iter().copied()).for_each(|loc| live.insert(&self.units(loc)));
         live
     }
 
     /// The units that cannot even be borrowed for a copy between `ends`.
-    fn untouchable_units(&self, ends: &[Spot]) -> UnitSet {
+    fn untouchable_units(&self, ends: &[Loc]) -> UnitSet {
         let mut units = self.excluded.clone();
-        self.leased.iter().for_each(|&reg| units.insert(self.machine.footprint(reg)));
-        ends.iter().for_each(|&spot| units.insert(&self.units(spot)));
+        self.scavenged.iter().for_each(|&reg| units.insert(self.machine.reg_units(reg)));
+        ends.iter().for_each(|&loc| units.insert(&self.units(loc)));
         units
     }
 
-    fn scratch(&mut self, width: u32) -> Result<Spot, Refusal> {
+    fn scratch(&mut self, width: u32) -> Result<Loc, Refusal> {
         let mut known = self.scratch.iter_mut();
-        if let Some((spot, in_use)) = known.find(|(spot, in_use)| spot.width == width && !*in_use) {
+        if let Some((loc, in_use)) = known.find(|(loc, in_use)| loc.width == width && !*in_use) {
             *in_use = true;
-            return Ok(*spot);
+            return Ok(*loc);
         }
-        let spot = self.frame.allocate(width)?;
-        self.scratch.push((spot, true));
-        Ok(spot)
+        let loc = self.frame.allocate(width)?;
+        self.scratch.push((loc, true));
+        Ok(loc)
     }
 
-    fn release(&mut self, scratch: Spot) {
-        let known = self.scratch.iter_mut().filter(|(spot, _)| *spot == scratch);
+    fn release(&mut self, scratch: Loc) {
+        let known = self.scratch.iter_mut().filter(|(loc, _)| *loc == scratch);
         known.for_each(|(_, in_use)| *in_use = false);
     }
 
-    fn whole(&self, reg: PReg) -> Spot {
+    fn whole(&self, reg: PReg) -> Loc {
         self.target.whole(reg).into()
     }
 
-    /// The addresses of the bits of `spot`, from the least significant up.
-    fn bits(&self, spot: Spot) -> Runs {
-        match spot.register().and(spot.as_location()) {
+    /// The addresses of the bits of `loc`, from the least significant up.
+    fn bits(&self, loc: Loc) -> Runs {
+        match loc.register().and(loc.as_location()) {
             Some(location) => runs(self.target, location),
             None => {
-                let start = FRAME_ADDRESS.wrapping_add_signed(spot.start);
-                std::iter::once(start..start + u64::from(spot.width)).collect()
+                let start = FRAME_ADDRESS.wrapping_add_signed(loc.start);
+                std::iter::once(start..start + u64::from(loc.width)).collect()
             }
         }
     }
 
-    fn units(&self, spot: Spot) -> Cow<'a, Footprint> {
-        let location = spot.register().and(spot.as_location());
+    fn units(&self, loc: Loc) -> Cow<'a, RegUnits> {
+        let location = loc.register().and(loc.as_location());
         location.map(|at| self.machine.written_units(self.target, at)).unwrap_or_default()
     }
 }

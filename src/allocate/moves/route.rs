@@ -4,7 +4,7 @@
 //! shortest route that the copy rules allow. Each step shortens the route or narrows the copy,
 //! and each borrowed register is out of reach for the next, so the recursion is shallow.
 
-use super::{Computation, Mover, Spot, Store};
+use super::{Computation, Loc, Mover, Store};
 use crate::Refusal;
 use crate::allocate::machine::{StopKind, UnitSet, run};
 use regproof_verify::{Inst, Location, Operand, PReg};
@@ -16,10 +16,10 @@ use std::ops::Range;
 const DEEPEST: usize = 16;
 
 /// The use of a register for a moment.
-struct Lease {
+struct Scavenged {
     reg: PReg,
     /// What had to be saved for it, and where.
-    saved: SmallVec<[(Spot, Spot); 1]>,
+    saved: SmallVec<[(Loc, Loc); 1]>,
 }
 
 /// The next place on a route.
@@ -33,9 +33,9 @@ fn no_route() -> Refusal {
 }
 
 impl<'a> Mover<'a> {
-    /// Stands for `spot` before the copy rules, which ask only for its bank.
-    fn bank_of(&self, spot: Spot) -> Option<Location> {
-        spot.register().map_or(Location::frame(0, 8), |reg| Some(self.target.whole(reg)))
+    /// Stands for `loc` before the copy rules, which ask only for its bank.
+    fn bank_of(&self, loc: Loc) -> Option<Location> {
+        loc.register().map_or(Location::frame(0, 8), |reg| Some(self.target.whole(reg)))
     }
 
     fn is_legal(&self, to: Option<Location>, from: Option<Location>) -> bool {
@@ -45,22 +45,22 @@ impl<'a> Mover<'a> {
         })
     }
 
-    pub(super) fn may_copy(&self, to: Spot, from: Spot) -> bool {
+    pub(super) fn may_copy(&self, to: Loc, from: Loc) -> bool {
         self.is_legal(self.bank_of(to), self.bank_of(from))
     }
 
-    /// Whether one operand can name `spot`.
-    fn is_accessible(&self, spot: Spot) -> bool {
-        let alignment = || 8 * i64::from(self.target.slot_alignment(spot.width));
-        spot.store != Store::Frame || spot.start % alignment() == 0
+    /// Whether one operand can name `loc`.
+    fn is_accessible(&self, loc: Loc) -> bool {
+        let alignment = || 8 * i64::from(self.target.slot_alignment(loc.width));
+        loc.store != Store::Frame || loc.start % alignment() == 0
     }
 
     /// Whether one instruction can make the copy.
-    pub(super) fn is_direct(&self, to: Spot, from: Spot) -> bool {
+    pub(super) fn is_direct(&self, to: Loc, from: Loc) -> bool {
         self.is_accessible(to) && self.is_accessible(from) && self.may_copy(to, from)
     }
 
-    pub(super) fn copy(&mut self, to: Spot, from: Spot) -> Result<(), Refusal> {
+    pub(super) fn copy(&mut self, to: Loc, from: Loc) -> Result<(), Refusal> {
         if to.store == Store::Frame && from.store == Store::Frame && self.under_way.is_empty() {
             self.count("slot-to-slot");
         }
@@ -87,29 +87,29 @@ impl<'a> Mover<'a> {
         Ok(())
     }
 
-    /// The low bits of `spot`, as far as they are in one bank.
-    fn within_one_bank(&self, spot: Spot) -> Spot {
-        if spot.register().is_none_or(|reg| self.target.banks_of(reg).count() <= 1) {
-            return spot;
+    /// The low bits of `loc`, as far as they are in one bank.
+    fn within_one_bank(&self, loc: Loc) -> Loc {
+        if loc.register().is_none_or(|reg| self.target.banks_of(reg).count() <= 1) {
+            return loc;
         }
-        self.bits(spot).first().map_or(spot, |bits| self.in_root(bits))
+        self.bits(loc).first().map_or(loc, |bits| self.in_root(bits))
     }
 
     /// How many of the low bits of both can be reached at once.
-    fn accessible_width(&self, to: Spot, from: Spot) -> u32 {
+    fn accessible_width(&self, to: Loc, from: Loc) -> u32 {
         let mut width = to.width.min(from.width);
-        let in_frame = [to, from].into_iter().filter(|spot| spot.store == Store::Frame);
-        for within_byte in in_frame.map(|spot| spot.start.rem_euclid(8) as u32) {
+        let in_frame = [to, from].into_iter().filter(|loc| loc.store == Store::Frame);
+        for within_byte in in_frame.map(|loc| loc.start.rem_euclid(8) as u32) {
             width = if within_byte == 0 { width } else { width.min(8 - within_byte) };
         }
-        let fits = |width| [to, from].iter().all(|spot| self.is_accessible(spot.slice(0, width)));
+        let fits = |width| [to, from].iter().all(|loc| self.is_accessible(loc.slice(0, width)));
         while width > 8 && !fits(width) {
             width = width.next_power_of_two() / 2;
         }
         width
     }
 
-    fn copy_part(&mut self, to: Spot, from: Spot) -> Result<(), Refusal> {
+    fn copy_part(&mut self, to: Loc, from: Loc) -> Result<(), Refusal> {
         if self.is_direct(to, from) {
             return self.copy(to, from);
         }
@@ -122,8 +122,8 @@ impl<'a> Mover<'a> {
         match self.next_hop(to, from).ok_or_else(no_route)? {
             Hop::Frame => self.copy_through_frame(to, from),
             Hop::Registers(kind) => {
-                let lease = self.lease(kind.registers(to.width), &[to, from])?;
-                let stop = self.whole(lease.reg);
+                let scavenged = self.scavenge(kind.registers(to.width), &[to, from])?;
+                let stop = self.whole(scavenged.reg);
                 // Whole bytes at a time, if the register has as many.
                 let stride = if stop.width < to.width.min(8) { 1 } else { stop.width };
                 let stride = if stride < to.width { 1 << stride.ilog2() } else { stride };
@@ -132,12 +132,12 @@ impl<'a> Mover<'a> {
                     self.copy(stop.slice(0, width), from.slice(lo, width))?;
                     self.copy(to.slice(lo, width), stop.slice(0, width))?;
                 }
-                self.end_lease(lease)
+                self.end_scavenge(scavenged)
             }
         }
     }
 
-    fn copy_through_frame(&mut self, to: Spot, from: Spot) -> Result<(), Refusal> {
+    fn copy_through_frame(&mut self, to: Loc, from: Loc) -> Result<(), Refusal> {
         let stop = self.scratch(to.width)?;
         self.copy(stop, from)?;
         self.copy(to, stop)?;
@@ -147,11 +147,11 @@ impl<'a> Mover<'a> {
 
     /// Copies bits that start within a frame byte, by way of a register that holds the byte's
     /// lower bits too.
-    fn copy_within_byte(&mut self, to: Spot, from: Spot) -> Result<(), Refusal> {
+    fn copy_within_byte(&mut self, to: Loc, from: Loc) -> Result<(), Refusal> {
         let loads = !self.is_accessible(from);
         let inner = if loads { from } else { to };
         let below = inner.start.rem_euclid(8);
-        let byte = Spot { start: inner.start - below, width: below as u32 + inner.width, ..inner };
+        let byte = Loc { start: inner.start - below, width: below as u32 + inner.width, ..inner };
         let kinds = self.machine.stops(self.target).iter().filter(|kind| {
             let (frame, sample) = (self.bank_of(byte), Some(kind.sample));
             let reaches_register = match loads {
@@ -164,19 +164,19 @@ impl<'a> Mover<'a> {
         let regs: Vec<_> = kinds.flat_map(|kind| kind.registers(byte.width)).collect();
         let regs = regs.iter().copied().filter(|&reg| target[reg].width() >= byte.width);
         let untouchable = self.untouchable_units(&[to, from]);
-        let is_stuck = regs.clone().all(|reg| untouchable.overlaps(self.machine.footprint(reg)));
+        let is_stuck = regs.clone().all(|reg| untouchable.overlaps(self.machine.reg_units(reg)));
         if is_stuck && to.store != from.store {
             // No register will do but the other end, if that. Between frame bytes, any can be borrowed.
             return self.copy_through_frame(to, from);
         }
-        // These registers are saved without a stop-over, so one that is on lease can be borrowed too.
-        let on_lease = if is_stuck { std::mem::take(&mut self.leased) } else { Vec::new() };
+        // These registers are saved without a stop-over, so one that is scavenged already can be borrowed too.
+        let in_use = if is_stuck { std::mem::take(&mut self.scavenged) } else { Vec::new() };
         let all_live = self.all_live;
         self.all_live |= is_stuck;
-        let lease = self.lease(regs, &[to, from])?;
+        let scavenged = self.scavenge(regs, &[to, from])?;
         self.all_live = all_live;
-        self.leased.splice(..0, on_lease);
-        let stop = self.whole(lease.reg).slice(0, byte.width);
+        self.scavenged.splice(..0, in_use);
+        let stop = self.whole(scavenged.reg).slice(0, byte.width);
         let bits = stop.slice(below as u32, inner.width);
         self.copy(stop, byte)?;
         if loads {
@@ -185,16 +185,16 @@ impl<'a> Mover<'a> {
             self.copy(bits, from)?;
             self.copy(byte, stop)?;
         }
-        self.end_lease(lease)
+        self.end_scavenge(scavenged)
     }
 
     /// The first stop on a shortest route, preferring one with a free register.
-    fn next_hop(&self, to: Spot, from: Spot) -> Option<Hop<'a>> {
+    fn next_hop(&self, to: Loc, from: Loc) -> Option<Hop<'a>> {
         let (untouchable, live) = (self.untouchable_units(&[to, from]), self.live_units());
         let out_of_reach = self.untouchable_units(&[]);
         let kinds = self.machine.stops(self.target);
         let first_clear_of = |kind: &StopKind, units: &UnitSet| {
-            kind.registers(to.width).find(|&reg| !units.overlaps(self.machine.footprint(reg)))
+            kind.registers(to.width).find(|&reg| !units.overlaps(self.machine.reg_units(reg)))
         };
         let sample = |hop: &Hop| match hop {
             Hop::Registers(kind) => Some(kind.sample),
@@ -232,33 +232,33 @@ impl<'a> Mover<'a> {
     }
 
     /// Takes the first of `regs` that is free, or else saves the first that can be borrowed.
-    fn lease(
+    fn scavenge(
         &mut self,
         mut regs: impl Iterator<Item = PReg> + Clone,
-        ends: &[Spot],
-    ) -> Result<Lease, Refusal> {
+        ends: &[Loc],
+    ) -> Result<Scavenged, Refusal> {
         let (machine, live, untouchable) =
             (self.machine, self.live_units(), self.untouchable_units(ends));
-        let is_free = |&reg: &PReg| !live.overlaps(machine.footprint(reg));
+        let is_free = |&reg: &PReg| !live.overlaps(machine.reg_units(reg));
         if let Some(reg) = if self.all_live { None } else { regs.clone().find(is_free) } {
-            self.leased.push(reg);
-            return Ok(Lease { reg, saved: SmallVec::new() });
+            self.scavenged.push(reg);
+            return Ok(Scavenged { reg, saved: SmallVec::new() });
         }
         let reg =
-            regs.find(|&reg| !untouchable.overlaps(machine.footprint(reg))).ok_or_else(no_route)?;
+            regs.find(|&reg| !untouchable.overlaps(machine.reg_units(reg))).ok_or_else(no_route)?;
         self.count("borrowed-register");
-        self.leased.push(reg);
+        self.scavenged.push(reg);
         let mut saved = SmallVec::new();
         for holder in self.destroyed_by(reg) {
             let scratch = self.scratch(holder.width)?;
             self.copy(scratch, holder)?;
             saved.push((holder, scratch));
         }
-        Ok(Lease { reg, saved })
+        Ok(Scavenged { reg, saved })
     }
 
     /// What may be live, and is lost when `reg` is written.
-    pub(crate) fn destroyed_by(&self, reg: PReg) -> SmallVec<[Spot; 1]> {
+    pub(crate) fn destroyed_by(&self, reg: PReg) -> SmallVec<[Loc; 1]> {
         let (target, machine) = (self.target, self.machine);
         // Lanes that hold slots are excluded, so of other lanes only the vector side is live.
         if !machine.zeroes(target, reg) {
@@ -266,32 +266,32 @@ impl<'a> Mover<'a> {
         }
         let written = target[reg].written().iter().map(|span| self.in_root(&run(span)));
         written
-            .filter(|spot| spot.register().and_then(|r| machine.vector_behind(r)).is_none())
+            .filter(|loc| loc.register().and_then(|r| machine.vector_behind(r)).is_none())
             .collect()
     }
 
     /// The bits at these addresses, as part of the register whose storage they are.
-    fn in_root(&self, bits: &Range<u64>) -> Spot {
+    fn in_root(&self, bits: &Range<u64>) -> Loc {
         let root = self.machine.root_at(self.target, bits.start);
         let lo = bits.start - self.target[root].spans()[0].start();
         self.whole(root).slice(lo as u32, (bits.end - bits.start) as u32)
     }
 
-    fn end_lease(&mut self, lease: Lease) -> Result<(), Refusal> {
-        for (holder, scratch) in lease.saved {
+    fn end_scavenge(&mut self, scavenged: Scavenged) -> Result<(), Refusal> {
+        for (holder, scratch) in scavenged.saved {
             self.copy(holder, scratch)?;
             self.release(scratch);
         }
-        self.leased.pop();
+        self.scavenged.pop();
         Ok(())
     }
 
     /// Sets `to` to bits of what `computation` makes of `from`.
     pub(super) fn compute(
         &mut self,
-        to: Spot,
+        to: Loc,
         computation: &Computation,
-        from: Option<Spot>,
+        from: Option<Loc>,
     ) -> Result<(), Refusal> {
         if computation.opcode.known().is_none() {
             return self.compute_in_class(to, computation, from);
@@ -304,14 +304,14 @@ impl<'a> Mover<'a> {
             // Whatever its bank, the input can be read from the frame.
             let input = from.map(|from| self.scratch(from.width)).transpose()?;
             input.zip(from).map_or(Ok(()), |(input, from)| self.copy(input, from))?;
-            let lease =
-                self.lease(self.machine.allocatable(computation.class).iter().copied(), &[])?;
-            let result = self.whole(lease.reg);
+            let scavenged =
+                self.scavenge(self.machine.allocatable(computation.class).iter().copied(), &[])?;
+            let result = self.whole(scavenged.reg);
             if !self.compute_directly(result, computation, input)? {
                 return Err(no_route());
             }
             self.copy(whole, result)?;
-            self.end_lease(lease)?;
+            self.end_scavenge(scavenged)?;
         }
         self.copy(to, whole.slice(computation.lo, to.width))
     }
@@ -319,9 +319,9 @@ impl<'a> Mover<'a> {
     /// Runs an opaque instruction as the original does: on members of its class.
     fn compute_in_class(
         &mut self,
-        to: Spot,
+        to: Loc,
         computation: &Computation,
-        from: Option<Spot>,
+        from: Option<Loc>,
     ) -> Result<(), Refusal> {
         let members = self.machine.allocatable(computation.class);
         let is_member =
@@ -331,19 +331,19 @@ impl<'a> Mover<'a> {
         }
         let parked = self.scratch(computation.width)?;
         from.map_or(Ok(()), |from| self.copy(parked, from))?;
-        let lease = self.lease(members.iter().copied(), &[])?;
-        let register = self.whole(lease.reg);
+        let scavenged = self.scavenge(members.iter().copied(), &[])?;
+        let register = self.whole(scavenged.reg);
         self.compute_in_place(register, computation, from.and(Some(parked)))?;
         self.copy(parked, register)?;
-        self.end_lease(lease)?;
+        self.end_scavenge(scavenged)?;
         self.copy(to, parked.slice(computation.lo, to.width))
     }
 
     fn compute_in_place(
         &mut self,
-        register: Spot,
+        register: Loc,
         computation: &Computation,
-        from: Option<Spot>,
+        from: Option<Loc>,
     ) -> Result<(), Refusal> {
         from.filter(|&from| from != register).map_or(Ok(()), |from| self.copy(register, from))?;
         let at = register.location()?;
@@ -363,9 +363,9 @@ impl<'a> Mover<'a> {
     /// Does so in one instruction, if that is legal.
     fn compute_directly(
         &mut self,
-        to: Spot,
+        to: Loc,
         computation: &Computation,
-        from: Option<Spot>,
+        from: Option<Loc>,
     ) -> Result<bool, Refusal> {
         let mut inputs = computation.inputs.clone();
         for input in &mut inputs {

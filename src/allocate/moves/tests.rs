@@ -1,6 +1,6 @@
 //! Parallel moves against simultaneous assignment, on a simulated machine.
 
-use super::{Move, Mover, Spot, Store};
+use super::{Loc, Move, Mover, Store};
 use crate::Stats;
 use crate::allocate::frame::Frame;
 use crate::allocate::machine::{Machine, run, runs};
@@ -44,31 +44,31 @@ struct Bits<'a> {
 }
 
 impl Bits<'_> {
-    fn addresses(&self, spot: Spot) -> Vec<u64> {
-        match spot.store {
+    fn addresses(&self, loc: Loc) -> Vec<u64> {
+        match loc.store {
             Store::Register(_) => {
-                runs(self.target, spot.location().unwrap()).into_iter().flatten().collect()
+                runs(self.target, loc.location().unwrap()).into_iter().flatten().collect()
             }
             Store::Frame => {
-                (0..spot.width).map(|bit| (1 << 50) + spot.start as u64 + u64::from(bit)).collect()
+                (0..loc.width).map(|bit| (1 << 50) + loc.start as u64 + u64::from(bit)).collect()
             }
         }
     }
 
-    fn read(&self, spot: Spot) -> Vec<Option<u64>> {
+    fn read(&self, loc: Loc) -> Vec<Option<u64>> {
         let origin = |address| self.origins.get(&address).copied().unwrap_or(Some(address));
-        self.addresses(spot).into_iter().map(origin).collect()
+        self.addresses(loc).into_iter().map(origin).collect()
     }
 
-    /// The bits that a write of `spot` changes.
-    fn changed(&self, spot: Spot) -> Vec<u64> {
+    /// The bits that a write of `loc` changes.
+    fn changed(&self, loc: Loc) -> Vec<u64> {
         let machine = Machine::of(self.target);
-        match spot.as_location().filter(|at| !at.is_frame()) {
+        match loc.as_location().filter(|at| !at.is_frame()) {
             Some(at) if self.target.as_whole(at).is_some() => {
                 self.target[at.register().unwrap()].written().iter().flat_map(run).collect()
             }
             Some(at) => machine.written_runs(self.target, at).into_iter().flatten().collect(),
-            None => self.addresses(spot),
+            None => self.addresses(loc),
         }
     }
 
@@ -94,18 +94,18 @@ impl Bits<'_> {
     }
 }
 
-/// A spot of `width` bits, mostly a whole register.
-fn spot(target: &Target, choice: u8, width: u32) -> Spot {
+/// A location of `width` bits, mostly a whole register.
+fn loc(target: &Target, choice: u8, width: u32) -> Loc {
     let of_width = |widths: std::ops::Range<u32>| -> Vec<_> {
         target.registers().filter(|&reg| widths.contains(&target[reg].width())).collect()
     };
     let regs = of_width(if width < 8 { 8..33 } else { width..width + 1 });
     let index = u32::from(choice / 4);
     match choice % 4 {
-        0 if width < 8 => Spot { store: Store::Frame, start: index.into(), width },
-        0 => Spot { store: Store::Frame, start: (index % 8 * 8).into(), width },
+        0 if width < 8 => Loc { store: Store::Frame, start: index.into(), width },
+        0 => Loc { store: Store::Frame, start: (index % 8 * 8).into(), width },
         _ => {
-            let whole = Spot::from(target.whole(regs[index as usize % regs.len()]));
+            let whole = Loc::from(target.whole(regs[index as usize % regs.len()]));
             whole.slice(index % (whole.width - width + 1), width)
         }
     }
@@ -117,8 +117,8 @@ fn equals_simultaneous_assignment(choices: Vec<(u8, u8, u8)>) {
     let (mut moves, mut written) = (Vec::new(), Vec::new());
     for (to, from, shape) in choices {
         let width = [16, 16, 16, 16, 8, 8, 32, 5][usize::from(shape % 8)];
-        let to = spot(target, to, width);
-        let from = if shape < 32 { to } else { spot(target, from, width) };
+        let to = loc(target, to, width);
+        let from = if shape < 32 { to } else { loc(target, from, width) };
         if bits.changed(to).iter().all(|address| !written.contains(address)) {
             written.extend(bits.changed(to));
             moves.push(Move::copy(to, from));

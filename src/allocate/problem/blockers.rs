@@ -1,6 +1,6 @@
 //! When the original itself needs a register: clobbers, fixed operands, and values kept by name.
 
-use super::{Effect, Interval, Phase, Pos, Problem, Value};
+use super::{Effect, Interval, LiveValue, Phase, Pos, Problem};
 use crate::allocate::machine::UnitSet;
 use regproof_verify::{Location, Operand, PReg};
 
@@ -10,7 +10,7 @@ struct Claim {
     during: Interval,
     mask: u64,
     /// A value that may be in this very register meanwhile.
-    owner: Option<(Value, PReg)>,
+    owner: Option<(LiveValue, PReg)>,
 }
 
 /// What happens to 64 units.
@@ -31,13 +31,18 @@ pub(super) struct Blockers {
 impl Problem<'_> {
     /// The first position of `during` at which the original needs `reg`, or a register that
     /// overlaps it, for something other than `value`.
-    pub(crate) fn first_blocked(&self, value: Value, reg: PReg, during: Interval) -> Option<Pos> {
-        let footprint = self.footprint(reg);
-        if !self.blockers.ever.overlaps(footprint) {
+    pub(crate) fn first_blocked(
+        &self,
+        value: LiveValue,
+        reg: PReg,
+        during: Interval,
+    ) -> Option<Pos> {
+        let reg_units = self.reg_units(reg);
+        if !self.blockers.ever.overlaps(reg_units) {
             return None;
         }
         let mut end = during.end;
-        for (word, mask) in footprint.words() {
+        for (word, mask) in reg_units.words() {
             let Timeline { claims, named } = &self.blockers.timelines[word];
             let first = claims.partition_point(|c| c.during.start.inst() < during.start.inst());
             for claim in &claims[first..] {
@@ -60,7 +65,7 @@ impl Problem<'_> {
 
     /// Adds to `units` all that the original needs at some position of `during` for something
     /// other than `value`. It answers for every register at once, but not when.
-    pub(crate) fn add_blocked(&self, value: Value, during: Interval, units: &mut UnitSet) {
+    pub(crate) fn add_blocked(&self, value: LiveValue, during: Interval, units: &mut UnitSet) {
         for (word, Timeline { claims, named }) in self.blockers.timelines.iter().enumerate() {
             let first = claims.partition_point(|c| c.during.start.inst() < during.start.inst());
             let claims = claims[first..].iter();
@@ -125,11 +130,11 @@ impl Problem<'_> {
                 claim(self.target.whole(*reg), Phase::Write, Phase::Write, None);
             }
         }
-        for mention in self.mentions(inst) {
-            let Some(operand) = self.operand_of(inst, mention) else { continue };
-            let (constraints, value) = (operand.constraints, mention.value);
+        for use_def in self.use_defs(inst) {
+            let Some(operand) = self.operand_of(inst, use_def) else { continue };
+            let (constraints, value) = (operand.constraints, use_def.value);
             let Some(fixed) = constraints.fixed else { continue };
-            let (first, last) = match mention.effect {
+            let (first, last) = match use_def.effect {
                 Effect::Read if constraints.late => (Phase::Read, Phase::Write),
                 Effect::Read => (Phase::Read, Phase::Read),
                 Effect::Kill => continue,

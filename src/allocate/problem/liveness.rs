@@ -3,7 +3,7 @@
 //! A backward pass finds what may be read, a forward pass keeps what may also be defined. Sets
 //! are lists, so the cost follows what is live and not the number of values.
 
-use super::{Interval, Phase, Pos, Problem, Value};
+use super::{Interval, LiveValue, Phase, Pos, Problem};
 use crate::allocate::machine::{run, runs};
 use regproof_verify::{BlockId, Edge, Inst, Known, Operand};
 
@@ -20,8 +20,8 @@ pub(crate) enum Effect {
 
 /// One effect of one instruction. An instruction's reads come first, and its writes last.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Mention {
-    pub(crate) value: Value,
+pub(crate) struct UseDef {
+    pub(crate) value: LiveValue,
     pub(crate) effect: Effect,
     /// The index among the inputs or the results, if it stems from an operand.
     pub(crate) operand: usize,
@@ -35,7 +35,7 @@ pub(crate) struct Mention {
     pub(crate) needed: bool,
 }
 
-impl Mention {
+impl UseDef {
     pub(crate) fn writes(&self) -> bool {
         matches!(self.effect, Effect::Write | Effect::WritePart)
     }
@@ -43,7 +43,7 @@ impl Mention {
 
 /// A set of values that is cleared and listed in time proportional to its size.
 struct ValueSet {
-    members: Vec<Value>,
+    members: Vec<LiveValue>,
     places: Vec<usize>,
 }
 
@@ -52,18 +52,18 @@ impl ValueSet {
         Self { members: Vec::new(), places: vec![0; values] }
     }
 
-    fn contains(&self, value: Value) -> bool {
+    fn contains(&self, value: LiveValue) -> bool {
         self.members.get(self.places[value.index()]) == Some(&value)
     }
 
-    fn insert(&mut self, value: Value) {
+    fn insert(&mut self, value: LiveValue) {
         if !self.contains(value) {
             self.places[value.index()] = self.members.len();
             self.members.push(value);
         }
     }
 
-    fn remove(&mut self, value: Value) {
+    fn remove(&mut self, value: LiveValue) {
         if self.contains(value) {
             let place = self.places[value.index()];
             self.members.swap_remove(place);
@@ -73,7 +73,7 @@ impl ValueSet {
         }
     }
 
-    fn assign(&mut self, values: &[Value]) {
+    fn assign(&mut self, values: &[LiveValue]) {
         self.members.clear();
         values.iter().for_each(|&value| self.insert(value));
     }
@@ -86,7 +86,7 @@ pub(crate) fn only_undefines(inst: &Inst) -> bool {
 }
 
 impl Problem<'_> {
-    pub(super) fn find_mentions(&mut self) {
+    pub(super) fn find_use_defs(&mut self) {
         let (target, mut found) = (self.target, Vec::with_capacity(4 * self.insts.len()));
         for (number, &(inst, block)) in self.insts.iter().enumerate() {
             let mut note = |value, effect, operand: usize| {
@@ -94,7 +94,7 @@ impl Problem<'_> {
                 let is_write = matches!(effect, Effect::Write | Effect::WritePart);
                 let also = is_write
                     && inst.results[operand].as_virtual().is_some_and(|it| it.constraints.also);
-                found.push(Mention { value, effect, operand, also, arrives, survives, needed });
+                found.push(UseDef { value, effect, operand, also, arrives, survives, needed });
             };
             let within = |bits| self.pieces.named_within(bits);
             for (index, input) in inst.inputs.iter().enumerate() {
@@ -130,9 +130,9 @@ impl Problem<'_> {
                     _ => {}
                 }
             }
-            self.mention_starts.push(found.len());
+            self.use_def_starts.push(found.len());
         }
-        self.mentions = found;
+        self.use_defs = found;
     }
 
     pub(super) fn find_liveness(&mut self) {
@@ -144,7 +144,7 @@ impl Problem<'_> {
     }
 
     /// For each block, the values that may be read from its start on, its parameters included.
-    fn find_needed(&mut self, [live, on_edge]: &mut [ValueSet; 2]) -> Vec<Vec<Value>> {
+    fn find_needed(&mut self, [live, on_edge]: &mut [ValueSet; 2]) -> Vec<Vec<LiveValue>> {
         let function = self.function;
         let mut needed = vec![Vec::new(); self.order.len()];
         let mut stale = vec![true; self.order.len()];
@@ -158,20 +158,21 @@ impl Problem<'_> {
                 live.members.clear();
                 for edge in &function[block].edges {
                     self.needed_on_edge(edge, &needed[edge.to.index()], on_edge);
-                    step_back_over_writes(self.mentions_mut(insts.end - 1), Some(edge), on_edge);
+                    step_back_over_writes(self.use_defs_mut(insts.end - 1), Some(edge), on_edge);
                     on_edge.members.iter().for_each(|&value| live.insert(value));
                 }
                 for inst in insts.clone().rev() {
-                    let mentions = self.mentions_mut(inst);
+                    let use_defs = self.use_defs_mut(inst);
                     if inst + 1 < insts.end {
-                        step_back_over_writes(mentions, None, live);
+                        step_back_over_writes(use_defs, None, live);
                     }
-                    mentions.iter_mut().for_each(|m| m.survives = live.contains(m.value));
-                    let reads = mentions.iter().filter(|mention| mention.effect == Effect::Read);
+                    use_defs.iter_mut().for_each(|m| m.survives = live.contains(m.value));
+                    let reads = use_defs.iter().filter(|use_def| use_def.effect == Effect::Read);
                     reads.for_each(|read| live.insert(read.value));
                 }
                 if function[block].procedure {
-                    let is_scratch = |value: &Value| self.vreg(*value).is_some_and(|v| v.scratch);
+                    let is_scratch =
+                        |value: &LiveValue| self.vreg(*value).is_some_and(|v| v.scratch);
                     live.members.retain(|value| !is_scratch(value));
                 }
                 if live.members.len() > needed[block.index()].len() {
@@ -184,22 +185,22 @@ impl Problem<'_> {
     }
 
     /// What must exist on `edge`, before its arguments are assigned, for `after` to exist after.
-    fn needed_on_edge(&self, edge: &Edge, after: &[Value], set: &mut ValueSet) {
+    fn needed_on_edge(&self, edge: &Edge, after: &[LiveValue], set: &mut ValueSet) {
         set.assign(after);
         let params = &self.function[edge.to].params;
         let used = edge.args.iter().zip(params).filter(|&(_, &param)| set.contains(param.into()));
-        let args: smallvec::SmallVec<[Value; 8]> =
+        let args: smallvec::SmallVec<[LiveValue; 8]> =
             used.filter_map(|(arg, _)| Some(arg.as_virtual()?.vreg.into())).collect();
         params.iter().for_each(|&param| set.remove(param.into()));
         args.into_iter().for_each(|arg| set.insert(arg));
     }
 
     /// Sets `live_in` to those of `needed` that some path defines.
-    fn find_defined(&mut self, needed: &[Vec<Value>], [defined, known]: &mut [ValueSet; 2]) {
+    fn find_defined(&mut self, needed: &[Vec<LiveValue>], [defined, known]: &mut [ValueSet; 2]) {
         let function = self.function;
         known.members.clear();
         function.params.iter().for_each(|param| known.insert(param.vreg.into()));
-        let on_entry = |&value: &Value| {
+        let on_entry = |&value: &LiveValue| {
             known.contains(value) || self.vreg(value).is_none_or(|vreg| vreg.counter)
         };
         let mut live_in = vec![Vec::new(); needed.len()];
@@ -211,18 +212,19 @@ impl Problem<'_> {
                     continue;
                 }
                 defined.assign(&live_in[block.index()]);
-                for mention in self[block].insts.clone().flat_map(|inst| self.mentions(inst)) {
-                    match mention.effect {
+                for use_def in self[block].insts.clone().flat_map(|inst| self.use_defs(inst)) {
+                    match use_def.effect {
                         Effect::Read => {}
-                        Effect::Kill => defined.remove(mention.value),
-                        Effect::Write | Effect::WritePart => defined.insert(mention.value),
+                        Effect::Kill => defined.remove(use_def.value),
+                        Effect::Write | Effect::WritePart => defined.insert(use_def.value),
                     }
                 }
                 for edge in &function[block].edges {
                     let to = edge.to.index();
                     known.assign(&live_in[to]);
                     function[edge.to].params.iter().for_each(|&param| known.insert(param.into()));
-                    let arrives = |&value: &Value| known.contains(value) || defined.contains(value);
+                    let arrives =
+                        |&value: &LiveValue| known.contains(value) || defined.contains(value);
                     let before = live_in[to].len();
                     live_in[to].clear();
                     live_in[to].extend(needed[to].iter().copied().filter(arrives));
@@ -247,26 +249,26 @@ impl Problem<'_> {
     }
 
     fn step_forward(&mut self, inst: usize, live: &mut ValueSet) {
-        for mention in self.mentions_mut(inst) {
-            mention.arrives = live.contains(mention.value);
-            mention.survives &= mention.arrives;
+        for use_def in self.use_defs_mut(inst) {
+            use_def.arrives = live.contains(use_def.value);
+            use_def.survives &= use_def.arrives;
         }
-        for index in self.mention_starts[inst]..self.mention_starts[inst + 1] {
-            let mention = self.mentions[index];
-            let value = mention.value;
-            let constraints = self.operand_of(inst, &mention).map(|v| v.constraints);
+        for index in self.use_def_starts[inst]..self.use_def_starts[inst + 1] {
+            let use_def = self.use_defs[index];
+            let value = use_def.value;
+            let constraints = self.operand_of(inst, &use_def).map(|v| v.constraints);
             let constraints = constraints.unwrap_or_default();
-            if mention.effect == Effect::Read && mention.arrives {
+            if use_def.effect == Effect::Read && use_def.arrives {
                 let last = if constraints.late { Phase::Write } else { Phase::Read };
                 self.extend_range(value, Pos::new(inst, last).next());
             }
-            if mention.writes() {
+            if use_def.writes() {
                 // A tied result takes over from an input that dies, and else starts as its copy.
                 let early = constraints.tied.map_or(constraints.early, |tied| {
-                    let mut reads = self.mentions(inst).iter().filter(|m| m.effect == Effect::Read);
+                    let mut reads = self.use_defs(inst).iter().filter(|m| m.effect == Effect::Read);
                     reads.any(|read| read.operand == usize::from(tied) && read.survives)
                 });
-                if !mention.survives {
+                if !use_def.survives {
                     self.open_range(
                         value,
                         Pos::new(inst, if early { Phase::Read } else { Phase::Write }),
@@ -274,21 +276,21 @@ impl Problem<'_> {
                 }
                 self.extend_range(value, Pos::before(inst + 1));
             }
-            match mention.survives || mention.needed {
+            match use_def.survives || use_def.needed {
                 true => live.insert(value),
                 false => live.remove(value),
             }
         }
     }
 
-    fn open_range(&mut self, value: Value, start: Pos) {
+    fn open_range(&mut self, value: LiveValue, start: Pos) {
         let ranges = &mut self.values[value.index()].ranges;
         if ranges.last().is_none_or(|last| last.end < start) {
             ranges.push(Interval::new(start, start.next()));
         }
     }
 
-    fn extend_range(&mut self, value: Value, end: Pos) {
+    fn extend_range(&mut self, value: LiveValue, end: Pos) {
         if let Some(last) = self.values[value.index()].ranges.last_mut() {
             last.end = last.end.max(end);
         }
@@ -297,13 +299,13 @@ impl Problem<'_> {
 
 /// Takes what an instruction overwrites out of `live`, and notes which results are in it. A
 /// terminator is stepped over once for each `edge`.
-fn step_back_over_writes(mentions: &mut [Mention], edge: Option<&Edge>, live: &mut ValueSet) {
-    for mention in mentions.iter_mut().rev() {
-        let happens = !mention.writes() || edge.is_none_or(|edge| edge.has_result(mention.operand));
+fn step_back_over_writes(use_defs: &mut [UseDef], edge: Option<&Edge>, live: &mut ValueSet) {
+    for use_def in use_defs.iter_mut().rev() {
+        let happens = !use_def.writes() || edge.is_none_or(|edge| edge.has_result(use_def.operand));
         if happens {
-            mention.needed |= mention.writes() && live.contains(mention.value);
-            if matches!(mention.effect, Effect::Write | Effect::Kill) && !mention.also {
-                live.remove(mention.value);
+            use_def.needed |= use_def.writes() && live.contains(use_def.value);
+            if matches!(use_def.effect, Effect::Write | Effect::Kill) && !use_def.also {
+                live.remove(use_def.value);
             }
         }
     }

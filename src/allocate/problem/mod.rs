@@ -15,12 +15,12 @@ mod registers;
 mod uses;
 
 pub(crate) use layout::BlockInfo;
-pub(crate) use liveness::{Effect, Mention, only_undefines};
+pub(crate) use liveness::{Effect, UseDef, only_undefines};
 pub(crate) use position::{Interval, Phase, Pos};
 pub(crate) use registers::forbidden_units;
 pub(crate) use uses::{Affinity, Hint, Need, Use, copied_input};
 
-use super::machine::{Footprint, Machine};
+use super::machine::{Machine, RegUnits};
 use crate::Refusal;
 use regproof_verify::{
     BitRange, BlockId, ClassId, Function, Inst, PReg, Target, VReg, VRegInfo, VirtualOperand,
@@ -32,9 +32,9 @@ use std::rc::Rc;
 /// Something that needs a place. The first values are the vregs, under the same numbers; the
 /// rest are pieces of named and preserved registers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(crate) struct Value(u32);
+pub(crate) struct LiveValue(u32);
 
-impl Value {
+impl LiveValue {
     pub(crate) fn new(index: usize) -> Self {
         Self(index as u32)
     }
@@ -49,7 +49,7 @@ impl Value {
     }
 }
 
-impl From<VReg> for Value {
+impl From<VReg> for LiveValue {
     fn from(vreg: VReg) -> Self {
         Self::new(vreg.index())
     }
@@ -69,7 +69,7 @@ pub(crate) struct ValueInfo {
     pub(crate) hints: Vec<Hint>,
 }
 
-/// A function prepared for allocation. Index it with a [`Value`] or a [`BlockId`].
+/// A function prepared for allocation. Index it with a [`LiveValue`] or a [`BlockId`].
 pub(crate) struct Problem<'a> {
     pub(crate) target: &'a Target,
     pub(crate) function: &'a Function,
@@ -80,11 +80,11 @@ pub(crate) struct Problem<'a> {
     blocks: Vec<BlockInfo>,
     insts: Vec<(&'a Inst, BlockId)>,
     values: Vec<ValueInfo>,
-    mentions: Vec<Mention>,
-    /// Where each instruction's mentions start, and last where they all end.
-    mention_starts: Vec<usize>,
+    use_defs: Vec<UseDef>,
+    /// Where each instruction's uses and defs start, and last where they all end.
+    use_def_starts: Vec<usize>,
     /// By block, sorted.
-    live_in: Vec<Vec<Value>>,
+    live_in: Vec<Vec<LiveValue>>,
     blockers: blockers::Blockers,
 }
 
@@ -100,8 +100,8 @@ impl<'a> Problem<'a> {
         let mut problem = Self {
             insts: insts.collect(),
             values: vec![ValueInfo::default(); function.vregs.len() + pieces.len()],
-            mentions: Vec::new(),
-            mention_starts: vec![0],
+            use_defs: Vec::new(),
+            use_def_starts: vec![0],
             live_in: Vec::new(),
             blockers: blockers::Blockers::default(),
             target,
@@ -112,7 +112,7 @@ impl<'a> Problem<'a> {
             order,
             blocks,
         };
-        problem.find_mentions();
+        problem.find_use_defs();
         problem.find_liveness();
         problem.find_uses();
         problem.blockers = problem.find_blockers();
@@ -120,33 +120,33 @@ impl<'a> Problem<'a> {
     }
 
     /// The values that a core places: the vregs that are live somewhere and may be spilled.
-    pub(crate) fn values(&self) -> impl Iterator<Item = Value> {
-        let vregs = (0..self.function.vregs.len()).map(Value::new);
+    pub(crate) fn values(&self) -> impl Iterator<Item = LiveValue> {
+        let vregs = (0..self.function.vregs.len()).map(LiveValue::new);
         vregs.filter(|&value| self.is_placed_by_core(value) && !self[value].ranges.is_empty())
     }
 
-    /// The length of a table that is indexed by [`Value::index`].
+    /// The length of a table that is indexed by [`LiveValue::index`].
     pub(crate) fn value_count(&self) -> usize {
         self.values.len()
     }
 
-    pub(crate) fn is_placed_by_core(&self, value: Value) -> bool {
+    pub(crate) fn is_placed_by_core(&self, value: LiveValue) -> bool {
         self.vreg(value).is_some_and(|vreg| !vreg.stays_in_registers())
     }
 
     /// The class of a value that is a vreg.
-    pub(crate) fn class(&self, value: Value) -> ClassId {
+    pub(crate) fn class(&self, value: LiveValue) -> ClassId {
         self.function[value.vreg()].class
     }
 
-    pub(crate) fn width(&self, value: Value) -> u32 {
+    pub(crate) fn width(&self, value: LiveValue) -> u32 {
         match self.pieces.get(value) {
             Some(piece) => piece.home.width(),
             None => self.target[self.class(value)].width(),
         }
     }
 
-    pub(crate) fn is_live(&self, value: Value, pos: Pos) -> bool {
+    pub(crate) fn is_live(&self, value: LiveValue, pos: Pos) -> bool {
         let ranges = &self[value].ranges;
         let first = ranges.partition_point(|range| range.end <= pos);
         ranges.get(first).is_some_and(|range| range.contains(pos))
@@ -162,11 +162,11 @@ impl<'a> Problem<'a> {
     pub(crate) fn is_usable(&self, reg: PReg, class: ClassId) -> bool {
         self.target.is_member(reg, class)
             && self.machine.is_allocatable(self.target, reg)
-            && !self.registers.excluded.overlaps(self.footprint(reg))
+            && !self.registers.excluded.overlaps(self.reg_units(reg))
     }
 
     /// The usable registers that `value`'s placement flags ask for; none for most values.
-    pub(crate) fn preferred(&self, value: Value) -> impl Iterator<Item = PReg> {
+    pub(crate) fn preferred(&self, value: LiveValue) -> impl Iterator<Item = PReg> {
         let vreg = &self.function[value.vreg()];
         registers::hinted_members(self.target, &self.machine, vreg, self.usable(vreg.class))
     }
@@ -176,9 +176,9 @@ impl<'a> Problem<'a> {
         self.machine.spills_directly(class)
     }
 
-    /// See [`Machine::footprint`].
-    pub(crate) fn footprint(&self, reg: PReg) -> &Footprint {
-        self.machine.footprint(reg)
+    /// See [`Machine::reg_units`].
+    pub(crate) fn reg_units(&self, reg: PReg) -> &RegUnits {
+        self.machine.reg_units(reg)
     }
 
     /// The blocks in the order of their positions, the entry first.
@@ -216,25 +216,25 @@ impl<'a> Problem<'a> {
 
     /// The values that are live as `block` starts, its parameters included, in order. Some may
     /// not be [placed by the core](Self::is_placed_by_core).
-    pub(crate) fn live_in(&self, block: BlockId) -> &[Value] {
+    pub(crate) fn live_in(&self, block: BlockId) -> &[LiveValue] {
         &self.live_in[block.index()]
     }
 
     /// What instruction number `inst` does to which values.
-    pub(crate) fn mentions(&self, inst: usize) -> &[Mention] {
-        &self.mentions[self.mention_starts[inst]..self.mention_starts[inst + 1]]
+    pub(crate) fn use_defs(&self, inst: usize) -> &[UseDef] {
+        &self.use_defs[self.use_def_starts[inst]..self.use_def_starts[inst + 1]]
     }
 
-    fn mentions_mut(&mut self, inst: usize) -> &mut [Mention] {
-        &mut self.mentions[self.mention_starts[inst]..self.mention_starts[inst + 1]]
+    fn use_defs_mut(&mut self, inst: usize) -> &mut [UseDef] {
+        &mut self.use_defs[self.use_def_starts[inst]..self.use_def_starts[inst + 1]]
     }
 
-    /// The vreg operand behind a mention of instruction number `inst`.
-    pub(crate) fn operand_of(&self, inst: usize, mention: &Mention) -> Option<&'a VirtualOperand> {
-        self.vreg(mention.value)?;
+    /// The vreg operand behind a use or def of instruction number `inst`.
+    pub(crate) fn operand_of(&self, inst: usize, use_def: &UseDef) -> Option<&'a VirtualOperand> {
+        self.vreg(use_def.value)?;
         let inst = self.inst(inst);
-        let side = if mention.effect == Effect::Read { &inst.inputs } else { &inst.results };
-        side[mention.operand].as_virtual()
+        let side = if use_def.effect == Effect::Read { &inst.inputs } else { &inst.results };
+        side[use_def.operand].as_virtual()
     }
 
     /// The bits that `operand` names, unless that is all of its vreg.
@@ -242,19 +242,19 @@ impl<'a> Problem<'a> {
         operand.bits.filter(|bits| bits.width() < self.width(operand.vreg.into()))
     }
 
-    pub(super) fn vreg(&self, value: Value) -> Option<&'a VRegInfo> {
+    pub(super) fn vreg(&self, value: LiveValue) -> Option<&'a VRegInfo> {
         self.function.vregs.get(value.index())
     }
 
     /// The register that a pinned or `no_spill` vreg has for the whole function.
-    pub(super) fn dedicated(&self, value: Value) -> Option<PReg> {
+    pub(super) fn dedicated(&self, value: LiveValue) -> Option<PReg> {
         *self.registers.dedicated.get(value.index())?
     }
 }
 
-impl Index<Value> for Problem<'_> {
+impl Index<LiveValue> for Problem<'_> {
     type Output = ValueInfo;
-    fn index(&self, value: Value) -> &ValueInfo {
+    fn index(&self, value: LiveValue) -> &ValueInfo {
         &self.values[value.index()]
     }
 }

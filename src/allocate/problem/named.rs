@@ -4,8 +4,8 @@
 //! Names overlap, so their bits are cut into pieces that every name has all of or none of. Each
 //! piece is a value of its own, which can be saved and brought back.
 
-use super::Value;
-use crate::allocate::machine::{Footprint, Machine, UnitSet, run};
+use super::LiveValue;
+use crate::allocate::machine::{Machine, RegUnits, UnitSet, run};
 use regproof_verify::{BitRange, Function, Location, Operand, PReg, Span, Target};
 use std::ops::Range;
 
@@ -14,7 +14,7 @@ pub(crate) struct Piece {
     bits: Range<u64>,
     pub(crate) home: Location,
     /// The units that bringing it home changes.
-    pub(crate) footprint: Footprint,
+    pub(crate) reg_units: RegUnits,
 }
 
 /// The pieces of a function: first those of names, then those that are preserved.
@@ -55,28 +55,28 @@ impl Pieces {
     }
 
     /// The piece that `value` is, unless it is a vreg.
-    pub(crate) fn get(&self, value: Value) -> Option<&Piece> {
+    pub(crate) fn get(&self, value: LiveValue) -> Option<&Piece> {
         self.pieces.get(value.index().checked_sub(self.first_value)?)
     }
 
-    fn values(&self, indices: Range<usize>) -> impl Iterator<Item = (Value, &Piece)> {
-        indices.map(|index| (Value::new(self.first_value + index), &self.pieces[index]))
+    fn values(&self, indices: Range<usize>) -> impl Iterator<Item = (LiveValue, &Piece)> {
+        indices.map(|index| (LiveValue::new(self.first_value + index), &self.pieces[index]))
     }
 
-    pub(crate) fn named(&self) -> impl Iterator<Item = (Value, &Piece)> {
+    pub(crate) fn named(&self) -> impl Iterator<Item = (LiveValue, &Piece)> {
         self.values(0..self.named)
     }
 
-    pub(crate) fn preserved(&self) -> impl Iterator<Item = (Value, &Piece)> {
+    pub(crate) fn preserved(&self) -> impl Iterator<Item = (LiveValue, &Piece)> {
         self.values(self.named..self.len())
     }
 
-    pub(crate) fn is_preserved(&self, value: Value) -> bool {
+    pub(crate) fn is_preserved(&self, value: LiveValue) -> bool {
         value.index() >= self.first_value + self.named
     }
 
     /// The pieces of names that lie wholly within `bits`.
-    pub(super) fn named_within(&self, bits: Range<u64>) -> impl Iterator<Item = Value> {
+    pub(super) fn named_within(&self, bits: Range<u64>) -> impl Iterator<Item = LiveValue> {
         let named = &self.pieces[..self.named];
         let first = named.partition_point(|piece| piece.bits.start < bits.start);
         let end = named.partition_point(|piece| piece.bits.end <= bits.end);
@@ -112,7 +112,7 @@ fn cut(
         let is_exact = target[reg].written().iter().map(run).eq([bits.clone()]);
         let holder = if is_exact || is_reserved(root) { reg } else { root };
         let home = Location::in_register(holder, bits_within(target[holder].spans(), &bits)?)?;
-        Some(Piece { bits, home, footprint: machine.written_units(target, home).into_owned() })
+        Some(Piece { bits, home, reg_units: machine.written_units(target, home).into_owned() })
     });
     pieces.collect()
 }

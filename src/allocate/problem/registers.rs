@@ -14,7 +14,7 @@ pub(crate) struct Registers {
     /// What the function must preserve.
     pub(crate) preserved: UnitSet,
     /// What the original names, fixes, clobbers or takes a parameter in.
-    pub(crate) mentioned: UnitSet,
+    pub(crate) referenced: UnitSet,
     /// By vreg: the register that a pinned or `no_spill` one has for the whole function.
     pub(super) dedicated: Vec<Option<PReg>>,
     /// By class, worked out when first asked for.
@@ -34,17 +34,17 @@ impl Registers {
             .iter()
             .for_each(|&reg| reserved.insert(&machine.held_units(target, target.whole(reg))));
         let mut preserved = machine.no_units();
-        function.preserves.iter().for_each(|&reg| preserved.insert(machine.footprint(reg)));
+        function.preserves.iter().for_each(|&reg| preserved.insert(machine.reg_units(reg)));
         let mut registers = Self {
             excluded: forbidden_units(target, machine, function),
             reserved,
             preserved,
-            mentioned: mentioned_units(target, machine, function),
+            referenced: referenced_units(target, machine, function),
             dedicated: function.vregs.iter().map(|vreg| vreg.pinned).collect(),
             usable: target.classes().map(|_| OnceCell::new()).collect(),
         };
         for &reg in registers.dedicated.iter().flatten() {
-            registers.excluded.insert(machine.footprint(reg));
+            registers.excluded.insert(machine.reg_units(reg));
         }
         registers.dedicate(target, machine, function)?;
         Ok(registers)
@@ -65,8 +65,8 @@ impl Registers {
             let mut taken = self.excluded.clone();
             let stuck = waiting.iter().position(|&(index, vreg)| {
                 let is_free = |&reg: &PReg| {
-                    let units = machine.footprint(reg);
-                    ![&taken, &self.mentioned, &self.preserved]
+                    let units = machine.reg_units(reg);
+                    ![&taken, &self.referenced, &self.preserved]
                         .iter()
                         .any(|set| set.overlaps(units))
                 };
@@ -75,7 +75,7 @@ impl Registers {
                 let hinted = hinted_members(target, machine, vreg, members);
                 let choice = hinted.chain(high.iter().chain(low).copied()).find(is_free);
                 self.dedicated[index] = choice;
-                choice.inspect(|&reg| taken.insert(machine.footprint(reg))).is_none()
+                choice.inspect(|&reg| taken.insert(machine.reg_units(reg))).is_none()
             });
             let Some(stuck) = stuck else {
                 self.excluded = taken;
@@ -90,11 +90,11 @@ impl Registers {
         self.usable[class.index()].get_or_init(|| {
             let mut usable = machine.allocatable(class).to_vec();
             if !self.excluded.is_empty() {
-                usable.retain(|&reg| !self.excluded.overlaps(machine.footprint(reg)));
+                usable.retain(|&reg| !self.excluded.overlaps(machine.reg_units(reg)));
             }
             if !self.preserved.is_empty() {
                 let is_preserved =
-                    |reg: &mut PReg| self.preserved.overlaps(machine.footprint(*reg));
+                    |reg: &mut PReg| self.preserved.overlaps(machine.reg_units(*reg));
                 let costly: Vec<_> = usable.extract_if(.., is_preserved).collect();
                 usable.extend(costly);
             }
@@ -114,17 +114,17 @@ pub(crate) fn forbidden_units(target: &Target, machine: &Machine, function: &Fun
     units
 }
 
-fn mentioned_units(target: &Target, machine: &Machine, function: &Function) -> UnitSet {
+fn referenced_units(target: &Target, machine: &Machine, function: &Function) -> UnitSet {
     let mut units = machine.no_units();
-    let mut mention = |location| units.insert(&machine.written_units(target, location));
-    function.params.iter().for_each(|param| mention(param.location));
+    let mut use_def = |location| units.insert(&machine.written_units(target, location));
+    function.params.iter().for_each(|param| use_def(param.location));
     for inst in function.blocks.iter().flat_map(|block| &block.insts) {
         let fixed = inst.operands().filter_map(|operand| match operand {
             Operand::Physical(reg) => Some(target.whole(*reg)),
             Operand::Virtual(operand) => operand.constraints.fixed,
             _ => None,
         });
-        fixed.chain(inst.clobbers.iter().copied()).for_each(&mut mention);
+        fixed.chain(inst.clobbers.iter().copied()).for_each(&mut use_def);
     }
     units
 }
@@ -137,7 +137,7 @@ pub(super) fn hinted_members<'a>(
     members: &'a [PReg],
 ) -> impl Iterator<Item = PReg> + use<'a> {
     let mut hinted = machine.no_units();
-    target.hinted_registers(vreg).for_each(|reg| hinted.insert(machine.footprint(reg)));
+    target.hinted_registers(vreg).for_each(|reg| hinted.insert(machine.reg_units(reg)));
     let members = if hinted.is_empty() { &[] } else { members };
-    members.iter().copied().filter(move |&reg| hinted.covers(machine.footprint(reg)))
+    members.iter().copied().filter(move |&reg| hinted.covers(machine.reg_units(reg)))
 }

@@ -1,6 +1,6 @@
 //! What the instructions ask of each value, and which places would save a move.
 
-use super::{Effect, Phase, Pos, Problem, Value};
+use super::{Effect, LiveValue, Phase, Pos, Problem};
 use regproof_verify::{ClassId, Function, Inst, Known, Location, Operand, PReg, VirtualOperand};
 
 /// Where an operand may be.
@@ -35,7 +35,7 @@ pub(crate) struct Use {
 /// A move that disappears if two values share a place: a copy, a tie or a block argument.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Affinity {
-    pub(crate) other: Value,
+    pub(crate) other: LiveValue,
     /// Where this value is when the move happens.
     pub(crate) pos: Pos,
     /// Where the other is.
@@ -78,11 +78,11 @@ impl Problem<'_> {
             self.add_hint(param.vreg.into(), param.location, start, 1);
         }
         for inst in 0..self.insts.len() {
-            for index in self.mention_starts[inst]..self.mention_starts[inst + 1] {
-                let mention = self.mentions[index];
-                let counts = mention.writes() || mention.effect == Effect::Read && mention.arrives;
-                if let Some(operand) = self.operand_of(inst, &mention).filter(|_| counts) {
-                    self.add_use(inst, operand, mention.writes());
+            for index in self.use_def_starts[inst]..self.use_def_starts[inst + 1] {
+                let use_def = self.use_defs[index];
+                let counts = use_def.writes() || use_def.effect == Effect::Read && use_def.arrives;
+                if let Some(operand) = self.operand_of(inst, &use_def).filter(|_| counts) {
+                    self.add_use(inst, operand, use_def.writes());
                 }
             }
             let (code, frequency) = (self.inst(inst), self.frequency(Pos::before(inst)));
@@ -107,7 +107,7 @@ impl Problem<'_> {
     }
 
     fn add_use(&mut self, inst: usize, operand: &VirtualOperand, writes: bool) {
-        let (value, constraints) = (Value::from(operand.vreg), operand.constraints);
+        let (value, constraints) = (LiveValue::from(operand.vreg), operand.constraints);
         let pos = Pos::new(inst, if writes { Phase::Write } else { Phase::Read });
         let frequency = self.frequency(pos);
         let need = match constraints.fixed {
@@ -141,13 +141,13 @@ impl Problem<'_> {
     }
 
     /// The value that `operand` is all of, if it is live at `pos` and a core places it.
-    fn whole_value(&self, operand: &Operand, pos: Pos) -> Option<Value> {
+    fn whole_value(&self, operand: &Operand, pos: Pos) -> Option<LiveValue> {
         let operand = operand.as_virtual().filter(|operand| self.part_of(operand).is_none())?;
-        let value = Value::from(operand.vreg);
+        let value = LiveValue::from(operand.vreg);
         (self.is_placed_by_core(value) && self.is_live(value, pos)).then_some(value)
     }
 
-    fn add_hint(&mut self, value: Value, location: Location, pos: Pos, frequency: u64) {
+    fn add_hint(&mut self, value: LiveValue, location: Location, pos: Pos, frequency: u64) {
         let usable = |&reg: &PReg| self.is_usable(reg, self.class(value));
         if let Some(reg) = self.target.as_whole(location).filter(usable) {
             self.values[value.index()].hints.push(Hint { reg, pos, frequency });

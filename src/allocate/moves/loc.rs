@@ -13,20 +13,20 @@ pub(crate) enum Store {
 
 /// Some consecutive bits of a store. Unlike a [`Location`], it may start within a frame byte.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Spot<S = Store> {
+pub(crate) struct Loc<S = Store> {
     pub(crate) store: S,
     pub(crate) start: i64,
     pub(crate) width: u32,
 }
 
-impl<S> Spot<S> {
+impl<S> Loc<S> {
     /// `width` of its bits, from `lo` up.
     pub(crate) fn slice(self, lo: u32, width: u32) -> Self {
         Self { start: self.start + i64::from(lo), width, ..self }
     }
 }
 
-impl<S: From<Store>> From<Location> for Spot<S> {
+impl<S: From<Store>> From<Location> for Loc<S> {
     fn from(location: Location) -> Self {
         let (store, start) = match location.register() {
             Some(reg) => (Store::Register(reg), location.bits().lo().into()),
@@ -36,7 +36,7 @@ impl<S: From<Store>> From<Location> for Spot<S> {
     }
 }
 
-impl Spot {
+impl Loc {
     pub(crate) fn register(self) -> Option<PReg> {
         match self.store {
             Store::Register(reg) => Some(reg),
@@ -76,19 +76,19 @@ pub(crate) struct Computation {
 /// One part of a parallel move. One whose ends are the same only says that those bits are live.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Move<S = Store> {
-    pub(crate) to: Spot<S>,
-    pub(crate) from: Option<Spot<S>>,
+    pub(crate) to: Loc<S>,
+    pub(crate) from: Option<Loc<S>>,
     /// What makes the new bits, if they are not a plain copy.
     pub(crate) computation: Option<Box<Computation>>,
 }
 
 impl<S: Copy + PartialEq> Move<S> {
-    pub(crate) fn copy(to: Spot<S>, from: Spot<S>) -> Self {
+    pub(crate) fn copy(to: Loc<S>, from: Loc<S>) -> Self {
         Self { to, from: Some(from), computation: None }
     }
 
     /// Sets `to` to `constant`, which is a value of `class`.
-    pub(crate) fn constant(to: Spot<S>, constant: Constant, class: ClassId) -> Self {
+    pub(crate) fn constant(to: Loc<S>, constant: Constant, class: ClassId) -> Self {
         let (opcode, inputs) = (Known::Imm.into(), vec![constant.into()]);
         let computation = Computation { opcode, inputs, width: to.width, lo: 0, class };
         Self { to, from: None, computation: Some(Box::new(computation)) }
@@ -98,8 +98,8 @@ impl<S: Copy + PartialEq> Move<S> {
         self.from == Some(self.to) && self.computation.is_none()
     }
 
-    /// The same move between other spots.
-    pub(crate) fn map<T>(self, place: impl Fn(Spot<S>) -> Spot<T>) -> Move<T> {
+    /// The same move between other locations.
+    pub(crate) fn map<T>(self, place: impl Fn(Loc<S>) -> Loc<T>) -> Move<T> {
         Move { to: place(self.to), from: self.from.map(place), computation: self.computation }
     }
 }
