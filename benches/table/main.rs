@@ -2,6 +2,7 @@
 //!
 //! Arguments that end in `.rp` are pairs to time. Any other names a group of rows to run.
 
+mod baseline;
 mod growth;
 mod measure;
 mod shapes;
@@ -16,8 +17,10 @@ fn main() -> anyhow::Result<()> {
     let arguments = std::env::args().skip(1).filter(|argument| !argument.starts_with('-'));
     let (files, wanted): (Vec<_>, Vec<_>) = arguments.partition(|it| it.ends_with(".rp"));
     type Group = (&'static str, fn() -> anyhow::Result<()>);
-    let groups: [Group; 6] = [
+    let groups: [Group; 8] = [
         ("checker", versus::small_functions),
+        ("ion", versus::allocators),
+        ("fuzz", baseline::fuzz_loop),
         ("huge", versus::huge_function),
         ("loop", versus::fuzz_loops),
         ("workers", growth::workers),

@@ -47,13 +47,49 @@ fn our_checker(function: &Func, env: &MachineEnv, output: &Output) {
     assert!(check_regalloc2(function, env, output).is_ok_and(|verdict| verdict.is_proved()));
 }
 
+fn small() -> impl Iterator<Item = Func> {
+    (0..).filter_map(|seed| generated(&random_bytes(seed, 1 << 16), &OPTIONS)).take(300)
+}
+
+/// Both are the seconds for one instruction.
+fn speed(ours: f64, theirs: f64) -> String {
+    format!(
+        "{:.2} times as fast: {:.2} µs against {:.2} µs",
+        theirs / ours,
+        ours * 1e6,
+        theirs * 1e6
+    )
+}
+
+/// Ours validate their input and write a whole listing, and ion does neither.
+pub fn allocators() -> Result<()> {
+    const NAMES: [&str; 3] = ["linear-scan", "greedy", "coloring"];
+    let (env, context) = (&machine_env(), &mut Ctx::default());
+    let (mut insts, mut theirs, mut ours) = (0.0, 0.0, [0.0; NAMES.len()]);
+    for function in small() {
+        insts += function.num_insts() as f64;
+        theirs += best(|| ion(&function, env, context).edits.len());
+        let case = regalloc2_listing(&function, env, ion(&function, env, context))?;
+        let mut input = case.function.stripped();
+        input.frame = None;
+        for (name, seconds) in NAMES.iter().zip(&mut ours) {
+            let allocator = regproof::allocator(name).context("no such allocator")?;
+            let allocate = || allocator.allocate(&case.target, &input, &mut Stats::default());
+            allocate()?;
+            *seconds += best(allocate);
+        }
+    }
+    for (name, seconds) in NAMES.iter().zip(ours) {
+        row(&format!("`{name}` against ion"), speed(seconds / insts, theirs / insts));
+    }
+    Ok(())
+}
+
 pub fn small_functions() -> Result<()> {
     let (env, context) = (&machine_env(), &mut Ctx::default());
-    let linear_scan = regproof::allocator("linear-scan").context("no linear-scan")?;
-    let functions = (0..).filter_map(|seed| generated(&random_bytes(seed, 1 << 16), &OPTIONS));
     let [mut insts, mut allocating, mut theirs] = [0.0; 3];
-    let [mut ours, mut all_judges, mut scanning] = [0.0; 3];
-    for function in functions.take(300) {
+    let [mut ours, mut all_judges] = [0.0; 2];
+    for function in small() {
         insts += function.num_insts() as f64;
         allocating += best(|| ion(&function, env, context).edits.len());
         let output = ion(&function, env, context);
@@ -61,16 +97,8 @@ pub fn small_functions() -> Result<()> {
         let case = regalloc2_listing(&function, env, output)?;
         ours += best(|| our_checker(&function, env, output));
         all_judges += best(|| cross_check(&case.target, None, &case.function, 0));
-        let mut input = case.function.stripped();
-        input.frame = None;
-        let scan = || linear_scan.allocate(&case.target, &input, &mut Stats::default());
-        scan()?;
-        scanning += best(scan);
     }
-    let each = |seconds: f64| format!("{:.2} µs", seconds / insts * 1e6);
-    let against = |ours: f64, theirs: f64| {
-        format!("{:.2} times as fast: {} against {}", theirs / ours, each(ours), each(theirs))
-    };
+    let against = |ours: f64, theirs: f64| speed(ours / insts, theirs / insts);
     let size = insts / 300.0;
     row(
         &format!("`check_regalloc2` against its checker, {size:.0} instructions"),
@@ -81,7 +109,6 @@ pub fn small_functions() -> Result<()> {
         "a campaign's proof and runs of the listing against ion allocating",
         against(all_judges, allocating),
     );
-    row("linear-scan against ion", against(scanning, allocating));
     let proving = proving_greedy()?;
     row(
         "proving `greedy`'s listings with all features, in ion's time for an instruction",

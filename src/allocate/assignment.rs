@@ -2,8 +2,7 @@
 //! it has none.
 //!
 //! A value is spilled wherever it is given no register, so the empty assignment is a right one.
-//! The emitter repairs whatever an instruction cannot take as it is: a use of a spilled value, a
-//! register outside a constraint or one that is blocked. That costs moves, never correctness.
+//! [`contract`](super::contract) says what every assignment must keep to.
 
 use super::problem::{Interval, LiveValue, Pos, Problem};
 use regproof_verify::{Constant, Known, Opcode, Operand, PReg};
@@ -19,8 +18,8 @@ pub(crate) enum Backing {
     /// Only its `low` bits are in a slot. `extend` gives the others: `zext`, `sext`, or None if
     /// they are undefined. The emitter uses a whole slot if the class cannot load so.
     Narrow { low: u32, extend: Option<Known> },
-    /// Nowhere: it is computed again. A pure instruction whose results are all spilled to rematerialisations
-    /// at its `Write` is removed.
+    /// Nowhere: it is rematerialised. A pure instruction is removed if its results are all kept so,
+    /// and have no register at its `Write`.
     Remat(Remat),
 }
 
@@ -78,20 +77,18 @@ impl Remat {
 
 /// Whether `input` is held wherever `value` is live, and after each such instruction too.
 fn outlives(problem: &Problem, input: LiveValue, value: LiveValue) -> bool {
-    let held = &problem[input].ranges;
+    let held = problem.ranges(input);
     let covered = |range: &Interval| {
         let first = held.partition_point(|held| held.end <= range.start);
         held.get(first).is_some_and(|held| held.start <= range.start && range.end <= held.end)
     };
     // A late input lasts through an instruction without being kept after it.
     let ends_late = |inst: usize| {
-        let mut use_defs =
-            problem.use_defs(inst).iter().filter(|m| m.value == input && !m.survives);
-        use_defs.any(|m| problem.operand_of(inst, m).is_some_and(|v| v.constraints.late))
+        problem.use_defs(inst).iter().any(|it| it.value == input && it.late && !it.survives)
     };
     input != value
-        && problem[value].ranges.iter().all(covered)
-        && !problem[input].uses.iter().any(|using| ends_late(using.pos.inst()))
+        && problem.ranges(value).iter().all(covered)
+        && !problem.uses(input).iter().any(|using| ends_late(using.pos.inst()))
 }
 
 /// A core's decisions.
@@ -108,14 +105,13 @@ impl Assignment {
     /// Every value in its slot throughout.
     pub(crate) fn new(problem: &Problem) -> Self {
         Self {
-            segments: vec![SmallVec::new(); problem.value_count()],
+            segments: std::iter::repeat_with(SmallVec::new).take(problem.value_count()).collect(),
             backings: vec![Backing::Slot; problem.value_count()],
             always_reload: false,
         }
     }
 
-    /// Gives `value` the usable register `reg` of its class `during` an interval. That may span
-    /// holes in its ranges, but must not overlap another interval given to the same value.
+    /// Gives `value` the register `reg` `during` an interval, which may span holes in its ranges.
     ///
     /// Moves happen between instructions and on edges. An input is looked for where it is at
     /// `Read`; a result, and whatever lives on, is put where it is at `Write`. So a value that a
@@ -140,12 +136,14 @@ impl Assignment {
     }
 
     /// The register of `value` at `pos`; None if it is spilled there.
+    #[inline]
     pub(crate) fn register_at(&self, value: LiveValue, pos: Pos) -> Option<PReg> {
         let segments = self.segments(value);
         let first = segments.partition_point(|(during, _)| during.end <= pos);
         segments.get(first).filter(|(during, _)| during.contains(pos)).map(|&(_, reg)| reg)
     }
 
+    #[inline]
     pub(crate) fn segments(&self, value: LiveValue) -> &[(Interval, PReg)] {
         &self.segments[value.index()]
     }

@@ -3,7 +3,7 @@
 
 use crate::allocate::problem::{LiveValue, Need, Problem, Use};
 use crate::allocate::{Assignment, Backing, Fill, Remat, Values};
-use regproof_verify::{ClassId, Constant, Constraints, Inst, Known, Operand, PReg};
+use regproof_verify::{ClassId, Constant, Constraints, Inst, Known, Operand, PReg, VRegInfo};
 use rustc_hash::FxHashMap;
 
 /// What spilling a value means.
@@ -11,7 +11,7 @@ use rustc_hash::FxHashMap;
 pub(super) enum Spill {
     /// A slot of its own, which may be narrow.
     Slot,
-    /// A whole slot: a rematerialisation reads it, or it is joined with other values.
+    /// A whole slot: a [`Remat`] reads it, or it is coalesced with other values.
     WholeSlot,
     /// An `imm`, or nothing where an operand takes a constant.
     Constant,
@@ -54,7 +54,7 @@ impl Spill {
     }
 }
 
-/// Gives a rematerialisation to each value that can have one. Returns how each is spilled, by value.
+/// Finds the values that can be rematerialised. Returns how each is spilled, by value.
 pub(super) fn choose_remats(
     problem: &Problem,
     values: &Values,
@@ -62,6 +62,11 @@ pub(super) fn choose_remats(
 ) -> Vec<Spill> {
     let mut spills = vec![Spill::Slot; problem.value_count()];
     let mut constant_members = FxHashMap::default();
+    let is_pure = |inst| problem.inst(inst).opcode.is_pure();
+    let is_given = |vreg: &VRegInfo| vreg.counter || vreg.literal.is_some();
+    if !(0..problem.inst_count()).any(is_pure) && !problem.function.vregs.iter().any(is_given) {
+        return spills;
+    }
     for value in problem.values() {
         let Some(constant) = values.constant(value.vreg()) else { continue };
         let class = problem.class(value);

@@ -1,26 +1,29 @@
 //! Our allocators. Each is a [`Core`] that decides where values live; the rest is shared.
 //!
 //! ```text
-//! function ─► simplify ─► problem ─► core ─► assignment ─► emit ─► restore ─► lower ─► pair ─► listing
+//! simplify ─► problem ─► core ─► contract ─► emit ─► restore ─► lower ─► pair
 //! ```
 //!
-//! The shared code turns any assignment into a right listing, so a core can cost moves but not
-//! correctness, and all of them handle the same functions.
+//! The shared code checks a core's assignment against the [`contract`], and turns any that keeps it
+//! into a right listing. So all of them handle the same functions.
 
 mod assignment;
 mod backing;
 mod coloring;
+mod contract;
 mod emit;
 mod frame;
 mod greedy;
 mod lanes;
 mod linear_scan;
+mod lists;
 mod lower;
 mod machine;
 mod moves;
 mod pairs;
 mod problem;
 mod simplify;
+mod sparse;
 mod spill_all;
 #[cfg(test)]
 mod tests;
@@ -33,6 +36,7 @@ pub use values::{Fill, Narrowing, Values};
 pub(crate) use lanes::run_on_whole_wave;
 
 use assignment::{Assignment, Backing, Remat};
+use contract::Breach;
 use problem::Problem;
 use simplify::Simplified;
 
@@ -101,11 +105,27 @@ pub(crate) const EVENTS: &[&str] = &[
 
 /// Our allocators.
 pub(crate) fn ours() -> Vec<Box<dyn Allocator>> {
+    ours_with(None)
+}
+
+/// A mistake that a core makes on request, so that `selftest` can show that it is found.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum CoreFault {
+    /// Linear scan overlooks the values that are in a hole.
+    MissedInterference,
+    /// Greedy evicts only the first of the ranges in its way.
+    WrongEviction,
+    /// Colouring takes the two ends of a copy never to interfere.
+    BadCoalesce,
+}
+
+/// Our allocators, of which the one that can make `fault` does.
+pub(crate) fn ours_with(fault: Option<CoreFault>) -> Vec<Box<dyn Allocator>> {
     vec![
-        Box::new(Pipeline(linear_scan::LinearScan)),
-        Box::new(Pipeline(greedy::Greedy)),
-        Box::new(Pipeline(coloring::Coloring)),
-        Box::new(Pipeline(spill_all::SpillAll)),
+        Box::new(Pipeline(linear_scan::LinearScan, fault)),
+        Box::new(Pipeline(greedy::Greedy, fault)),
+        Box::new(Pipeline(coloring::Coloring, fault)),
+        Box::new(Pipeline(spill_all::SpillAll, fault)),
     ]
 }
 
@@ -114,23 +134,25 @@ trait Core: Send + Sync {
     /// Its name as an [`Allocator`].
     const NAME: &'static str;
 
-    /// Decides where the values of `problem` live.
-    fn assign(&self, problem: &Problem, stats: &mut Stats) -> Assignment;
+    /// Decides where the values of `problem` live. Without a `fault`, that keeps the [`contract`].
+    fn assign(&self, problem: &Problem, fault: Option<CoreFault>, stats: &mut Stats) -> Assignment;
 }
 
 /// A core with the shared passes before and after it.
-struct Pipeline<C>(C);
+struct Pipeline<C>(C, Option<CoreFault>);
+
+/// The outer error is a bug, and the inner one says that the function does not fit this way.
+type Attempt = Result<Result<Function, Refusal>, Breach>;
 
 impl<C: Core> Pipeline<C> {
-    fn allocate_plain(
-        &self,
-        target: &Target,
-        function: &Function,
-        stats: &mut Stats,
-    ) -> Result<Function, Refusal> {
-        let problem = Problem::new(target, function)?;
-        let assignment = self.0.assign(&problem, stats);
-        emit::emit(&problem, assignment, stats)
+    fn allocate_plain(&self, target: &Target, function: &Function, stats: &mut Stats) -> Attempt {
+        let problem = match Problem::new(target, function) {
+            Ok(problem) => problem,
+            Err(refusal) => return Ok(Err(refusal)),
+        };
+        let assignment = self.0.assign(&problem, self.1, stats);
+        contract::check(&problem, &assignment)?;
+        Ok(emit::emit(&problem, assignment, stats))
     }
 
     fn allocate_simplified(
@@ -139,12 +161,16 @@ impl<C: Core> Pipeline<C> {
         function: &Function,
         optimise: bool,
         stats: &mut Stats,
-    ) -> Result<Function, Refusal> {
+    ) -> Attempt {
         let mut counted = Stats::default();
-        let simplified = Simplified::new(target, function, optimise, &mut counted)?;
-        let listing = self.allocate_plain(target, &simplified.function, &mut counted)?;
-        stats.merge(&counted);
-        Ok(simplified.restore(function, listing))
+        let simplified = match Simplified::new(target, function, optimise, &mut counted) {
+            Ok(simplified) => simplified,
+            Err(refusal) => return Ok(Err(refusal)),
+        };
+        Ok(self.allocate_plain(target, &simplified.function, &mut counted)?.map(|listing| {
+            stats.merge(&counted);
+            simplified.restore(function, listing)
+        }))
     }
 }
 
@@ -173,11 +199,12 @@ impl<C: Core> Allocator for Pipeline<C> {
             return Ok(unmasked.restore(target, function, listing));
         }
         let mut listing = match simplify::is_plain(function) {
-            true => self.allocate_plain(target, function, stats)?,
-            // A commuted input or a folded load's address may leave an instruction short of registers.
-            false => self
-                .allocate_simplified(target, function, true, stats)
-                .or_else(|_| self.allocate_simplified(target, function, false, stats))?,
+            true => self.allocate_plain(target, function, stats)??,
+            false => match self.allocate_simplified(target, function, true, stats)? {
+                Ok(listing) => listing,
+                // A commuted input or a folded load's address may leave an instruction short of registers.
+                Err(_) => self.allocate_simplified(target, function, false, stats)??,
+            },
         };
         if function.lowered {
             lower::lower_frame(target, &mut listing, stats)?;

@@ -1,10 +1,6 @@
 //! What the tests of a core share.
-//!
-//! The emitter repairs any assignment, so a proof says little about a core. These check the
-//! assignment itself, and what the listing costs.
 
-use super::problem::Interval;
-use super::{Core, Pipeline, Problem};
+use super::{Core, Pipeline, Problem, contract};
 use crate::{Allocator, Generator, Stats};
 use regproof_verify::{Function, Inst, Status, Verdict, check_against, parse};
 
@@ -28,7 +24,7 @@ impl Trial {
     pub(super) fn of(core: impl Core, function: &str) -> Self {
         let file = parse(&format!("{TARGET}{function}")).unwrap();
         let (target, function, mut stats) = (&file.target, &file.functions[0], Stats::default());
-        let listing = Pipeline(core).allocate(target, function, &mut stats).unwrap();
+        let listing = Pipeline(core, None).allocate(target, function, &mut stats).unwrap();
         let verdict = check_against(target, function, &listing).unwrap();
         assert!(matches!(verdict, Verdict::Proved(_)), "{verdict:?}\n{}", listing.display(target));
         Self { listing, stats }
@@ -56,32 +52,14 @@ impl Trial {
     }
 }
 
-/// Checks on generated functions that `core` gives out only usable registers, and never two that
-/// overlap to values that are live at once. Returns the paths that it took.
+/// Checks on generated functions that `core` keeps its contract. Returns the paths that it took.
 pub(super) fn check_assignments(core: impl Core) -> Stats {
     let mut stats = Stats::default();
     for seed in 0..400 {
         let case = Generator::new().seeded(seed);
         let problem = Problem::new(&case.target, &case.function).unwrap();
-        let assignment = core.assign(&problem, &mut stats);
-        let mut held = Vec::new();
-        for value in problem.values() {
-            for &(during, reg) in assignment.segments(value) {
-                assert!(problem.is_usable(reg, problem.class(value)), "seed {seed}");
-                let live = problem[value].ranges.iter().filter(|range| range.overlaps(during));
-                let clip =
-                    |r: &Interval| Interval::new(r.start.max(during.start), r.end.min(during.end));
-                held.extend(live.map(|range| (clip(range), reg)));
-            }
-        }
-        held.sort_unstable();
-        for (index, &(during, reg)) in held.iter().enumerate() {
-            let meanwhile =
-                held[index + 1..].iter().take_while(|(other, _)| other.overlaps(during));
-            for &(_, other) in meanwhile {
-                assert!(!problem.reg_units(reg).overlaps(problem.reg_units(other)), "seed {seed}");
-            }
-        }
+        let checked = contract::check(&problem, &core.assign(&problem, None, &mut stats));
+        assert!(checked.is_ok(), "seed {seed}: {checked:?}");
     }
     stats
 }

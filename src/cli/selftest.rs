@@ -71,6 +71,7 @@ pub(super) fn run(args: &Args, out: &mut dyn Write) -> Result<Status> {
             let (found, seen_by) = match (hunted.found, hunted.kind) {
                 (false, _) => ("no", "nobody".into()),
                 (true, Kind::Wrong) => ("yes", hunted.judges.join(", ")),
+                (true, Kind::Refused) => ("yes", "the check of its core's contract".into()),
                 (true, kind) => ("yes", format!("the campaign, as a {}", kind.name())),
             };
             writeln!(out, "{:width$}  {found:5}  {:5}  {seen_by}", hunted.fault, hunted.cases)?;

@@ -3,6 +3,8 @@
 use super::Mistake::{self, *};
 use super::{Fault, clauses, edges, input, jit, lanes, machine, moves, operands, remat, slots};
 
+use crate::allocate::CoreFault;
+
 /// The host of mistakes that need values to stay in registers.
 const LINEAR_SCAN: &str = "linear-scan";
 /// The host of mistakes in spill code, of which it has the most.
@@ -397,6 +399,25 @@ pub(crate) static FAULTS: &[Fault] = &[
         SPILL_ALL,
         Both(lanes::overlook_mask, lanes::move_whole_waves),
         "a register is taken to be free before a masked write, though inactive lanes still need it",
+    ),
+    // The cores.
+    fault(
+        "missed-interference",
+        LINEAR_SCAN,
+        Core(CoreFault::MissedInterference),
+        "a register is taken to be free while its value is in a lifetime hole",
+    ),
+    fault(
+        "wrong-eviction",
+        "greedy",
+        Core(CoreFault::WrongEviction),
+        "only the first of the live ranges in a register is evicted",
+    ),
+    fault(
+        "bad-coalesce",
+        "coloring",
+        Core(CoreFault::BadCoalesce),
+        "the two ends of a copy are coalesced, though they interfere",
     ),
     // No listing at all.
     fault(

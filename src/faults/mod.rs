@@ -1,6 +1,7 @@
 //! Planted faults: mistakes that allocators really make, to show that a campaign would find them.
 //!
-//! A fault wraps one of our allocators and changes what that is told or what it returns.
+//! A fault wraps one of our allocators and changes what that is told or what it returns, or has
+//! its core make a mistake.
 //!
 //! Invariants: a fault makes its one mistake wherever the occasion arises, whether or not it does
 //! harm there; it never asks a judge; and its listing is of the function that it was given.
@@ -19,6 +20,7 @@ mod operands;
 mod remat;
 mod slots;
 
+use crate::allocate::{CoreFault, ours_with};
 use crate::subject::Kind;
 use crate::terminal::unknown_name;
 use crate::{Allocator, Features, Refusal, Stats};
@@ -42,6 +44,8 @@ enum Mistake {
     Output(Rewrite),
     /// The first, and then the second.
     Both(Rewrite, Rewrite),
+    /// Its core goes wrong, which the check of the core's contract turns into a refusal.
+    Core(CoreFault),
     /// It panics on such a function.
     Panic(fn(&Function) -> bool),
     /// It never returns from such a function.
@@ -61,12 +65,17 @@ pub(crate) struct Fault {
 impl Fault {
     /// The allocator that has it, as it is without it.
     pub(crate) fn host(&self) -> Option<Box<dyn Allocator>> {
-        crate::allocate::ours().into_iter().find(|host| host.name() == self.host)
+        self.host_with(None)
+    }
+
+    fn host_with(&self, fault: Option<CoreFault>) -> Option<Box<dyn Allocator>> {
+        ours_with(fault).into_iter().find(|host| host.name() == self.host)
     }
 
     /// The kind of finding that it leads to.
     pub(crate) fn kind(&self) -> Kind {
         match self.mistake {
+            Mistake::Core(_) => Kind::Refused,
             Mistake::Panic(_) => Kind::Panic,
             Mistake::Hang(_) => Kind::Hang,
             _ => Kind::Wrong,
@@ -84,7 +93,10 @@ pub(crate) fn find(name: &str) -> anyhow::Result<&'static Fault> {
 /// The allocator that has the fault of this name, which is given without [`PREFIX`].
 pub(crate) fn named(name: &str) -> Option<Box<dyn Allocator>> {
     let fault = FAULTS.iter().find(|fault| fault.name == name)?;
-    let host = fault.host()?;
+    let host = match fault.mistake {
+        Mistake::Core(planted) => fault.host_with(Some(planted))?,
+        _ => fault.host()?,
+    };
     let name = format!("{PREFIX}{name}");
     Some(Box::new(Faulty { name, mistake: fault.mistake, host, misread: Mutex::default() }))
 }

@@ -2,7 +2,7 @@
 //!
 //! Invariant: the bits of the last word past the width are zero, so equal values have equal words.
 
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 use std::fmt;
 
 /// A concrete value of a fixed width. Bit 0 is the least significant.
@@ -20,8 +20,7 @@ pub(crate) fn low_mask(len: u32) -> u64 {
 impl Bits {
     /// All zeros.
     pub fn zero(width: u32) -> Self {
-        let words = smallvec![0; width.div_ceil(64) as usize];
-        Self { width, words }
+        Self::from_words(width, |_| 0)
     }
 
     /// `value`, cut or zero-extended to `width`.
@@ -30,8 +29,11 @@ impl Bits {
     }
 
     /// Takes each 64 bits from `word`, lowest first.
-    pub fn from_words(width: u32, word: impl FnMut(usize) -> u64) -> Self {
-        let mut words: SmallVec<_> = (0..width.div_ceil(64) as usize).map(word).collect();
+    pub fn from_words(width: u32, mut word: impl FnMut(usize) -> u64) -> Self {
+        let mut words = match width.div_ceil(64) as usize {
+            1 => SmallVec::from_buf_and_len([word(0), 0], 1),
+            count => (0..count).map(word).collect(),
+        };
         if let Some(last) = words.last_mut() {
             *last &= low_mask((width - 1) % 64 + 1);
         }

@@ -6,8 +6,10 @@
 use super::squeeze::{Kind, Weights};
 use super::web::{Extent, Web, count_choices};
 use crate::allocate::Problem;
+use crate::allocate::lists::Lists;
 use crate::allocate::machine::UnitSet;
-use crate::allocate::problem::{LiveValue, Pos};
+use crate::allocate::problem::{Interval, LiveValue, Pos};
+use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use std::cmp::Reverse;
 use std::ops::{Index, IndexMut};
@@ -15,10 +17,11 @@ use std::ops::{Index, IndexMut};
 /// A web that starts while this many are live gets no colour, which keeps the graph linear.
 const MOST_LIVE: usize = 512;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(super) struct NodeId(u32);
 
 impl NodeId {
+    #[inline]
     pub(super) fn index(self) -> usize {
         self.0 as usize
     }
@@ -44,9 +47,13 @@ pub(super) enum State {
 pub(super) struct Node {
     pub(super) state: State,
     pub(super) kind: Kind,
-    pub(super) blocked: UnitSet,
+
     pub(super) choices: u32,
     pub(super) squeeze: u32,
+}
+
+/// The rest of a node. The loops over edges read none of it, and so stay within the cache.
+pub(super) struct Links {
     pub(super) cost: u64,
     /// Those that have left the graph stay listed.
     pub(super) neighbours: Vec<NodeId>,
@@ -74,29 +81,78 @@ pub(super) struct Copy {
     pub(super) may_coalesce: bool,
 }
 
+/// Whether two lists of ranges overlap. It looks at the latest first, which mostly decides.
+fn meet(mut a: &[Interval], b: &[Interval]) -> bool {
+    let Some(last) = a.last() else { return false };
+    let mut b = &b[..b.partition_point(|range| range.start < last.end)];
+    while let (Some((x, rest_a)), Some((y, rest_b))) = (a.split_last(), b.split_last()) {
+        if x.overlaps(*y) {
+            return true;
+        }
+        (a, b) = if x.start >= y.end { (rest_a, b) } else { (a, rest_b) };
+    }
+    false
+}
+
+/// The ranges of one kind that are open at the sweep.
+struct Open {
+    kind: Kind,
+    /// Each one's end and node, the first to end last.
+    ranges: Vec<(Pos, NodeId)>,
+}
+
+impl Open {
+    fn new(kind: Kind) -> Self {
+        Self { kind, ranges: Vec::new() }
+    }
+
+    fn add(&mut self, end: Pos, id: NodeId) {
+        self.ranges.insert(self.ranges.partition_point(|it| it.0 > end), (end, id));
+    }
+
+    fn close(&mut self, pos: Pos) {
+        while self.ranges.pop_if(|it| it.0 <= pos).is_some() {}
+    }
+}
+
 pub(super) struct Graph<'a> {
     pub(super) problem: &'a Problem<'a>,
     pub(super) weights: Weights,
     nodes: Vec<Node>,
+    /// By node.
+    pub(super) links: Vec<Links>,
+    webs: &'a [Web<'a>],
+    /// What the original needs during each node that has more than one web.
+    pub(super) joint_blocked: FxHashMap<NodeId, UnitSet>,
     /// The most frequent first.
     pub(super) copies: Vec<Copy>,
 }
 
 impl<'a> Graph<'a> {
-    pub(super) fn build(problem: &'a Problem<'a>, webs: &[Web]) -> Self {
+    pub(super) fn build(problem: &'a Problem<'a>, webs: &'a [Web<'a>]) -> Self {
         let mut weights = Weights::default();
-        let nodes = (0..).zip(webs).map(|(id, web)| Node {
+        let nodes = webs.iter().map(|web| Node {
             state: State::Spill,
             kind: weights.kind(problem, web.class),
-            blocked: web.blocked.clone(),
+
             choices: web.choices,
             squeeze: 0,
+        });
+        let links = (0..).zip(webs).map(|(id, web)| Links {
             cost: web.cost,
             neighbours: Vec::new(),
             copies: SmallVec::new(),
-            members: SmallVec::from_slice(&[NodeId(id)]),
+            members: SmallVec::from_buf_and_len([NodeId(id); 2], 1),
         });
-        let mut graph = Self { nodes: nodes.collect(), problem, weights, copies: Vec::new() };
+        let mut graph = Self {
+            nodes: nodes.collect(),
+            links: links.collect(),
+            problem,
+            weights,
+            webs,
+            joint_blocked: FxHashMap::default(),
+            copies: Vec::new(),
+        };
         graph.find_interference(webs);
         graph.find_copies(webs);
         graph
@@ -104,46 +160,107 @@ impl<'a> Graph<'a> {
 
     /// Sweeps over the ranges: each interferes with those that are open where it starts.
     fn find_interference(&mut self, webs: &[Web]) {
-        let ranges =
-            self.ids().zip(webs).flat_map(|(id, web)| web.ranges.iter().map(move |r| (*r, id)));
-        let mut ranges: Vec<_> = ranges.collect();
-        ranges.sort_unstable();
-        let mut open: Vec<(Pos, NodeId)> = Vec::new();
-        for (range, id) in ranges {
-            open.retain(|&(end, _)| end > range.start);
-            if open.len() >= MOST_LIVE {
-                self[id].state = State::Crowded;
+        let ranges = self.ids().zip(webs).flat_map(|(id, web)| {
+            web.ranges.iter().map(move |range| (range.start.0, (*range, id)))
+        });
+        let ranges = Lists::group(4 * self.problem.inst_count(), &ranges.collect::<Vec<_>>());
+        let mut by_kind: Vec<Open> = self.weights.kinds().map(Open::new).collect();
+        for (range, id) in ranges.into_items() {
+            by_kind.iter_mut().for_each(|open| open.close(range.start));
+            let live: usize = by_kind.iter().map(|open| open.ranges.len()).sum();
+            if live >= MOST_LIVE && self[id].is_in_graph() {
+                self.crowd_out(id);
             }
-            if self[id].is_in_graph() {
-                for &(_, other) in &open {
-                    if self.weight(id, other) > 0 {
-                        self[id].neighbours.push(other);
-                        self[other].neighbours.push(id);
+            if !self[id].is_in_graph() {
+                continue;
+            }
+            let (kind, own_ranges) = (self[id].kind, &webs[id.index()].ranges[..]);
+            let earlier = &own_ranges[..own_ranges.partition_point(|it| it.start < range.start)];
+            let mut own = std::mem::take(&mut self.links[id.index()].neighbours);
+            own.reserve(if earlier.is_empty() { live + live / 2 } else { 0 });
+            for open in by_kind.iter().filter(|open| self.weights.of(kind, open.kind) > 0) {
+                let (known, others) = (own.len(), open.ranges.iter().map(|&(_, other)| other));
+                match earlier.is_empty() {
+                    true => own.extend(others),
+                    false => {
+                        own.extend(others.filter(|it| !meet(earlier, &webs[it.index()].ranges)))
                     }
                 }
-                open.push((range.end, id));
+                let weight = self.weights.of(open.kind, kind);
+                for other in &own[known..] {
+                    self.links[other.index()].neighbours.push(id);
+                    self.nodes[other.index()].squeeze += weight;
+                }
+                let added = (own.len() - known) as u32 * self.weights.of(kind, open.kind);
+                self.nodes[id.index()].squeeze += added;
+            }
+            self.links[id.index()].neighbours = own;
+            by_kind[kind.index()].add(range.end, id);
+        }
+    }
+
+    fn crowd_out(&mut self, id: NodeId) {
+        self[id].state = State::Crowded;
+        for other in std::mem::take(&mut self.links[id.index()].neighbours) {
+            let weight = self.weight(other, id);
+            self[other].squeeze -= weight;
+        }
+    }
+
+    /// Takes the weight of `id` off its neighbours, and lists those that this makes colourable.
+    pub(super) fn relieve(&mut self, id: NodeId, relieved: &mut Vec<NodeId>) {
+        let neighbours = std::mem::take(&mut self.links[id.index()].neighbours);
+        let (weights, nodes) = (self.weights.by(self[id].kind), &mut self.nodes[..]);
+        relieved.clear();
+        for &other in &neighbours {
+            let node = &mut nodes[other.index()];
+            let was_colourable = node.is_colourable();
+            // Half of them have left the graph, at random, which a branch would mispredict.
+            node.squeeze -= u32::from(node.is_in_graph()) * weights[node.kind.index()];
+            if node.is_colourable() != was_colourable {
+                relieved.push(other);
             }
         }
-        let mut last_listed_by = vec![None; webs.len()];
-        for id in self.ids() {
-            let is_new = |other: &NodeId| last_listed_by[other.index()].replace(id) != Some(id);
-            self[id].neighbours.retain(is_new);
-            self[id].squeeze = self.neighbours(id).map(|other| self.weight(id, other)).sum();
+        self.links[id.index()].neighbours = neighbours;
+    }
+
+    /// For [`CoreFault::BadCoalesce`](crate::allocate::CoreFault). The two ends of a copy do hold the same
+    /// bits, but only until one is written.
+    pub(super) fn drop_edges_between_copies(&mut self) {
+        for index in 0..self.copies.len() {
+            let [a, b] = self.copies[index].ends;
+            for (end, other) in [(a, b), (b, a)] {
+                if let Some(at) =
+                    self.links[end.index()].neighbours.iter().position(|&it| it == other)
+                {
+                    self.links[end.index()].neighbours.swap_remove(at);
+                    let weight = self.weight(end, other);
+                    self[end].squeeze -= weight;
+                }
+            }
+        }
+    }
+
+    /// What the original needs while `id` is live: its edges to precoloured nodes.
+    pub(super) fn blocked(&self, id: NodeId) -> &UnitSet {
+        match self.links[id.index()].members.len() {
+            1 => &self.webs[id.index()].blocked,
+            _ => &self.joint_blocked[&id],
         }
     }
 
     fn find_copies(&mut self, webs: &[Web]) {
-        let starts = self.ids().zip(webs).map(|(id, web)| (web.value, web.ranges[0].start, id));
-        let mut starts: Vec<_> = starts.collect();
-        starts.sort_unstable();
+        let related =
+            self.ids().zip(webs).filter(|it| !self.problem.affinities(it.1.value).is_empty());
+        let related: Vec<_> = related.map(|(id, web)| (web.value.index() as u32, id)).collect();
+        let by_value = Lists::group(self.problem.value_count(), &related);
         let web_at = |value: LiveValue, pos: Pos| {
-            let after = starts.partition_point(|&(of, start, _)| (of, start) <= (value, pos));
-            let &(of, _, id) = starts[..after].last()?;
-            (of == value && webs[id.index()].covers(pos) && self[id].is_in_graph()).then_some(id)
+            let mut own = by_value[value.index()].iter().copied();
+            own.find(|id| webs[id.index()].covers(pos)).filter(|&id| self[id].is_in_graph())
         };
         let mut copies = Vec::new();
         for value in self.problem.values() {
-            for copy in self.problem[value].affinities.iter().filter(|copy| copy.other > value) {
+            for copy in self.problem.affinities(value).iter().filter(|copy| copy.other > value) {
                 if let Some((a, b)) =
                     web_at(value, copy.pos).zip(web_at(copy.other, copy.other_pos))
                 {
@@ -155,7 +272,7 @@ impl<'a> Graph<'a> {
         }
         copies.sort_by_key(|copy| Reverse(copy.frequency));
         for (index, copy) in (0..).zip(&copies) {
-            copy.ends.iter().for_each(|&end| self[end].copies.push(index));
+            copy.ends.iter().for_each(|&end| self.links[end.index()].copies.push(index));
         }
         self.copies = copies;
     }
@@ -166,10 +283,11 @@ impl<'a> Graph<'a> {
 
     /// The neighbours of `id` that are still in the graph.
     pub(super) fn neighbours(&self, id: NodeId) -> impl Iterator<Item = NodeId> {
-        self[id].neighbours.iter().copied().filter(|&other| self[other].is_in_graph())
+        self.links[id.index()].neighbours.iter().copied().filter(|&other| self[other].is_in_graph())
     }
 
     /// The most choices that `neighbour` can take from `victim`.
+    #[inline]
     pub(super) fn weight(&self, victim: NodeId, neighbour: NodeId) -> u32 {
         self.weights.of(self[victim].kind, self[neighbour].kind)
     }
@@ -191,8 +309,8 @@ impl<'a> Graph<'a> {
             false if self.weight(a, b) == 0 => return None,
             false => problem.target.common_subclass(class_a, class_b)?,
         };
-        let mut blocked = self[a].blocked.clone();
-        blocked.insert_all(&self[b].blocked);
+        let mut blocked = self.blocked(a).clone();
+        blocked.insert_all(self.blocked(b));
         let choices = count_choices(problem, class, &blocked);
         (choices > 0).then(|| (self.weights.kind(problem, class), blocked, choices))
     }
@@ -200,12 +318,14 @@ impl<'a> Graph<'a> {
 
 impl Index<NodeId> for Graph<'_> {
     type Output = Node;
+    #[inline]
     fn index(&self, id: NodeId) -> &Node {
         &self.nodes[id.index()]
     }
 }
 
 impl IndexMut<NodeId> for Graph<'_> {
+    #[inline]
     fn index_mut(&mut self, id: NodeId) -> &mut Node {
         &mut self.nodes[id.index()]
     }

@@ -15,7 +15,7 @@ mod squeeze;
 mod tests;
 mod web;
 
-use super::{Assignment, Core, Problem, Values, backing};
+use super::{Assignment, Core, CoreFault, Problem, Values, backing};
 use crate::Stats;
 use graph::Graph;
 use web::Webs;
@@ -28,7 +28,7 @@ pub(super) struct Coloring;
 impl Core for Coloring {
     const NAME: &'static str = "coloring";
 
-    fn assign(&self, problem: &Problem, stats: &mut Stats) -> Assignment {
+    fn assign(&self, problem: &Problem, fault: Option<CoreFault>, stats: &mut Stats) -> Assignment {
         let values = Values::new(problem.target, problem.function);
         let mut assignment = Assignment::new(problem);
         let spills = backing::choose_remats(problem, &values, &mut assignment);
@@ -36,21 +36,25 @@ impl Core for Coloring {
         let mut webs = maker.whole_values(stats);
         for round in 1..=MOST_ROUNDS {
             let mut graph = Graph::build(problem, &webs);
+            if fault == Some(CoreFault::BadCoalesce) {
+                graph.drop_edges_between_copies();
+            }
             let order = simplify::take_apart(&mut graph, stats);
             let colours = select::colour(&graph, &webs, &order, stats);
             let mut shorter = Vec::new();
             for (web, _) in webs.iter().zip(&colours).filter(|(_, colour)| colour.is_none()) {
                 maker.spill(web, &mut shorter);
             }
-            let coloured = webs.into_iter().zip(colours).filter_map(|(web, c)| Some((web, c?)));
             if shorter.is_empty() || round == MOST_ROUNDS {
-                for (web, reg) in coloured {
+                for (web, reg) in webs.iter().zip(colours).filter_map(|(web, c)| Some((web, c?))) {
                     web.ranges.iter().for_each(|&range| assignment.assign(web.value, range, reg));
                 }
                 break;
             }
             stats.count("coloring-rebuild");
-            webs = coloured.map(|(web, _)| web).chain(shorter).collect();
+            let mut colours = colours.iter();
+            webs.retain(|_| colours.next().is_some_and(Option::is_some));
+            webs.append(&mut shorter);
         }
         assignment
     }

@@ -5,6 +5,7 @@
 use super::graph::{Graph, NodeId};
 use super::web::Web;
 use crate::Stats;
+use crate::allocate::machine::RegUnits;
 use regproof_verify::PReg;
 use smallvec::SmallVec;
 
@@ -17,22 +18,26 @@ pub(super) fn colour(
 ) -> Vec<Option<PReg>> {
     let problem = graph.problem;
     let mut colours = vec![None; webs.len()];
+    let mut units = vec![RegUnits::NONE; webs.len()];
+    let mut taken = problem.machine.no_units();
     for &id in order.iter().rev() {
-        let node = &graph[id];
-        let mut taken = node.blocked.clone();
-        for reg in node.neighbours.iter().filter_map(|other| colours[other.index()]) {
-            taken.insert(problem.reg_units(reg));
-        }
+        let (node, links) = (&graph[id], &graph.links[id.index()]);
+        taken.assign(graph.blocked(id).words());
+        taken.insert_each(links.neighbours.iter().map(|other| units[other.index()]));
         let class = graph.weights.class(node.kind);
         let is_free = |&reg: &PReg| !taken.overlaps(problem.reg_units(reg));
-        let hinted = copy_hints(graph, webs, id, &colours).into_iter();
-        let hinted = hinted.chain(problem.preferred(webs[id.index()].value));
-        let hinted = hinted.filter(|&reg| problem.is_usable(reg, class));
-        let colour = hinted.chain(problem.usable(class).iter().copied()).find(is_free);
+        let copy_hints = copy_hints(graph, webs, id, &colours);
+        let preferred = problem.preferred(webs[id.index()].value);
+        let hinted = copy_hints.iter().chain(&preferred).copied();
+        let hinted = hinted.filter(|&reg| problem.is_usable(reg, class)).find(is_free);
+        let colour = hinted.or_else(|| problem.usable(class).iter().copied().find(is_free));
         if colour.is_some() && !node.is_colourable() {
             stats.count("coloring-optimistic-success");
         }
-        node.members.iter().for_each(|member| colours[member.index()] = colour);
+        for member in &links.members {
+            colours[member.index()] = colour;
+            units[member.index()] = colour.map_or(RegUnits::NONE, |reg| problem.reg_units(reg));
+        }
     }
     colours
 }
@@ -46,13 +51,16 @@ fn copy_hints(
     colours: &[Option<PReg>],
 ) -> SmallVec<[PReg; 4]> {
     let mut copy_hints: SmallVec<[(PReg, u64); 4]> = SmallVec::new();
-    for web in graph[id].members.iter().map(|member| &webs[member.index()]) {
-        let hints = graph.problem[web.value].hints.iter().filter(|hint| web.covers(hint.pos));
-        copy_hints.extend(hints.map(|hint| (hint.reg, hint.frequency)));
+    for web in graph.links[id.index()].members.iter().map(|member| &webs[member.index()]) {
+        let hints = graph.problem.hints(web.value).iter().filter(|hint| web.covers(hint.pos));
+        hints.for_each(|hint| copy_hints.push((hint.reg, hint.frequency)));
     }
-    for copy in graph[id].copies.iter().map(|&copy| &graph.copies[copy as usize]) {
+    for copy in graph.links[id.index()].copies.iter().map(|&copy| &graph.copies[copy as usize]) {
         let colour = copy.ends.iter().find_map(|end| colours[end.index()]);
         copy_hints.extend(colour.map(|reg| (reg, copy.frequency)));
+    }
+    if copy_hints.is_empty() {
+        return SmallVec::new();
     }
     copy_hints.sort_unstable();
     copy_hints.dedup_by(|next, last| {

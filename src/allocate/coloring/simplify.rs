@@ -29,6 +29,10 @@ struct Worklists<'g, 'a> {
     /// Most frequent first.
     ready: BinaryHeap<Reverse<u32>>,
     copies: Vec<CopyState>,
+    /// Whether any copy has been refused.
+    has_waited: bool,
+    /// The neighbours that the last node to leave has made colourable.
+    relieved: Vec<NodeId>,
     stack: Vec<NodeId>,
 }
 
@@ -67,6 +71,8 @@ impl<'g, 'a> Worklists<'g, 'a> {
             spill: BinaryHeap::new(),
             ready: (0..graph.copies.len() as u32).map(Reverse).collect(),
             copies: graph.copies.iter().map(|copy| state(copy.may_coalesce)).collect(),
+            has_waited: false,
+            relieved: Vec::new(),
             stack: Vec::with_capacity(graph.ids().len()),
             graph,
         };
@@ -83,7 +89,7 @@ impl<'g, 'a> Worklists<'g, 'a> {
         } else if !node.is_colourable() {
             self.spill.push(Reverse((self.price(id), id)));
             State::Spill
-        } else if node.copies.iter().any(is_open) {
+        } else if self.graph.links[id.index()].copies.iter().any(is_open) {
             self.freeze.push(id);
             State::Freeze
         } else {
@@ -96,7 +102,10 @@ impl<'g, 'a> Worklists<'g, 'a> {
     fn price(&self, id: NodeId) -> u64 {
         let node = &self.graph[id];
         let relieved = u64::from(node.squeeze / self.graph.weight(id, id).max(1)).max(1);
-        node.cost.checked_mul(1 << 10).map_or(u64::MAX, |cost| cost / relieved)
+        self.graph.links[id.index()]
+            .cost
+            .checked_mul(1 << 10)
+            .map_or(u64::MAX, |cost| cost / relieved)
     }
 
     /// Prices rise as neighbours leave, so the cheapest entry is checked before it is believed.
@@ -115,11 +124,10 @@ impl<'g, 'a> Worklists<'g, 'a> {
     fn remove(&mut self, id: NodeId) {
         self.graph[id].state = State::Stacked;
         self.stack.push(id);
-        for index in 0..self.graph[id].neighbours.len() {
-            let other = self.graph[id].neighbours[index];
-            if self.graph[other].is_in_graph() {
-                self.change_squeeze(other, self.graph.weight(other, id), 0);
-            }
+
+        self.graph.relieve(id, &mut self.relieved);
+        for index in 0..self.relieved.len() {
+            self.reclassify(self.relieved[index]);
         }
     }
 
@@ -127,20 +135,23 @@ impl<'g, 'a> Worklists<'g, 'a> {
         let node = &mut self.graph[id];
         let was_colourable = node.is_colourable();
         node.squeeze = node.squeeze - less + more;
-        if node.is_colourable() == was_colourable {
-            return;
+        if node.is_colourable() != was_colourable {
+            self.reclassify(id);
         }
+    }
+
+    fn reclassify(&mut self, id: NodeId) {
         self.classify(id);
-        if !was_colourable {
+        if self.graph[id].is_colourable() && self.has_waited {
             self.retry_copies(id);
-            for index in 0..self.graph[id].neighbours.len() {
-                self.retry_copies(self.graph[id].neighbours[index]);
+            for index in 0..self.graph.links[id.index()].neighbours.len() {
+                self.retry_copies(self.graph.links[id.index()].neighbours[index]);
             }
         }
     }
 
     fn retry_copies(&mut self, id: NodeId) {
-        for &copy in &self.graph[id].copies {
+        for &copy in &self.graph.links[id.index()].copies {
             if self.copies[copy as usize] == CopyState::Waiting {
                 self.copies[copy as usize] = CopyState::Ready;
                 self.ready.push(Reverse(copy));
@@ -158,8 +169,8 @@ impl<'g, 'a> Worklists<'g, 'a> {
     }
 
     fn give_up_copies(&mut self, id: NodeId) {
-        for index in 0..self.graph[id].copies.len() {
-            let copy = self.graph[id].copies[index] as usize;
+        for index in 0..self.graph.links[id.index()].copies.len() {
+            let copy = self.graph.links[id.index()].copies[index] as usize;
             if self.copies[copy] != CopyState::Settled {
                 self.settle(copy);
             }
@@ -170,9 +181,9 @@ impl<'g, 'a> Worklists<'g, 'a> {
     fn coalesce(&mut self, copy: usize) -> bool {
         let mut ends = self.ends(copy);
         // The smaller joins the larger, which keeps chains of representatives short.
-        ends.sort_by_key(|&end| Reverse(self.graph[end].members.len()));
+        ends.sort_by_key(|&end| Reverse(self.graph.links[end.index()].members.len()));
         let [a, b] = ends;
-        let apart = a != b && !self.graph[a].neighbours.contains(&b);
+        let apart = a != b && !self.graph.links[a.index()].neighbours.contains(&b);
         let Some((kind, blocked, choices)) =
             apart.then(|| self.graph.joint_choices(a, b)).flatten()
         else {
@@ -191,6 +202,7 @@ impl<'g, 'a> Worklists<'g, 'a> {
             self.settle(copy);
         } else {
             self.copies[copy] = CopyState::Waiting;
+            self.has_waited = true;
         }
         is_safe
     }
@@ -209,8 +221,9 @@ impl<'g, 'a> Worklists<'g, 'a> {
     /// George's test: `guest` takes no choice from `host`, and brings it only colourable neighbours.
     fn george(&self, host: NodeId, guest: NodeId, kind: Kind, choices: u32) -> bool {
         let graph = &*self.graph;
-        let is_harmless =
-            |other| graph[other].is_colourable() || graph[host].neighbours.contains(&other);
+        let is_harmless = |other| {
+            graph[other].is_colourable() || graph.links[host.index()].neighbours.contains(&other)
+        };
         (kind, choices) == (graph[host].kind, graph[host].choices)
             && graph.neighbours(guest).all(is_harmless)
     }
@@ -223,18 +236,20 @@ impl<'g, 'a> Worklists<'g, 'a> {
             of(a).chain(of(b)).map(|(n, end)| (n, graph.weight(n, end), end)).collect();
         edges.sort_unstable();
         graph[b].state = State::Coalesced(a);
-        let (cost, copies) = (graph[b].cost, std::mem::take(&mut graph[b].copies));
-        let members = std::mem::take(&mut graph[b].members);
-        let node = &mut graph[a];
-        (node.kind, node.blocked, node.choices) = (kind, blocked, choices);
-        node.cost = node.cost.saturating_add(cost);
-        node.copies.extend(copies);
-        node.members.extend(members);
+        let (cost, copies) =
+            (graph.links[b.index()].cost, std::mem::take(&mut graph.links[b.index()].copies));
+        let members = std::mem::take(&mut graph.links[b.index()].members);
+        graph.joint_blocked.insert(a, blocked);
+        (graph[a].kind, graph[a].choices) = (kind, choices);
+        let links = &mut graph.links[a.index()];
+        links.cost = links.cost.saturating_add(cost);
+        links.copies.extend_from_slice(&copies);
+        links.members.extend_from_slice(&members);
         for same in edges.chunk_by(|x, y| x.0 == y.0) {
             let other = same[0].0;
             if same.iter().all(|&(.., end)| end == b) {
-                self.graph[a].neighbours.push(other);
-                self.graph[other].neighbours.push(a);
+                self.graph.links[a.index()].neighbours.push(other);
+                self.graph.links[other.index()].neighbours.push(a);
             }
             let lost = same.iter().map(|&(_, weight, _)| weight).sum();
             self.change_squeeze(other, lost, self.graph.weight(other, a));

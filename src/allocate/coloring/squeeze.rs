@@ -18,7 +18,7 @@ const MOST_REMEMBERED: usize = 1 << 12;
 #[derive(Default)]
 pub(super) struct Weights {
     classes: Vec<ClassId>,
-    /// By the positions in `classes` of the victim and of its neighbour.
+    /// By the positions in `classes` of the neighbour and of its victim.
     table: Vec<Vec<u32>>,
 }
 
@@ -26,14 +26,24 @@ pub(super) struct Weights {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) struct Kind(usize);
 
+impl Kind {
+    pub(super) fn index(self) -> usize {
+        self.0
+    }
+}
+
 impl Weights {
+    pub(super) fn kinds(&self) -> impl Iterator<Item = Kind> + use<> {
+        (0..self.classes.len()).map(Kind)
+    }
+
     pub(super) fn kind(&mut self, problem: &Problem, class: ClassId) -> Kind {
         Kind(self.classes.iter().position(|&known| known == class).unwrap_or_else(|| {
-            for (row, &victim) in self.table.iter_mut().zip(&self.classes) {
-                row.push(remembered_weight(problem, victim, class));
+            for (row, &neighbour) in self.table.iter_mut().zip(&self.classes) {
+                row.push(remembered_weight(problem, class, neighbour));
             }
             self.classes.push(class);
-            let row = self.classes.iter().map(|&other| remembered_weight(problem, class, other));
+            let row = self.classes.iter().map(|&other| remembered_weight(problem, other, class));
             self.table.push(row.collect());
             self.classes.len() - 1
         }))
@@ -44,8 +54,14 @@ impl Weights {
     }
 
     /// The most choices that one `neighbour` can take from `victim`.
+    #[inline]
     pub(super) fn of(&self, victim: Kind, neighbour: Kind) -> u32 {
-        self.table[victim.0][neighbour.0]
+        self.table[neighbour.0][victim.0]
+    }
+
+    /// The same, for a victim of each kind.
+    pub(super) fn by(&self, neighbour: Kind) -> &[u32] {
+        &self.table[neighbour.0]
     }
 }
 
@@ -65,6 +81,17 @@ fn remembered_weight(problem: &Problem, victim: ClassId, neighbour: ClassId) -> 
 /// Counts over all that the target allows, of which any function has some.
 fn weight(problem: &Problem, victim: ClassId, neighbour: ClassId) -> u32 {
     let members = |class| problem.machine.allocatable(class).iter().copied();
+    // Most classes share nothing with each other, and have no two members that overlap.
+    let mut all = problem.machine.no_units();
+    let mut is_disjoint = true;
+    for units in members(victim).map(|reg| problem.reg_units(reg)) {
+        is_disjoint &= !all.overlaps(units);
+        all.insert(units);
+    }
+    let meets = members(neighbour).any(|reg| all.overlaps(problem.reg_units(reg)));
+    if !meets || is_disjoint && victim == neighbour {
+        return meets.into();
+    }
     let units = |reg| problem.reg_units(reg).units();
     let mut holders: Vec<_> =
         members(victim).flat_map(|reg| units(reg).map(move |unit| (unit, reg))).collect();

@@ -57,8 +57,14 @@ pub(super) fn count_choices(problem: &Problem, class: ClassId, blocked: &UnitSet
     if blocked.is_empty() {
         return usable.len().min(MOST_CHOICES) as u32;
     }
-    let clear = usable.iter().filter(|&&reg| !blocked.overlaps(problem.reg_units(reg)));
-    clear.take(MOST_CHOICES).count() as u32
+    let mut clear = 0;
+    for some in usable.chunks(MOST_CHOICES) {
+        clear += some.iter().filter(|&&reg| !blocked.overlaps(problem.reg_units(reg))).count();
+        if clear >= MOST_CHOICES {
+            break;
+        }
+    }
+    clear.min(MOST_CHOICES) as u32
 }
 
 /// Makes the webs of one function.
@@ -83,8 +89,8 @@ impl<'a> Webs<'a> {
     pub(super) fn whole_values(&self, stats: &mut Stats) -> Vec<Web<'a>> {
         let mut webs = Vec::with_capacity(self.problem.value_count());
         for value in self.problem.values().filter(|v| self.spills[v.index()] != Spill::Joined) {
-            let info = &self.problem[value];
-            let web = self.web(value, Extent::Region(0), info.ranges.clone(), &info.uses);
+            let (ranges, uses) = (self.problem.ranges(value), self.problem.uses(value));
+            let web = self.web(value, Extent::Region(0), SmallVec::from_slice(ranges), uses);
             if web.class != self.problem.class(value) {
                 stats.count("coloring-class-narrowed");
             }
@@ -250,7 +256,7 @@ impl<'a> Webs<'a> {
             * match extent {
                 // A block argument moves to or from the slot too, unless both ends share one.
                 Extent::Region(0) => {
-                    let copies = self.problem[value].affinities.iter();
+                    let copies = self.problem.affinities(value).iter();
                     accesses + copies.map(|copy| copy.frequency).sum::<u64>() / 2
                 }
                 Extent::Region(_) => accesses,

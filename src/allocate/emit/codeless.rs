@@ -5,7 +5,7 @@
 //! cautious, and values cross in the frame. Arguments then travel in shadow slots, since a
 //! parameter's own may still be needed on another edge.
 
-use super::state::{Area, Holding, State, argument_bits};
+use super::state::{Area, Holding, Snapshot, argument_bits};
 use super::walk::Walker;
 use crate::allocate::machine::RegUnits;
 use crate::allocate::moves::Loc;
@@ -26,8 +26,8 @@ impl<'a> Walker<'a> {
     }
 
     /// Where values are as `block` starts.
-    pub(super) fn codeless_entry(&mut self, block: BlockId, cautious: bool) -> State {
-        let (problem, mut state) = (self.problem, State::default());
+    pub(super) fn codeless_entry(&mut self, block: BlockId, cautious: bool) -> Snapshot {
+        let (problem, mut state) = (self.problem, Snapshot::default());
         let mut taken = problem.machine.no_units();
         // Pieces come last among the values, and have the first claim on their homes.
         for &value in problem.live_in(block).iter().rev() {
@@ -46,7 +46,7 @@ impl<'a> Walker<'a> {
                     state.held.push(Holding::whole(value, shadow));
                 }
                 Some(_) if !is_param && (loc.is_none() || self.policy.is_stored_eagerly(value)) => {
-                    state.set_stored(value);
+                    state.stored.push(value);
                 }
                 _ => {}
             }
@@ -104,26 +104,27 @@ impl<'a> Walker<'a> {
     }
 
     /// Adds what must be done before the terminator of `block` for the edges that take no code.
-    pub(super) fn prepare_codeless_edges(&mut self, block: BlockId, entries: &[State]) {
+    pub(super) fn prepare_codeless_edges(&mut self, block: BlockId, entries: &[Snapshot]) {
         let problem = self.problem;
         let edges = problem.function[block].edges.iter();
         for edge in edges.filter(|edge| edge.no_code && problem[edge.to].entered_in_frame) {
             self.stats.count("codeless-crossing");
             let entry = &entries[edge.to.index()];
-            self.stores.extend(entry.stored());
+            self.stores.extend(&entry.stored);
+            self.wake_where(|_| true);
             for &holding in entry.held.iter().filter(|held| problem.dedicated(held.value).is_none())
             {
                 match holding.loc.register().and(self.carrier(edge, holding.value)) {
-                    Some(value) if self.stays.contains(&Holding { value, ..holding }) => {}
-                    Some(value) => self.stays.push(Holding { value, ..holding }),
-                    None => self.deliver(edge, holding),
+                    Some(value) if self.live_through.contains(&Holding { value, ..holding }) => {}
+                    Some(value) => self.live_through.push(Holding { value, ..holding }),
+                    None => self.deliver(self.argument(edge, holding.value), holding),
                 }
             }
         }
     }
 
     /// Whether the terminator of `block` has undone nothing that was prepared for `edge`.
-    pub(super) fn arrives_intact(&self, block: BlockId, edge: &Edge, entry: &State) -> bool {
+    pub(super) fn arrives_intact(&self, block: BlockId, edge: &Edge, entry: &Snapshot) -> bool {
         let problem = self.problem;
         let use_defs = problem.use_defs(problem[block].insts.end - 1);
         let is_written = |value| {
@@ -137,11 +138,11 @@ impl<'a> Walker<'a> {
                     holding.loc == self.whole(reg) && source == Some((holding.value, 0))
                 }
                 (Some(_), _) => source.is_some_and(|(value, _)| {
-                    self.state.held.contains(&Holding { value, ..*holding })
+                    self.state.holdings(value).any(|it| *it == Holding { value, ..*holding })
                 }),
                 (None, _) => source.is_none_or(|(value, _)| !is_written(value)),
             }
         };
-        entry.held.iter().all(is_in_place) && !entry.stored().iter().copied().any(is_written)
+        entry.held.iter().all(is_in_place) && !entry.stored.iter().copied().any(is_written)
     }
 }

@@ -1,5 +1,6 @@
 //! What each operand of one instruction asks for, with tied operands joined into one request.
 
+use super::place::Timing;
 use crate::Refusal;
 use crate::allocate::Problem;
 use crate::allocate::machine::runs;
@@ -82,7 +83,7 @@ pub(super) struct RegChoice {
 /// Where a request is met.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Answer {
-    RegChoice(RegChoice),
+    Register(RegChoice),
     /// In frame bytes of the emitter's choice.
     Frame,
     /// By the input's constant value.
@@ -238,31 +239,41 @@ impl Request {
 
     pub(super) fn choice(&self) -> Option<RegChoice> {
         match self.answer {
-            Some(Answer::RegChoice(choice)) => Some(choice),
+            Some(Answer::Register(choice)) => Some(choice),
             _ => None,
         }
     }
 
-    /// Whether its location must be apart from other inputs'.
-    pub(super) fn is_busy_reading(&self) -> bool {
-        self.input.is_some() || self.early
+    pub(super) fn timing(&self) -> Timing {
+        Timing {
+            reading: self.input.is_some() || self.early,
+            writing: self.result.is_some() || self.late,
+            clobbering: self.late || self.early && self.fixed.is_none(),
+        }
     }
 
-    /// Whether its location must be apart from other results'.
-    pub(super) fn is_busy_writing(&self) -> bool {
-        self.result.is_some() || self.late
+    /// Whether it can have any register that `other` has, and at no further cost.
+    pub(super) fn can_follow(&self, other: &Self) -> bool {
+        let asks = |it: &Demand| (it.value(), it.part, it.class, it.also);
+        let is_read_only = |it: &Self| it.result.is_none() && it.fixed.is_none();
+        is_read_only(self)
+            && is_read_only(other)
+            && self.may_be_register
+            && other.late >= self.late
+            && self.input.as_ref().map(asks) == other.input.as_ref().map(asks)
     }
 }
 
-/// Replaces `requests` with those of instruction number `inst`, the inputs' first and in order.
-pub(super) fn gather(
+/// Replaces `requests` with those of some `use_defs` of instruction number `inst`, in order.
+pub(super) fn gather<'u>(
     problem: &Problem,
     inst: usize,
+    use_defs: impl Iterator<Item = &'u UseDef>,
     requests: &mut Vec<Request>,
 ) -> Result<(), Refusal> {
     requests.clear();
     let mut inputs = 0;
-    for use_def in problem.use_defs(inst).iter().filter(|use_def| use_def.effect != Effect::Kill) {
+    for use_def in use_defs.filter(|use_def| use_def.effect != Effect::Kill) {
         let Some(operand) = problem.operand_of(inst, use_def) else { continue };
         let mut request = Request::new(problem, *use_def, operand)?;
         inputs += usize::from(!use_def.writes());

@@ -3,57 +3,76 @@
 //! An edge that takes no code has its moves at the top of its successor, if it is the only way
 //! in. The others are the business of `codeless`.
 
-use super::state::{Holding, State, argument_bits, part_of_constant};
-use super::walk::Walker;
+use super::state::{Holding, Snapshot, argument_bits, part_of_constant};
+use super::walk::{Walker, changes};
 use super::{Gap, Plan};
 use crate::Refusal;
 use crate::allocate::moves::Move;
 use crate::allocate::problem::LiveValue;
 use regproof_verify::{BlockId, Edge, Function, Operand};
 use smallvec::SmallVec;
+use std::rc::Rc;
+
+/// By block and edge: where values are once the terminator has run.
+type Exits = Vec<SmallVec<[Rc<Snapshot>; 2]>>;
+
+/// What the edges into one block bring of one value.
+#[derive(Clone, Copy, Default)]
+struct Inflow {
+    /// On how many of them its slot is current.
+    stored: u32,
+    /// Whether any of them has it in a register.
+    is_held: bool,
+    /// Whether it is a parameter of the block. It is set only while an edge is crossed.
+    is_param: bool,
+}
 
 impl Walker<'_> {
     /// Plans the whole function. Values enter the `cautious` blocks in the frame.
     pub(super) fn plan(mut self, cautious: &[bool]) -> Result<Plan, Refusal> {
         let (problem, function) = (self.problem, self.problem.function);
-        let mut entries = vec![State::default(); function.blocks.len()];
+        let mut entries = vec![Snapshot::default(); function.blocks.len()];
         for &block in problem.order()[1..].iter().filter(|&&block| problem[block].entered_in_frame)
         {
             entries[block.index()] = self.codeless_entry(block, cautious[block.index()]);
         }
-        // By block and edge: where values are once the terminator has run.
-        let mut exits: Vec<SmallVec<[State; 2]>> = vec![SmallVec::new(); function.blocks.len()];
+        let mut exits: Exits = vec![SmallVec::new(); function.blocks.len()];
         if function.has_several_entries() {
             for (number, edge) in function[Function::ENTRY].edges.iter().enumerate() {
                 if problem[edge.to].entered_in_frame {
                     return Err(Refusal::new("an edge leads back to one of several entries"));
                 }
-                exits[0].push(self.arrival(Some((Function::ENTRY, number)))?);
+                exits[0].push(Rc::new(self.arrival(Some((Function::ENTRY, number)))?));
             }
         } else {
             entries[0] = self.arrival(None)?;
         }
+        let changes = changes(self.policy);
+
+        let inflows = &mut vec![Inflow::default(); problem.value_count()];
         for &block in &problem.order()[usize::from(function.has_several_entries())..] {
-            if block != Function::ENTRY && !problem[block].entered_in_frame {
-                entries[block.index()] = self.entry(block, &exits);
+            match block == Function::ENTRY || problem[block].entered_in_frame {
+                true => self.active.extend(problem.live_in(block)),
+                false => entries[block.index()] = self.entry(block, &exits, inflows),
             }
-            self.walk(block, &entries)?;
-            exits[block.index()] =
-                function[block].edges.iter().map(|edge| self.exit(edge)).collect();
+            self.walk(block, &entries, &changes)?;
+            exits[block.index()] = self.exits(block);
         }
         for (block, states) in function.block_ids().zip(exits) {
-            for (index, (edge, state)) in function[block].edges.iter().zip(states).enumerate() {
-                self.state = state;
-                self.cross(block, index, &entries[edge.to.index()]);
+            for (index, (edge, state)) in function[block].edges.iter().zip(&states).enumerate() {
+                if index == 0 || !Rc::ptr_eq(state, &states[index - 1]) {
+                    self.state.restore(self.policy, state);
+                }
+                self.cross(block, index, &entries[edge.to.index()], inflows);
             }
         }
         Ok(self.plan)
     }
 
     /// Where values are when the function is called, or comes to one of its entries by `edge`.
-    fn arrival(&self, edge: Option<(BlockId, usize)>) -> Result<State, Refusal> {
-        let (problem, mut state) = (self.problem, State::default());
-        state.at_start = true;
+    fn arrival(&self, edge: Option<(BlockId, usize)>) -> Result<Snapshot, Refusal> {
+        let (problem, mut state) =
+            (self.problem, Snapshot { at_start: true, ..Snapshot::default() });
         let live = problem.live_in(Function::ENTRY);
         let mut arrivals = vec![None; problem.value_count()];
         problem.function.arrivals(edge).for_each(|p| arrivals[p.vreg.index()] = Some(p.location));
@@ -71,7 +90,7 @@ impl Walker<'_> {
                 Some(at) if self.policy.own_bytes(value).is_none() => {
                     state.held.push(Holding::whole(value, at.into()));
                 }
-                _ if self.policy.slot(value).is_some() => state.set_stored(value),
+                _ if self.policy.slot(value).is_some() => state.stored.push(value),
                 _ => {}
             }
         }
@@ -80,50 +99,79 @@ impl Walker<'_> {
 
     /// Where values are as `block` starts. A slot counts as current if it is on every edge seen
     /// so far, and the edges still to come are unlikely to need a store for that.
-    fn entry(&self, block: BlockId, exits: &[SmallVec<[State; 2]>]) -> State {
-        let (policy, problem, mut state) = (self.policy, self.problem, State::default());
-        let preds = &problem[block].preds;
-        let seen: SmallVec<[&State; 4]> =
-            preds.iter().filter_map(|&(pred, edge)| exits[pred.index()].get(edge)).collect();
-        let mut params: SmallVec<[LiveValue; 8]> =
-            problem.function[block].params.iter().map(|&p| p.into()).collect();
-        params.sort_unstable();
+    fn entry(&mut self, block: BlockId, exits: &Exits, inflows: &mut [Inflow]) -> Snapshot {
+        let (policy, problem) = (self.policy, self.problem);
+        let (preds, params) = (&problem[block].preds, &problem.function[block].params);
+        let seen: SmallVec<[&Snapshot; 4]> = preds
+            .iter()
+            .filter_map(|&(pred, edge)| Some(&**exits[pred.index()].get(edge)?))
+            .collect();
+        let live = problem.live_in(block);
+        live.iter().for_each(|value| inflows[value.index()] = Inflow::default());
+        for exit in &seen {
+            exit.stored.iter().for_each(|value| inflows[value.index()].stored += 1);
+            exit.holdings().for_each(|held| inflows[held.value.index()].is_held = true);
+        }
+        let mut state = Snapshot {
+            settled: Vec::with_capacity(live.len()),
+            stored: Vec::with_capacity(live.len()),
+            ..Snapshot::default()
+        };
+        params.iter().for_each(|param| inflows[param.index()].stored = 0);
         let mut taken = problem.machine.no_units();
         // Pieces come last among the values, and have the first claim on their homes.
-        for &value in problem.live_in(block).iter().rev() {
-            let always_stored = seen.iter().all(|exit| exit.is_stored(value))
-                && params.binary_search(&value).is_err();
-            let loc = match problem.pieces.get(value) {
-                Some(piece) => {
-                    let is_home =
-                        seen.iter().any(|exit| exit.held.iter().any(|held| held.value == value));
-                    let stays = is_home && !policy.is_stored_eagerly(value);
-                    stays.then(|| taken.insert(&piece.reg_units)).map(|()| piece.home.into())
-                }
-                None => (policy.register_at(value, problem[block].interval().start))
-                    .filter(|&reg| !taken.overlaps(problem.reg_units(reg)))
-                    .inspect(|&reg| taken.insert(problem.reg_units(reg)))
+        for &value in live.iter().rev() {
+            let (inflow, is_eager) = (inflows[value.index()], policy.is_stored_eagerly(value));
+            let piece = problem.pieces.get(value);
+            let loc = match piece {
+                Some(piece) => (inflow.is_held && !is_eager).then(|| piece.home.into()),
+                None => policy
+                    .register_at(value, problem[block].interval().start)
                     .map(|reg| self.whole(reg)),
             };
-            state.held.extend(loc.map(|loc| Holding::whole(value, loc)));
-            let stays_stored =
-                always_stored && (seen.len() == preds.len() || policy.is_written_once(value));
-            if policy.slot(value).is_some()
-                && (loc.is_none() || stays_stored || policy.is_stored_eagerly(value))
-            {
-                state.set_stored(value);
+            let mut is_held = false;
+            if let Some(holding) = loc.map(|loc| Holding::whole(value, loc)) {
+                let units = policy.units(&holding);
+                let collides = taken.overlaps(units);
+                is_held = !collides || piece.is_some();
+                match collides {
+                    true => self.active.push(value),
+                    false => state.settled.push(holding),
+                }
+                if is_held {
+                    taken.insert(units);
+                    state.held.extend(collides.then_some(holding));
+                }
+            }
+            let stays_stored = inflow.stored as usize == seen.len()
+                && (seen.len() == preds.len() || policy.is_written_once(value));
+            if policy.slot(value).is_some() && (!is_held || stays_stored || is_eager) {
+                state.stored.push(value);
             }
         }
         state
     }
 
-    /// The state on `edge`, out of the block that has just been walked.
-    fn exit(&self, edge: &Edge) -> State {
-        let mut state = self.state.clone();
-        for &(result, holding) in self.written.iter().filter(|it| edge.has_result(it.0.operand)) {
-            state.write(self.policy, holding, result.also);
+    /// The state on each edge out of `block`, which has just been walked.
+    fn exits(&mut self, block: BlockId) -> SmallVec<[Rc<Snapshot>; 2]> {
+        let edges = &self.problem.function[block].edges;
+        if edges.is_empty() {
+            return SmallVec::new();
         }
-        state
+        let before = Rc::new(self.state.snapshot());
+        let exit = |(index, edge): (usize, &Edge)| {
+            if self.written.is_empty() {
+                return before.clone();
+            } else if index > 0 {
+                self.state.restore(self.policy, &before);
+            }
+            for &(result, holding) in self.written.iter().filter(|it| edge.has_result(it.0.operand))
+            {
+                self.state.write(self.policy, holding, result.also);
+            }
+            Rc::new(self.state.snapshot())
+        };
+        edges.iter().enumerate().map(exit).collect()
     }
 
     /// What gives `value` its bits on `edge`, if it is a parameter there.
@@ -135,10 +183,10 @@ impl Walker<'_> {
             .map(|index| &edge.args[index])
     }
 
-    /// Plans the moves that bring about `wanted` at the far end of `edge`.
-    pub(super) fn deliver(&mut self, edge: &Edge, wanted: Holding) {
+    /// Plans the moves that bring about `wanted` at the far end of an edge, from its `argument` if it has one.
+    pub(super) fn deliver(&mut self, argument: Option<&Operand>, wanted: Holding) {
         let value = wanted.value;
-        let source = match self.argument(edge, value) {
+        let source = match argument {
             Some(Operand::Constant(constant)) => {
                 let (class, width) = (self.problem.class(value), self.problem.width(value));
                 // A constant wraps at its destination's width, which suits a narrow slot too.
@@ -159,24 +207,37 @@ impl Walker<'_> {
     }
 
     /// Plans edge `index` out of `block`, from the current state to `entry`.
-    fn cross(&mut self, block: BlockId, index: usize, entry: &State) {
+    fn cross(&mut self, block: BlockId, index: usize, entry: &Snapshot, inflows: &mut [Inflow]) {
         let (problem, edge) = (self.problem, &self.problem.function[block].edges[index]);
         if edge.no_code && problem[edge.to].entered_in_frame {
             let is_stranded = !self.arrives_intact(block, edge, entry);
             return self.plan.stranded.extend(is_stranded.then_some(edge.to));
         }
         let first = self.plan.moves.len();
-        for &value in entry.stored() {
-            match (self.argument(edge, value), self.policy.slot(value)) {
+        let params = &problem.function[edge.to].params;
+        params.iter().for_each(|param| inflows[param.index()].is_param = true);
+        let argument = |this: &Self, value: LiveValue| {
+            inflows[value.index()].is_param.then(|| this.argument(edge, value)).flatten()
+        };
+        for &value in &entry.stored {
+            match (argument(self, value), self.policy.slot(value)) {
                 (None, _) if self.state.is_stored(value) => {}
                 (None, _) => self.store(value),
-                (Some(_), slot) => {
-                    slot.into_iter().for_each(|at| self.deliver(edge, Holding::whole(value, at)))
-                }
+                (arg, Some(slot)) => self.deliver(arg, Holding::whole(value, slot)),
+                (_, None) => {}
             }
         }
-        entry.held.iter().for_each(|&holding| self.deliver(edge, holding));
+        self.untouched.clear();
+        for holding in entry.holdings() {
+            match argument(self, holding.value) {
+                None if self.state.settled().get(holding.value) == Some(holding) => {
+                    self.untouched.insert(self.policy.units(holding));
+                }
+                arg => self.deliver(arg, *holding),
+            }
+        }
+        params.iter().for_each(|param| inflows[param.index()].is_param = false);
         let gap = if edge.no_code { Gap::Top(edge.to) } else { Gap::Edge(block, index) };
-        self.plan.close(gap, first);
+        self.plan.close(gap, first, &self.untouched);
     }
 }

@@ -1,9 +1,10 @@
-//! Turns any assignment into a right listing.
+//! Turns any assignment that keeps the contract into a right listing.
 //!
 //! | step | module | decides |
 //! | --- | --- | --- |
 //! | 1 | `policy` | how each value is kept when spilled, and when it is stored |
-//! | 2 | `walk`, `place`, `operands`, `edges`, `codeless`, `roots` | operands' places, the moves between, and stack maps |
+//! | 2 | `walk`, `plain`, `place`, `operands` | the operands' places, and the moves before each instruction |
+//! | | `edges`, `codeless`, `roots` | the moves on edges, and stack maps |
 //! | 3 | `slots` | where the slots are, now that it is known which are used |
 //! | 4 | this one | the instructions of each move, and the listing |
 
@@ -12,6 +13,7 @@ mod demand;
 mod edges;
 mod operands;
 mod place;
+mod plain;
 mod policy;
 mod roots;
 mod search;
@@ -19,7 +21,8 @@ mod slots;
 mod state;
 mod walk;
 
-use super::frame::{Frame, named_bytes};
+use super::frame::Frame;
+use super::machine::UnitSet;
 use super::moves::{Loc, Move, Mover};
 use super::problem::{UseDef, copied_input};
 use super::{Assignment, Problem};
@@ -44,9 +47,10 @@ enum Gap {
     Top(BlockId),
 }
 
+#[derive(Clone)]
 enum Planned {
     At(Loc<Area>),
-    Constant(Constant),
+    Constant(Box<Constant>),
 }
 
 impl Planned {
@@ -58,19 +62,24 @@ impl Planned {
     }
 }
 
-struct PlannedOperand {
-    inst: usize,
-    use_def: UseDef,
-    planned: Planned,
+/// One parallel move.
+struct Transfer {
+    gap: Gap,
+    /// Its part of [`Plan::moves`].
+    moves: Range<usize>,
+    /// Its part of [`Plan::untouched`].
+    untouched: Range<usize>,
 }
 
 /// A whole allocation, but for the places of slots and the order within each parallel move.
 struct Plan {
     moves: Vec<Move<Area>>,
-    /// Which of `moves` are made together, and where: those in blocks first, and in order.
-    transfers: Vec<(Gap, Range<usize>)>,
-    /// In order of instruction.
-    places: Vec<PlannedOperand>,
+    /// For each transfer, the words of the units that are live and that none of its moves names.
+    untouched: Vec<u64>,
+    /// Those in blocks first, and in order.
+    transfers: Vec<Transfer>,
+    /// By [`UseDef::number`].
+    places: Vec<Option<Planned>>,
     /// In order of instruction.
     roots: Vec<roots::Root>,
     /// By instruction.
@@ -85,9 +94,10 @@ impl Plan {
     fn new(problem: &Problem) -> Self {
         let insts = problem.inst_count();
         Self {
-            moves: Vec::with_capacity(4 * insts),
+            moves: Vec::with_capacity(2 * insts),
+            untouched: Vec::new(),
             transfers: Vec::with_capacity(insts),
-            places: Vec::with_capacity(3 * insts),
+            places: vec![None; problem.use_def_count()],
             roots: Vec::new(),
             removed: vec![false; insts],
             stranded: Vec::new(),
@@ -97,19 +107,23 @@ impl Plan {
     }
 
     /// Makes the moves from `first` on one parallel move.
-    fn close(&mut self, gap: Gap, first: usize) {
-        match self.moves[first..].iter().all(Move::is_idle) {
-            true => self.moves.truncate(first),
-            false => self.transfers.push((gap, first..self.moves.len())),
+    fn close(&mut self, gap: Gap, first: usize, untouched: &UnitSet) {
+        if self.moves[first..].iter().all(Move::is_idle) {
+            return self.moves.truncate(first);
         }
+        let start = self.untouched.len();
+        self.untouched.extend_from_slice(untouched.words());
+        let (moves, untouched) = (first..self.moves.len(), start..self.untouched.len());
+        self.transfers.push(Transfer { gap, moves, untouched });
     }
 
-    fn place(&mut self, inst: usize, use_def: &UseDef, planned: Option<Planned>) {
-        self.places.extend(planned.map(|planned| PlannedOperand {
-            inst,
-            use_def: *use_def,
-            planned,
-        }));
+    fn place(&mut self, operand: &UseDef, planned: Option<Planned>) {
+        self.places[operand.number as usize] = planned;
+    }
+
+    /// The locations of all operands.
+    fn operand_locs(&self) -> impl Iterator<Item = Loc<Area>> {
+        self.places.iter().filter_map(|planned| planned.as_ref()?.loc())
     }
 
     fn remove(&mut self, inst: usize) {
@@ -135,10 +149,10 @@ pub(super) fn emit(
 ) -> Result<Function, Refusal> {
     let (target, function) = (problem.target, problem.function);
     roots::require_defined(target, function)?;
-    let named_bytes = named_bytes(function);
-    let policy = Policy::new(problem, assignment, &named_bytes);
+
+    let policy = Policy::new(problem, assignment);
     let plan = plan(&policy, stats)?;
-    let mut frame = Frame::spill_area(target, function, named_bytes);
+    let mut frame = Frame::spill_area(target, function, problem.names.bytes.clone());
     let slots = Slots::assign(&policy, &plan, &mut frame, stats)?;
     let mut mover = Mover::new(target, &problem.machine, slots.excluded.clone(), frame, stats);
     write_listing(problem, &plan, &slots, &mut mover)
@@ -170,28 +184,34 @@ fn write_listing(
     mover: &mut Mover,
 ) -> Result<Function, Refusal> {
     let mut listing = problem.function.clone();
-    let resolved = |moves: &Range<usize>| {
-        plan.moves[moves.clone()].iter().map(|step| step.clone().map(|loc| slots.resolve(loc)))
+    let write = |transfer: &Transfer, mover: &mut Mover, code: &mut Vec<Inst>| {
+        let moves = plan.moves[transfer.moves.clone()].iter();
+        let resolve = |step: &Move<Area>| step.clone().map(|loc| slots.resolve(loc));
+        let mut real = moves.clone().filter(|step| !step.is_idle());
+        if let (Some(step), None) = (real.next(), real.next())
+            && mover.lone_access(&resolve(step), code)
+        {
+            return Ok(());
+        }
+        mover.parallel(moves.map(resolve), &plan.untouched[transfer.untouched.clone()], code)
     };
     let mut transfers = plan.transfers.iter().peekable();
-    let mut places = plan.places.iter().peekable();
     let mut roots = plan.roots.iter().peekable();
     for &block in problem.order() {
         let mut code = Vec::with_capacity(2 * listing[block].insts.len());
         let numbers = problem[block].insts.clone();
         for (number, mut inst) in numbers.clone().zip(std::mem::take(&mut listing[block].insts)) {
-            let is_here = |(gap, _): &&(Gap, _)| matches!(*gap, Gap::Before(at) if at == number);
-            while let Some((_, moves)) = transfers.next_if(is_here) {
-                mover.parallel(resolved(moves), &mut code)?;
+            let is_here = |it: &&Transfer| matches!(it.gap, Gap::Before(at) if at == number);
+            while let Some(transfer) = transfers.next_if(is_here) {
+                write(transfer, mover, &mut code)?;
             }
-            while let Some(PlannedOperand { use_def, planned, .. }) =
-                places.next_if(|p| p.inst == number)
-            {
+            for use_def in problem.use_defs(number) {
+                let Some(planned) = &plan.places[use_def.number as usize] else { continue };
                 let side = if use_def.writes() { &mut inst.results } else { &mut inst.inputs };
                 if let Some(operand) = side[use_def.operand].as_virtual_mut() {
                     operand.at = Some(match planned {
                         Planned::At(loc) => Place::Location(slots.resolve(*loc).location()?),
-                        Planned::Constant(constant) => Place::Constant(constant.clone()),
+                        Planned::Constant(constant) => Place::Constant((**constant).clone()),
                     });
                 }
             }
@@ -214,10 +234,10 @@ fn write_listing(
         }
         listing[block].insts = code;
     }
-    for (gap, moves) in transfers {
-        let mut code = Vec::new();
-        mover.parallel(resolved(moves), &mut code)?;
-        match *gap {
+    for transfer in transfers {
+        let mut code = Vec::with_capacity(transfer.moves.len());
+        write(transfer, mover, &mut code)?;
+        match transfer.gap {
             Gap::Edge(block, edge) => listing[block].edges[edge].code = code,
             Gap::Top(block) => drop(listing[block].insts.splice(..0, code)),
             Gap::Before(_) => return Err(Refusal::new("a move was planned out of order")),

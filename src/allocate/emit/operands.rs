@@ -3,65 +3,73 @@
 
 use super::Planned;
 use super::demand::{Answer, Demand, Request};
-use super::place::Busy;
+
 use super::state::{Area, Holding};
 use super::walk::Walker;
 use crate::Refusal;
-use crate::allocate::machine::UnitSet;
+
 use crate::allocate::moves::Loc;
 use crate::allocate::problem::{Effect, Pos};
 
 impl Walker<'_> {
+    /// Makes active the settled values that outlive the instruction and are in its way.
+    pub(super) fn clear_the_way(&mut self, inst: usize) {
+        let Self { named, with_plain, busy, occupied, state, .. } = &*self;
+        let words = occupied.words().iter().zip(state.settled_units().words()).enumerate();
+        let hit = words.map(|(word, (a, b))| busy.disturbed(named, with_plain, word) & a & b);
+        if hit.clone().any(|mask| mask != 0) {
+            let hit: Vec<u64> = hit.collect();
+            self.wake_where(|units| units.words().any(|(word, mask)| hit[word] & mask != 0));
+            self.choose_live_through(inst);
+        }
+    }
+
     /// Moves the values that are in the instruction's way to free registers, or to their slots.
-    pub(super) fn displace(
-        &mut self,
-        inst: usize,
-        named: &Busy,
-        busy: &Busy,
-        mut occupied: UnitSet,
-    ) -> Result<(), Refusal> {
+    pub(super) fn displace(&mut self, inst: usize) -> Result<(), Refusal> {
+        if self.live_through.is_empty() {
+            return Ok(());
+        }
         let problem = self.problem;
-        let mut settled = problem.machine.no_units();
-        let mut stays = std::mem::take(&mut self.stays);
-        let pieces = stays.iter().filter_map(|stay| problem.pieces.get(stay.value));
-        pieces.for_each(|piece| settled.insert(&piece.reg_units));
+        let mut taken = problem.machine.no_units();
+        let mut live_through = std::mem::take(&mut self.live_through);
+        let pieces = live_through.iter().filter_map(|through| problem.pieces.get(through.value));
+        pieces.for_each(|piece| taken.insert(&piece.reg_units));
         let mut stranded = false;
-        stays.retain_mut(|stay| {
-            let (units, value) = (self.units(stay), stay.value);
-            // A named value and a preserved one may be the same bits in the same place.
+        live_through.retain_mut(|through| {
+            let (units, value) = (self.policy.units(through), through.value);
+            // A named value and a preserved one may be the same bits in the same place. A vreg
+            // collides with a piece, or with what an edge that takes no code has put here.
             let is_piece = problem.pieces.get(value).is_some();
-            let collides =
-                !is_piece && settled.overlaps(units) && problem.dedicated(value).is_none();
+            let collides = !is_piece && taken.overlaps(units) && problem.dedicated(value).is_none();
             let must_leave =
-                collides || busy.touches(units) && self.is_in_the_way(inst, stay, named);
+                collides || self.busy.touches(units) && self.is_in_the_way(inst, through);
             if !must_leave {
-                settled.insert(units);
+                taken.insert(units);
                 return true;
             }
             stranded |= problem.dedicated(value).is_some();
             self.stats.count("displaced-value");
-            let refuge = problem
-                .vreg(value)
-                .filter(|_| self.policy.slot(value).is_some())
-                .and_then(|vreg| {
-                    let current = self.state.register_of(value, stay.loc.width);
+            let spare = problem.vreg(value).filter(|_| self.policy.slot(value).is_some()).and_then(
+                |vreg| {
+                    let current = self.state.register_of(value, through.loc.width);
                     let current = current.filter(|&reg| problem.is_usable(reg, vreg.class));
                     let others = current.map_or(&[][..], |_| problem.usable(vreg.class));
                     current.iter().chain(others).copied().find(|&reg| {
-                        !occupied.overlaps(problem.reg_units(reg))
-                            && !busy.touches(problem.reg_units(reg))
+                        !self.occupied.overlaps(problem.reg_units(reg))
+                            && !self.busy.touches(problem.reg_units(reg))
                     })
-                });
-            match refuge {
+                },
+            );
+            match spare {
                 Some(reg) => {
-                    occupied.insert(problem.reg_units(reg));
-                    stay.loc = self.whole(reg);
+                    self.occupied.insert(problem.reg_units(reg));
+                    through.loc = self.whole(reg);
                 }
                 None => self.stores.push(value),
             }
-            refuge.is_some()
+            spare.is_some()
         });
-        self.stays = stays;
+        self.live_through = live_through;
         match stranded {
             true => {
                 Err(Refusal::new("an instruction overwrites a live vreg that may not be spilled"))
@@ -70,15 +78,16 @@ impl Walker<'_> {
         }
     }
 
-    fn is_in_the_way(&self, inst: usize, stay: &Holding, named: &Busy) -> bool {
-        let (problem, units) = (self.problem, self.units(stay));
-        let is_piece = problem.pieces.get(stay.value).is_some();
+    fn is_in_the_way(&self, inst: usize, through: &Holding) -> bool {
+        let named = &self.named;
+        let (problem, units) = (self.problem, self.policy.units(through));
+        let is_piece = problem.pieces.get(through.value).is_some();
         let edges = &problem.function[problem.block_at(Pos::before(inst))].edges;
         let is_last = inst + 1 == problem[problem.block_at(Pos::before(inst))].insts.end;
         let disturbs = |request: &Request| {
             let Some(choice) = request.choice() else { return false };
             let is_own =
-                |d: &Demand| d.value() == stay.value && choice.within == stay.loc.register();
+                |d: &Demand| d.value() == through.value && choice.within == through.loc.register();
             let harmless = request.demands().all(|demand| match demand.use_def.effect {
                 Effect::Read => is_own(demand) || !demand.use_def.arrives,
                 Effect::WritePart => {
@@ -94,31 +103,44 @@ impl Walker<'_> {
         by_name || self.requests.iter().any(disturbs)
     }
 
-    /// Records each operand's place and fetches the inputs. Returns the copies of inputs that are
-    /// still good after the instruction.
-    pub(super) fn assign_operands(&mut self, inst: usize, busy: &Busy) -> Vec<Holding> {
-        let (policy, problem) = (self.policy, self.problem);
-        let mut copies = Vec::new();
-        let mut temporary_bits = self.shadow_bits;
-        let has_late = self.requests.iter().any(|request| request.late);
-        let requests = std::mem::take(&mut self.requests);
+    /// Records each operand's place and fetches the inputs. Fills `written` and `copies`.
+    pub(super) fn assign_operands(&mut self, inst: usize) {
         self.late_inputs.clear();
+        for &(operand, loc) in &self.plain {
+            self.plan.place(operand, Some(Planned::At(loc)));
+            let holding = Holding::whole(operand.value, loc);
+            if operand.needed {
+                self.written.push((*operand, holding));
+            } else if operand.late {
+                self.late_inputs.push(holding);
+            }
+        }
+        if self.plain.len() < self.problem.use_defs(inst).len() {
+            self.assign_requests(inst);
+            self.fetch_pieces(inst);
+        }
+    }
+
+    fn assign_requests(&mut self, inst: usize) {
+        let (policy, problem) = (self.policy, self.problem);
+        let mut temporary_bits = self.shadow_bits;
+        let has_late = problem.use_defs(inst).iter().any(|operand| operand.late);
+        let requests = std::mem::take(&mut self.requests);
         for request in &requests {
             let loc = match (request.answer, request.input) {
-                (Some(Answer::RegChoice(choice)), _) => choice.location.into(),
+                (Some(Answer::Register(choice)), _) => choice.location.into(),
                 (Some(Answer::Constant), Some(input)) => {
                     self.stats.count("constant-in-place");
                     let constant = policy.constant(input.value(), input.lo(), request.width);
-                    self.plan.place(inst, &input.use_def, constant.map(Planned::Constant));
+                    self.plan
+                        .place(&input.use_def, constant.map(|it| Planned::Constant(Box::new(it))));
                     continue;
                 }
                 _ => (self.place_in_slot(request, &requests, has_late)).unwrap_or_else(|| {
                     self.plan.temporary(problem, &mut temporary_bits, request.width)
                 }),
             };
-            request
-                .demands()
-                .for_each(|d| self.plan.place(inst, &d.use_def, Some(Planned::At(loc))));
+            request.demands().for_each(|d| self.plan.place(&d.use_def, Some(Planned::At(loc))));
             if loc.register().is_some_and(|reg| problem.target[reg].constant().is_some()) {
                 self.stats.count(if request.input.is_some() {
                     "constant-join"
@@ -132,14 +154,15 @@ impl Walker<'_> {
                 self.late_inputs.extend(request.late.then_some(copy));
                 if let Area::Slot(value) = loc.store {
                     self.stores.push(value);
-                } else if !self.stays.contains(&copy) {
+                } else if !self.live_through.contains(&copy) {
                     self.state.fetch(policy, copy, &mut self.plan.moves, self.stats);
                     let within = request
                         .choice()
                         .and_then(|choice| choice.within)
                         .filter(|_| input.part.is_none());
-                    let lasts = within.is_some_and(|reg| !busy.destroys(problem.reg_units(reg)));
-                    copies.extend((lasts && input.use_def.survives).then_some(copy));
+                    let lasts =
+                        within.is_some_and(|reg| !self.busy.destroys(problem.reg_units(reg)));
+                    self.copies.extend((lasts && input.use_def.survives).then_some(copy));
                 }
             }
             if let Some(result) = request.result.filter(|result| result.use_def.needed) {
@@ -153,6 +176,10 @@ impl Walker<'_> {
             }
         }
         self.requests = requests;
+    }
+
+    fn fetch_pieces(&mut self, inst: usize) {
+        let (policy, problem) = (self.policy, self.problem);
         for use_def in problem.use_defs(inst) {
             let Some(piece) = problem.pieces.get(use_def.value) else { continue };
             let home = Holding::whole(use_def.value, piece.home.into());
@@ -160,17 +187,17 @@ impl Walker<'_> {
                 self.written.push((*use_def, home));
             } else if use_def.effect == Effect::Read
                 && use_def.arrives
-                && !self.stays.contains(&home)
+                && !self.live_through.contains(&home)
             {
                 self.state.fetch(policy, home, &mut self.plan.moves, self.stats);
-                if use_def.survives && !busy.destroys(&piece.reg_units) && !copies.contains(&home) {
-                    copies.push(home);
+                if use_def.survives
+                    && !self.busy.destroys(&piece.reg_units)
+                    && !self.copies.contains(&home)
+                {
+                    self.copies.push(home);
                 }
             }
         }
-        self.active.extend(copies.iter().map(|copy| copy.value));
-        self.active.sort_unstable();
-        copies
     }
 
     /// The bits of its own slot in which a request for the frame can be met.

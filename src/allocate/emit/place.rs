@@ -7,10 +7,25 @@ use super::search::search;
 use super::state::{Holding, State};
 use crate::allocate::Problem;
 use crate::allocate::machine::{RegUnits, UnitSet};
-use crate::allocate::problem::{Effect, LiveValue, Phase, Pos, copied_input};
+use crate::allocate::problem::{Effect, LiveValue, Phase, Pos, UseDef, copied_input};
 use crate::{Refusal, Stats};
 use regproof_verify::{Operand, PReg};
-use smallvec::SmallVec;
+
+/// When an operand needs its place to itself.
+#[derive(Clone, Copy)]
+pub(super) struct Timing {
+    pub(super) reading: bool,
+    pub(super) clobbering: bool,
+    pub(super) writing: bool,
+}
+
+impl Timing {
+    /// That of a plain operand.
+    pub(super) fn of(operand: &UseDef) -> Self {
+        let (writes, spans) = (operand.writes(), operand.late || operand.early);
+        Self { reading: !writes || spans, clobbering: spans, writing: writes || spans }
+    }
+}
 
 /// The units that an instruction's operands have taken so far.
 #[derive(Clone)]
@@ -23,53 +38,71 @@ pub(super) struct Busy {
 }
 
 impl Busy {
-    /// What instruction number `inst` takes by name.
-    pub(super) fn new(problem: &Problem, inst: usize) -> Self {
-        let (target, machine, code) = (problem.target, &problem.machine, problem.inst(inst));
-        let none = || machine.no_units();
-        let mut busy = Self { reading: none(), writing: none(), clobbered: none() };
-        for &clobber in &code.clobbers {
-            busy.clobbered.insert(&machine.written_units(target, clobber));
-        }
+    pub(super) fn none(problem: &Problem) -> Self {
+        let none = || problem.machine.no_units();
+        Self { reading: none(), writing: none(), clobbered: none() }
+    }
+
+    pub(super) fn assign(&mut self, other: &Self) {
+        self.reading.assign(other.reading.words());
+        self.writing.assign(other.writing.words());
+        self.clobbered.assign(other.clobbered.words());
+    }
+
+    /// Becomes what instruction number `inst` takes by name.
+    pub(super) fn take_names(&mut self, problem: &Problem, inst: usize) {
+        let code = problem.inst(inst);
+        self.clobbered.clear();
+        problem.add_clobbered(inst, &mut self.clobbered);
         for (operands, units) in
-            [(&code.inputs, &mut busy.reading), (&code.results, &mut busy.writing)]
+            [(&code.inputs, &mut self.reading), (&code.results, &mut self.writing)]
         {
-            for operand in operands {
+            units.clear();
+            for operand in if problem.names.has_registers() { &operands[..] } else { &[] } {
                 if let Operand::Physical(reg) = operand {
-                    units.insert(machine.reg_units(*reg));
+                    units.insert(problem.reg_units(*reg));
                 }
             }
         }
         if code.opcode.returns() {
-            busy.reading.insert_all(&problem.registers.preserved);
+            self.reading.insert_all(&problem.registers.preserved);
         }
-        busy
     }
 
-    pub(super) fn admits(&self, request: &Request, units: &RegUnits) -> bool {
-        !(request.is_busy_reading() && self.reading.overlaps(units)
-            || request.is_busy_writing() && self.writing.overlaps(units)
-            || (request.late || request.early && request.fixed.is_none())
-                && self.clobbered.overlaps(units))
+    #[inline]
+    pub(super) fn admits(&self, timing: Timing, units: &RegUnits) -> bool {
+        !(timing.reading && self.reading.overlaps(units)
+            || timing.writing && self.writing.overlaps(units)
+            || timing.clobbering && self.clobbered.overlaps(units))
     }
 
-    pub(super) fn take(&mut self, request: &Request, units: &RegUnits) {
-        if request.is_busy_reading() {
+    #[inline]
+    pub(super) fn take(&mut self, timing: Timing, units: &RegUnits) {
+        if timing.reading {
             self.reading.insert(units);
         }
-        if request.is_busy_writing() {
+        if timing.writing {
             self.writing.insert(units);
         }
     }
 
     /// Undoes [`take`](Self::take) of units that it [admitted](Self::admits).
-    pub(super) fn give_back(&mut self, request: &Request, units: &RegUnits) {
-        if request.is_busy_reading() {
+    pub(super) fn give_back(&mut self, timing: Timing, units: &RegUnits) {
+        if timing.reading {
             self.reading.remove(units);
         }
-        if request.is_busy_writing() {
+        if timing.writing {
             self.writing.remove(units);
         }
+    }
+
+    /// One word of all that it takes, but for the plain operands, which are in nothing's way.
+    pub(super) fn disturbed(&self, named: &Self, with_plain: &Self, word: usize) -> u64 {
+        let plain = with_plain.reading.words()[word] & !named.reading.words()[word];
+        let written = with_plain.writing.words()[word] & !named.writing.words()[word];
+        self.reading.words()[word] & !plain
+            | self.writing.words()[word] & !written
+            | self.clobbered.words()[word]
     }
 
     pub(super) fn touches(&self, units: &RegUnits) -> bool {
@@ -86,39 +119,61 @@ pub(super) struct Placer<'a> {
     pub(super) policy: &'a Policy<'a>,
     pub(super) state: &'a State,
     pub(super) inst: usize,
-    /// Where the values that outlive the instruction would like to be.
-    pub(super) stays: &'a [Holding],
-    /// The units of those.
+    /// Where the active values that outlive the instruction would like to be.
+    pub(super) live_through: &'a [Holding],
+    /// The units of those, and of the settled values that outlive it.
     pub(super) occupied: &'a UnitSet,
-    /// What the instruction takes by name.
+    /// What the instruction takes by name, and for its plain operands.
     pub(super) named: &'a Busy,
     pub(super) requests: &'a mut [Request],
 }
 
 impl Placer<'_> {
-    /// Answers every request, and returns what that takes.
-    pub(super) fn place(mut self, stats: &mut Stats) -> Result<Busy, Refusal> {
-        let mut busy = self.named.clone();
-        self.answer_each(&mut busy, Self::forced);
-        if self.requests.iter().any(|request| request.fixed.is_some() && request.answer.is_none()) {
+    /// Answers every request, and leaves what that takes in `busy`.
+    pub(super) fn place(mut self, busy: &mut Busy, stats: &mut Stats) -> Result<(), Refusal> {
+        if !self.place_forced(busy) {
             return Err(Refusal::new("an operand is fixed to a register that it cannot have"));
         }
-        let forced: SmallVec<[_; 8]> = self.requests.iter().map(|request| request.answer).collect();
-        self.answer_each(&mut busy, Self::preferred);
-        self.answer_each(&mut busy, |placer, index, busy| {
-            placer.preferred(index, busy).or_else(|| placer.elsewhere(index, busy))
-        });
-        if self.requests.iter().all(|request| request.answer.is_some()) {
-            return Ok(busy);
+        if self.place_greedily(busy) {
+            return Ok(());
         }
         stats.count("placement-search");
-        busy = self.named.clone();
         self.requests.iter_mut().for_each(|request| request.answer = None);
-        self.answer_each(&mut busy, |placer, index, _| {
-            forced[index].or(placer.requests[index].may_be_frame.then_some(Answer::Frame))
+        self.place_forced(busy);
+        self.answer_each(busy, |placer, index, busy| {
+            let frame = placer.requests[index].may_be_frame.then_some(Answer::Frame);
+            frame.or_else(|| placer.shared(index, busy))
         });
-        search(self.policy.problem, self.requests, &mut busy)?;
-        Ok(busy)
+        search(self.policy.problem, self.requests, busy)
+    }
+
+    /// Starts afresh, and answers the requests that leave no choice. Says whether all fixed ones are met.
+    pub(super) fn place_forced(&mut self, busy: &mut Busy) -> bool {
+        busy.assign(self.named);
+        self.answer_each(busy, Self::forced);
+        self.requests.iter().all(|request| request.fixed.is_none() || request.answer.is_some())
+    }
+
+    /// Answers the other requests in turn. Says whether each has found a place.
+    pub(super) fn place_greedily(&mut self, busy: &mut Busy) -> bool {
+        self.answer_each(busy, Self::preferred);
+        self.answer_each(busy, |placer, index, busy| {
+            placer
+                .shared(index, busy)
+                .or_else(|| placer.preferred(index, busy))
+                .or_else(|| placer.elsewhere(index, busy))
+        });
+        self.requests.iter().all(|request| request.answer.is_some())
+    }
+
+    /// The register of another input of the same vreg. Whatever that displaces leaves anyway.
+    fn shared(&self, index: usize, busy: &Busy) -> Option<Answer> {
+        let request = &self.requests[index];
+        let value = request.input.filter(|_| request.result.is_none())?.value();
+        let same = self.requests.iter().filter(|it| it.input.is_some_and(|it| it.value() == value));
+        let choices =
+            same.filter_map(|it| request.choice_within(self.policy.problem, it.choice()?.within?));
+        choices.filter(|&choice| self.fits(request, choice, busy)).map(Answer::Register).next()
     }
 
     fn answer_each(
@@ -133,7 +188,7 @@ impl Placer<'_> {
                 let request = &self.requests[index];
                 if let Some(choice) = request.choice() {
                     busy.take(
-                        request,
+                        request.timing(),
                         &problem.machine.written_units(problem.target, choice.location),
                     );
                 }
@@ -154,16 +209,16 @@ impl Placer<'_> {
             if let Some(choice) =
                 joined.and_then(|reg| request.choice_in_constant(policy.problem, reg))
             {
-                return Some(Answer::RegChoice(choice));
+                return Some(Answer::Register(choice));
             }
         }
         match request.fixed {
             None if !request.may_be_register => Some(Answer::Frame),
             // The copy rules do not let every bank reach a constant register.
             None if copied_input(policy.problem.inst(self.inst), 0).is_some() => None,
-            None => request.discarding_choice(policy.problem).map(Answer::RegChoice),
+            None => request.discarding_choice(policy.problem).map(Answer::Register),
             Some(choice) => {
-                self.may_be_fixed(request, choice, busy).then_some(Answer::RegChoice(choice))
+                self.may_be_fixed(request, choice, busy).then_some(Answer::Register(choice))
             }
         }
     }
@@ -183,8 +238,8 @@ impl Placer<'_> {
         !is_reserved && !loses_its_value && fits
     }
 
-    fn stay_of(&self, value: LiveValue) -> Option<PReg> {
-        self.stays.iter().find(|stay| stay.value == value)?.loc.register()
+    fn register_through(&self, value: LiveValue) -> Option<PReg> {
+        self.live_through.iter().find(|through| through.value == value)?.loc.register()
     }
 
     /// A choice that saves a move and displaces nothing.
@@ -193,7 +248,7 @@ impl Placer<'_> {
         let try_in = |reg: Option<PReg>| {
             let choice = request.choice_within(problem, reg?)?;
             (self.is_harmless(request, choice) && self.fits(request, choice, busy))
-                .then_some(Answer::RegChoice(choice))
+                .then_some(Answer::Register(choice))
         };
         let at = |value, phase| policy.register_at(value, Pos::new(self.inst, phase));
         let for_result = || try_in(at(request.result?.value(), Phase::Write));
@@ -204,7 +259,7 @@ impl Placer<'_> {
                     |other: &&Request| other.input.is_some_and(|input| input.value() == value);
                 self.requests.iter().filter(same).find_map(|other| other.choice()?.within)
             };
-            try_in(self.stay_of(value))
+            try_in(self.register_through(value))
                 .or_else(|| try_in(self.state.register_of(value, problem.width(value))))
                 .or_else(|| try_in(at(value, Phase::Read).filter(|_| !request.may_be_frame)))
                 .or_else(|| try_in(sharer()))
@@ -233,7 +288,8 @@ impl Placer<'_> {
     fn is_harmless(&self, request: &Request, choice: RegChoice) -> bool {
         let problem = self.policy.problem;
         let is_own = request.demands().all(|demand| {
-            demand.use_def.effect != Effect::Write && self.stay_of(demand.value()) == choice.within
+            demand.use_def.effect != Effect::Write
+                && self.register_through(demand.value()) == choice.within
         });
         !self.occupied.overlaps(&problem.machine.written_units(problem.target, choice.location))
             || is_own
@@ -264,8 +320,8 @@ impl Placer<'_> {
                 && !excludes(request, other)
                 && !excludes(other, request)
         };
-        busy.admits(request, &units)
-            || self.named.admits(request, &units) && self.requests.iter().all(gets_along)
+        busy.admits(request.timing(), &units)
+            || self.named.admits(request.timing(), &units) && self.requests.iter().all(gets_along)
     }
 
     /// The frame if that will do, else a free register, else one whose value must leave.
@@ -281,18 +337,18 @@ impl Placer<'_> {
         let first_choice = |must_be_free: bool| {
             request.members(problem).iter().find_map(|&member| {
                 let units = problem.reg_units(member);
-                let is_open =
-                    !(must_be_free && self.occupied.overlaps(units)) && busy.admits(request, units);
+                let is_open = !(must_be_free && self.occupied.overlaps(units))
+                    && busy.admits(request.timing(), units);
                 is_open.then(|| request.choice_at_member(problem, member)).flatten().filter(
                     |choice| {
                         let units = problem.machine.written_units(problem.target, choice.location);
-                        busy.admits(request, &units)
+                        busy.admits(request.timing(), &units)
                     },
                 )
             })
         };
-        let free = first_choice(true).map(Answer::RegChoice);
+        let free = first_choice(true).map(Answer::Register);
         free.or(request.may_be_frame.then_some(Answer::Frame))
-            .or_else(|| first_choice(false).map(Answer::RegChoice))
+            .or_else(|| first_choice(false).map(Answer::Register))
     }
 }

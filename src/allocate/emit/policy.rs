@@ -1,13 +1,13 @@
 //! What the emitter decides for each value before it starts: how it is kept when spilled, and
 //! when it is stored.
 
-use super::state::{Area, part_of_constant};
+use super::state::{Area, Holding, part_of_constant};
 use crate::allocate::frame::bytes_of;
+use crate::allocate::machine::RegUnits;
 use crate::allocate::moves::Loc;
 use crate::allocate::problem::{Effect, LiveValue, Need, Phase, Pos, only_undefines};
 use crate::allocate::{Assignment, Backing, Problem};
 use regproof_verify::{Constant, Known, Location, Operand, PReg};
-use std::ops::Range;
 
 #[derive(Clone, Default)]
 struct Traits {
@@ -17,11 +17,13 @@ struct Traits {
     written_in_parts: bool,
     /// It is stored after each write, so that its slot is always current.
     stored_eagerly: bool,
+    /// The width of its slot; zero if it has none.
+    slot_width: u32,
     /// A parameter's own frame bytes, if they can be its slot.
     own_bytes: Option<Location>,
 }
 
-/// An assignment with its impractical copy hints dropped.
+/// An assignment with its impractical backings dropped.
 pub(super) struct Policy<'a> {
     pub(super) problem: &'a Problem<'a>,
     pub(super) assignment: Assignment,
@@ -29,18 +31,20 @@ pub(super) struct Policy<'a> {
 }
 
 impl<'a> Policy<'a> {
-    /// `named_bytes` are the frame bytes that the function names.
-    pub(super) fn new(
-        problem: &'a Problem,
-        assignment: Assignment,
-        named_bytes: &[Range<i64>],
-    ) -> Self {
+    pub(super) fn new(problem: &'a Problem, assignment: Assignment) -> Self {
         let traits = vec![Traits::default(); problem.value_count()];
         let mut policy = Self { problem, assignment, traits };
         policy.count_writes();
         policy.drop_impractical_backings();
-        policy.find_own_bytes(named_bytes);
+        policy.find_own_bytes();
         policy.choose_store_times();
+        for value in (0..problem.value_count()).map(LiveValue::new) {
+            policy.traits[value.index()].slot_width = match *policy.backing(value) {
+                Backing::Slot => problem.width(value),
+                Backing::Narrow { low, .. } => low,
+                Backing::Remat(_) => 0,
+            };
+        }
         policy
     }
 
@@ -76,7 +80,7 @@ impl<'a> Policy<'a> {
                 &Backing::Narrow { low, .. } => {
                     (1..problem.width(value)).contains(&low)
                         && problem.spills_directly(problem.class(value))
-                        && problem[value].uses.iter().all(|using| using.need != Need::Frame)
+                        && problem.uses(value).iter().all(|using| using.need != Need::Frame)
                 }
                 Backing::Remat(remat) => {
                     remat.values().all(is_plain) && remat.is_practical(problem, value)
@@ -88,12 +92,13 @@ impl<'a> Policy<'a> {
         }
     }
 
-    fn find_own_bytes(&mut self, named_bytes: &[Range<i64>]) {
+    fn find_own_bytes(&mut self) {
         let problem = self.problem;
         // Bytes that only one of several entries was given are not the function's at the others.
         for param in problem.function.arrivals(None) {
             let Some(own) = bytes_of(param.location) else { continue };
-            let sharers = named_bytes.iter().filter(|b| b.start < own.end && own.start < b.end);
+            let sharers =
+                problem.names.bytes.iter().filter(|b| b.start < own.end && own.start < b.end);
             let alignment = problem.target.slot_alignment(param.location.width());
             if sharers.count() == 1 && own.start % i64::from(alignment) == 0 {
                 self.traits[param.vreg.index()].own_bytes = Some(param.location);
@@ -110,11 +115,11 @@ impl<'a> Policy<'a> {
     fn choose_store_times(&mut self) {
         let problem = self.problem;
         let mut leaves = vec![0; problem.value_count()];
-        let mut overwritten = problem.registers.referenced.clone();
+        let mut overwritten = problem.names.units.clone();
         for value in problem.values() {
-            let reads = problem[value].uses.iter().filter(|using| !using.writes);
+            let in_frame = problem.uses(value).iter().filter(|it| it.need == Need::Frame);
             leaves[value.index()] +=
-                reads.filter(|u| u.need == Need::Frame).map(|u| u.frequency).sum::<u64>();
+                in_frame.filter(|it| !it.writes).map(|it| it.frequency).sum::<u64>();
             for &(during, reg) in self.assignment.segments(value) {
                 overwritten.insert(problem.reg_units(reg));
                 let end = during.end;
@@ -129,7 +134,9 @@ impl<'a> Policy<'a> {
         for &block in problem.order() {
             let entry = problem[block].interval().start;
             for &value in problem.live_in(block).iter().filter(|&&v| problem.is_placed_by_core(v)) {
-                if self.register_at(value, entry).is_none() {
+                if !self.assignment.segments(value).is_empty()
+                    && self.register_at(value, entry).is_none()
+                {
                     for &(pred, _) in &problem[block].preds {
                         let exit = Pos::new(problem[pred].insts.end - 1, Phase::Write);
                         let leaves_here = self.register_at(value, exit).is_some();
@@ -152,17 +159,25 @@ impl<'a> Policy<'a> {
         &self.assignment.backings[value.index()]
     }
 
-    /// The slot of `value`, which holds its low bits; None if it has a rematerialisation instead.
+    /// The slot of `value`, which holds its low bits; None if it is rematerialised instead.
+    #[inline]
     pub(super) fn slot(&self, value: LiveValue) -> Option<Loc<Area>> {
-        let width = match *self.backing(value) {
-            Backing::Slot => self.problem.width(value),
-            Backing::Narrow { low, .. } => low,
-            Backing::Remat(_) => return None,
-        };
-        Some(Loc { store: Area::Slot(value), start: 0, width })
+        let width = self.traits[value.index()].slot_width;
+        (width > 0).then_some(Loc { store: Area::Slot(value), start: 0, width })
+    }
+
+    /// The units that a holding takes, if it is all of a register or a piece at home.
+    #[inline]
+    pub(super) fn units(&self, holding: &Holding) -> &'a RegUnits {
+        match (self.problem.pieces.get(holding.value), holding.loc.register()) {
+            (Some(piece), _) => &piece.reg_units,
+            (None, Some(reg)) => self.problem.reg_units(reg),
+            (None, None) => RegUnits::NONE,
+        }
     }
 
     /// The slot of `value`, if it holds all of it.
+    #[inline]
     pub(super) fn whole_slot(&self, value: LiveValue) -> Option<Loc<Area>> {
         self.slot(value).filter(|slot| slot.width == self.problem.width(value))
     }
@@ -171,6 +186,7 @@ impl<'a> Policy<'a> {
         self.traits[value.index()].own_bytes.filter(|_| self.slot(value).is_some())
     }
 
+    #[inline]
     pub(super) fn is_stored_eagerly(&self, value: LiveValue) -> bool {
         self.traits[value.index()].stored_eagerly
     }
@@ -180,6 +196,7 @@ impl<'a> Policy<'a> {
     }
 
     /// The register that the vreg `value` is meant to be in at `pos`.
+    #[inline]
     pub(super) fn register_at(&self, value: LiveValue, pos: Pos) -> Option<PReg> {
         self.problem.dedicated(value).or_else(|| self.assignment.register_at(value, pos))
     }
@@ -201,8 +218,8 @@ impl<'a> Policy<'a> {
         self.problem.target[reg].constant().map(|_| reg)
     }
 
-    /// Whether instruction number `inst` goes: it is an `undef`, or all that it makes is spilled
-    /// to a rematerialisation at once.
+    /// Whether instruction number `inst` goes: it is an `undef`, or all that it makes is
+    /// rematerialised and has no register yet.
     pub(super) fn removes(&self, inst: usize) -> bool {
         let (problem, code) = (self.problem, self.problem.inst(inst));
         let write = Pos::new(inst, Phase::Write);

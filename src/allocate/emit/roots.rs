@@ -3,7 +3,7 @@
 //! Invariant: every copy of a reference that the walk may use again is a root, and nothing else is.
 //! Every such copy of a derived pointer is listed with a root of its base.
 
-use super::state::{Area, Holding, State, argument_bits};
+use super::state::{Area, Holding, Snapshot, argument_bits};
 use super::walk::Walker;
 use crate::allocate::moves::Loc;
 use crate::allocate::problem::LiveValue;
@@ -45,11 +45,12 @@ impl Walker<'_> {
     pub(super) fn map_roots(
         &mut self,
         inst: usize,
-        exit: Option<(BlockId, &[State])>,
+        exit: Option<(BlockId, &[Snapshot])>,
     ) -> Result<(), Refusal> {
         let slot = |&value: &LiveValue| Some(Holding::whole(value, self.policy.slot(value)?));
         let mut copies: Vec<Holding> = self.state.stored().iter().filter_map(slot).collect();
-        copies.extend(self.state.held.iter().chain(&self.late_inputs));
+        let settled = self.state.settled().members().iter();
+        copies.extend(settled.chain(&self.state.held).chain(&self.late_inputs));
         copies.extend(exit.iter().flat_map(|&(block, entries)| self.shadows(inst, block, entries)));
         copies.retain(|copy| self.is_relocated(copy.value));
         if copies.iter().any(|copy| copy.loc.width < self.problem.width(copy.value)) {
@@ -90,7 +91,7 @@ impl Walker<'_> {
     }
 
     /// The arguments that are in shadow slots already as `inst`, the terminator of `block`, runs.
-    fn shadows(&self, inst: usize, block: BlockId, entries: &[State]) -> Vec<Holding> {
+    fn shadows(&self, inst: usize, block: BlockId, entries: &[Snapshot]) -> Vec<Holding> {
         let (problem, mut shadows) = (self.problem, Vec::new());
         let edges = problem.function[block].edges.iter();
         for edge in edges.filter(|edge| edge.no_code && problem[edge.to].entered_in_frame) {

@@ -36,14 +36,26 @@ pub(super) fn search(
     requests: &mut [Request],
     busy: &mut Busy,
 ) -> Result<(), Refusal> {
-    let open = requests.iter().enumerate().filter(|(_, request)| request.answer.is_none());
-    let variables = open.map(|(index, request)| {
+    // Inputs that ask the same of one vreg are one variable. A late one can serve the others.
+    let mut open: Vec<_> =
+        (0..requests.len()).filter(|&it| requests[it].answer.is_none()).collect();
+    open.sort_by_key(|&index| !requests[index].late);
+    let (mut leaders, mut followers) = (Vec::new(), Vec::new());
+    for index in open {
+        match leaders.iter().find(|&&leader| requests[index].can_follow(&requests[leader])) {
+            Some(&leader) => followers.push((index, leader)),
+            None => leaders.push(index),
+        }
+    }
+    leaders.sort_unstable();
+    let variables = leaders.into_iter().map(|index| {
+        let request = &requests[index];
         let members = request.members(problem).iter();
         let choices = members.filter_map(|&member| request.choice_at_member(problem, member));
         let units =
             |choice: RegChoice| problem.machine.written_units(problem.target, choice.location);
         let choices = choices.map(|choice| (choice, units(choice).into_owned()));
-        let choices = choices.filter(|(_, units)| busy.admits(request, units)).collect();
+        let choices = choices.filter(|(_, units)| busy.admits(request.timing(), units)).collect();
         Variable { request: index, choices, stuck: 0 }
     });
     let mut variables: Vec<_> = variables.collect();
@@ -52,7 +64,12 @@ pub(super) fn search(
     for restart in 0..RESTARTS {
         let budget = 4 * variables.len() + 16 * restart;
         match descend(&mut variables, requests, busy, budget) {
-            Outcome::Found => return Ok(()),
+            Outcome::Found => {
+                followers
+                    .iter()
+                    .for_each(|&(it, leader)| requests[it].answer = requests[leader].answer);
+                return Ok(());
+            }
             Outcome::Impossible => break,
             Outcome::OutOfBudget => {}
         }
@@ -110,16 +127,16 @@ fn descend(
         let Some(variable) = variables.get_mut(chosen.len()) else {
             for (variable, choice) in variables.iter().zip(chosen) {
                 requests[variable.request].answer =
-                    Some(Answer::RegChoice(variable.choices[choice].0));
+                    Some(Answer::Register(variable.choices[choice].0));
             }
             return Outcome::Found;
         };
         let request = &requests[variable.request];
         let mut untried = first_untried..variable.choices.len();
         if let Some(choice) =
-            untried.find(|&choice| busy.admits(request, &variable.choices[choice].1))
+            untried.find(|&choice| busy.admits(request.timing(), &variable.choices[choice].1))
         {
-            busy.take(request, &variable.choices[choice].1);
+            busy.take(request.timing(), &variable.choices[choice].1);
             chosen.push(choice);
             first_untried = 0;
             continue;
@@ -127,7 +144,7 @@ fn descend(
         variable.stuck += usize::from(first_untried == 0);
         let Some(choice) = chosen.pop() else { return Outcome::Impossible };
         let variable = &variables[chosen.len()];
-        busy.give_back(&requests[variable.request], &variable.choices[choice].1);
+        busy.give_back(requests[variable.request].timing(), &variable.choices[choice].1);
         first_untried = choice + 1;
     }
     *busy = start;

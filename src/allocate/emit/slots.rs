@@ -3,9 +3,9 @@
 //! A slot is its value's for as long as that is live. Values that are never live together share
 //! one, first of all those between which the function copies.
 
+use super::Plan;
 use super::policy::Policy;
 use super::state::Area;
-use super::{Plan, Planned};
 use crate::allocate::Problem;
 use crate::allocate::frame::Frame;
 use crate::allocate::machine::UnitSet;
@@ -13,6 +13,7 @@ use crate::allocate::moves::{Loc, Store};
 use crate::allocate::problem::{Interval, LiveValue};
 use crate::{Refusal, Stats};
 use regproof_verify::{ClassId, Location, PReg};
+use smallvec::SmallVec;
 use std::cmp::Reverse;
 
 /// How many earlier slots of its width a value is tried against.
@@ -23,9 +24,9 @@ const SPARE_HOSTS: usize = 2;
 /// Values that share a slot.
 #[derive(Default)]
 struct Group {
-    members: Vec<LiveValue>,
+    members: SmallVec<[LiveValue; 4]>,
     /// Where any of them is live, in order.
-    ranges: Vec<Interval>,
+    ranges: SmallVec<[Interval; 2]>,
     width: u32,
     /// The class of its values, if they may all be kept in lanes.
     scalar: Option<ClassId>,
@@ -43,8 +44,8 @@ impl Group {
     }
 
     fn take(&mut self, other: Self) {
-        self.members.extend(other.members);
-        for range in other.ranges {
+        self.members.extend_from_slice(&other.members);
+        for &range in &other.ranges {
             self.ranges.insert(self.ranges.partition_point(|held| *held < range), range);
         }
     }
@@ -86,6 +87,7 @@ impl Slots {
         Ok(Self { places, temporary: temporary.transpose()?, excluded: lanes.finish() })
     }
 
+    #[inline]
     pub(super) fn resolve(&self, loc: Loc<Area>) -> Loc {
         let area = match loc.store {
             Area::Known(store) => Some(Loc { store, start: 0, width: 0 }),
@@ -107,14 +109,14 @@ fn groups(policy: &Policy, plan: &Plan, lanes: &Lanes) -> Vec<Group> {
         .iter()
         .filter(|step| !step.is_idle())
         .flat_map(|step| step.from.into_iter().chain([step.to]));
-    let operands = plan.places.iter().filter_map(|place| place.planned.loc());
+    let operands = plan.operand_locs();
     let operands = operands.chain(plan.roots.iter().map(|root| root.at));
     for (loc, is_operand) in moved.map(|loc| (loc, false)).chain(operands.map(|loc| (loc, true))) {
         let Area::Slot(value) = loc.store else { continue };
         let group = &mut groups[value.index()];
         if group.members.is_empty() && policy.own_bytes(value).is_none() {
             group.members.push(value);
-            group.ranges.extend(&problem[value].ranges);
+            group.ranges.extend_from_slice(problem.ranges(value));
             group.width = policy.slot(value).map_or(0, |slot| slot.width);
             group.scalar = policy.whole_slot(value).and_then(|_| lanes.class_of(value));
         }
@@ -128,7 +130,7 @@ fn join_related(problem: &Problem, groups: &mut [Group]) {
     let has_slot = |value: LiveValue| !groups[value.index()].members.is_empty();
     let pairs = problem.values().filter(|&value| has_slot(value)).flat_map(|value| {
         let related =
-            problem[value].affinities.iter().filter(move |a| value < a.other && has_slot(a.other));
+            problem.affinities(value).iter().filter(move |a| value < a.other && has_slot(a.other));
         related.map(move |affinity| (Reverse(affinity.frequency), value, affinity.other))
     });
     let mut pairs: Vec<_> = pairs.collect();
@@ -178,10 +180,10 @@ impl<'a> Lanes<'a> {
             machine.is_writable(target, reg) && !registers.excluded.overlaps(machine.reg_units(reg))
         };
         let hosts: Vec<_> = machine.lane_hosts(target).filter(is_usable).collect();
-        let mut touched = registers.referenced.clone();
+        let mut touched = problem.names.units.clone();
         if !hosts.is_empty() {
             touched.insert_all(&registers.preserved);
-            let operands = plan.places.iter().map(|place| &place.planned).filter_map(Planned::loc);
+            let operands = plan.operand_locs();
             let locs = plan.moves.iter().map(|step| step.to).chain(operands);
             locs.filter_map(|loc| loc.register())
                 .for_each(|reg| touched.insert(machine.reg_units(reg)));

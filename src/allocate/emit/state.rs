@@ -2,9 +2,11 @@
 
 use super::policy::Policy;
 use crate::Stats;
+use crate::allocate::machine::UnitSet;
 use crate::allocate::moves::{Computation, Loc, Move, Store};
 use crate::allocate::problem::LiveValue;
-use crate::allocate::{Backing, Remat};
+use crate::allocate::sparse::{Keyed, SparseSet};
+use crate::allocate::{Backing, Problem, Remat};
 use regproof_verify::{Bits, Constant, Integer, Operand, PReg};
 
 /// Where bits are, before slots have their places.
@@ -55,42 +57,137 @@ impl Holding {
     }
 }
 
-/// Bits of a live value that are nowhere here, and have no rematerialisation, are undefined.
+impl Keyed for Holding {
+    fn key(&self) -> LiveValue {
+        self.value
+    }
+}
+
+/// A [`State`] at one end of an edge.
 #[derive(Clone, Debug, Default)]
-pub(super) struct State {
+pub(super) struct Snapshot {
+    pub(super) settled: Vec<Holding>,
     pub(super) held: Vec<Holding>,
-    /// The values whose slots are current, in order.
-    stored: Vec<LiveValue>,
+    pub(super) stored: Vec<LiveValue>,
+    pub(super) at_start: bool,
+}
+
+impl Snapshot {
+    #[inline]
+    pub(super) fn holdings(&self) -> impl Iterator<Item = &Holding> {
+        self.settled.iter().chain(&self.held)
+    }
+}
+
+/// Bits of a live value that are nowhere here, and are not rematerialised, are undefined.
+///
+/// Invariant: a settled value is whole in the register that it is meant to be in. It has no entry
+/// in `held`, and shares no unit with another settled value.
+pub(super) struct State {
+    /// Most values in registers are settled, and cost nothing until something unsettles them.
+    settled: SparseSet<Holding>,
+    settled_units: UnitSet,
+    /// Every other copy, but those in the values' own slots.
+    pub(super) held: Vec<Holding>,
+    /// The values whose slots are current.
+    stored: SparseSet<LiveValue>,
     /// Whether the counters are yet to be given their zeros.
     pub(super) at_start: bool,
 }
 
 impl State {
+    pub(super) fn new(problem: &Problem) -> Self {
+        Self {
+            settled: SparseSet::new(problem.value_count()),
+            settled_units: problem.machine.no_units(),
+            held: Vec::new(),
+            stored: SparseSet::new(problem.value_count()),
+            at_start: false,
+        }
+    }
+
+    pub(super) fn snapshot(&self) -> Snapshot {
+        Snapshot {
+            settled: self.settled.members().to_vec(),
+            held: self.held.clone(),
+            stored: self.stored.members().to_vec(),
+            at_start: self.at_start,
+        }
+    }
+
+    pub(super) fn restore(&mut self, policy: &Policy, snapshot: &Snapshot) {
+        self.settled.assign(&snapshot.settled);
+        self.settled_units.clear();
+        snapshot.settled.iter().for_each(|it| self.settled_units.insert(policy.units(it)));
+        self.held.clone_from(&snapshot.held);
+        self.stored.assign(&snapshot.stored);
+        self.at_start = snapshot.at_start;
+    }
+
+    pub(super) fn settled(&self) -> &SparseSet<Holding> {
+        &self.settled
+    }
+
+    pub(super) fn settled_units(&self) -> &UnitSet {
+        &self.settled_units
+    }
+
+    /// Makes `holding`, the only copy of its value, a settled one. Says whether its units allow it.
+    #[inline]
+    pub(super) fn settle(&mut self, policy: &Policy, holding: Holding) -> bool {
+        let units = policy.units(&holding);
+        let is_clear = !self.settled_units.overlaps(units);
+        if is_clear {
+            self.settled_units.insert(units);
+            self.settled.insert(holding);
+        }
+        is_clear
+    }
+
+    /// Moves `value` to `held`, and says whether it was settled.
+    #[inline]
+    pub(super) fn unsettle(&mut self, policy: &Policy, value: LiveValue) -> bool {
+        let Some(holding) = self.settled.remove(value) else { return false };
+        self.settled_units.remove(policy.units(&holding));
+        self.held.push(holding);
+        true
+    }
+
+    /// Every copy of `value` but the one in its slot.
+    #[inline]
+    pub(super) fn holdings(&self, value: LiveValue) -> impl Iterator<Item = &Holding> + Clone {
+        self.settled
+            .get(value)
+            .into_iter()
+            .chain(self.held.iter().filter(move |it| it.value == value))
+    }
+
     pub(super) fn stored(&self) -> &[LiveValue] {
-        &self.stored
+        self.stored.members()
     }
 
     pub(super) fn is_stored(&self, value: LiveValue) -> bool {
-        self.stored.binary_search(&value).is_ok()
+        self.stored.contains(value)
     }
 
     pub(super) fn set_stored(&mut self, value: LiveValue) {
-        if let Err(at) = self.stored.binary_search(&value) {
-            self.stored.insert(at, value);
-        }
+        self.stored.insert(value);
     }
 
-    pub(super) fn forget(&mut self, value: LiveValue) {
-        self.held.retain(|held| held.value != value);
-        if let Ok(at) = self.stored.binary_search(&value) {
-            self.stored.remove(at);
+    #[inline]
+    pub(super) fn kill(&mut self, policy: &Policy, value: LiveValue) {
+        match self.settled.remove(value) {
+            Some(holding) => self.settled_units.remove(policy.units(&holding)),
+            None => self.held.retain(|held| held.value != value),
         }
+        self.stored.remove(value);
     }
 
     /// Notes that an instruction has written new bits of a value, whose other bits stay. If it
     /// has `also` just written them elsewhere, those stay too.
     pub(super) fn write(&mut self, policy: &Policy, new: Holding, also: bool) {
         let (value, slot) = (new.value, policy.slot(new.value));
+        self.unsettle(policy, value);
         let mut rest = Vec::new();
         if !also && new.loc.width < policy.problem.width(value) {
             let stored = slot.filter(|_| self.is_stored(value)).map(|at| Holding::whole(value, at));
@@ -99,7 +196,7 @@ impl State {
             }
         }
         if !also {
-            self.forget(value);
+            self.kill(policy, value);
         }
         self.held.extend(rest);
         match slot == Some(new.loc) {
@@ -110,7 +207,7 @@ impl State {
 
     /// A register that holds all of `value`.
     pub(super) fn register_of(&self, value: LiveValue, width: u32) -> Option<PReg> {
-        let whole = self.held.iter().filter(|held| held.value == value && held.loc.width == width);
+        let whole = self.holdings(value).filter(|held| held.loc.width == width);
         whole.filter(|held| held.loc.start == 0).find_map(|held| held.loc.register())
     }
 
@@ -125,8 +222,18 @@ impl State {
         let Holding { value, mut lo, .. } = wanted;
         let stored = policy.slot(value).filter(|_| self.is_stored(value));
         let stored = stored.map(|slot| Holding::whole(value, slot));
-        let sources = self.held.iter().filter(|held| held.value == value).chain(&stored);
         let covered = |held: &Holding| held.lo <= lo && wanted.hi() <= held.hi();
+        let mut held = self.holdings(value);
+        let only = match (held.next(), held.next()) {
+            (Some(one), None) if one.loc.register().is_some() => Some(one),
+            (None, _) => stored.as_ref(),
+            _ => None,
+        };
+        if let Some(only) = only.filter(|it| covered(it) && wanted.loc.store != Area::Slot(value)) {
+            return moves
+                .push(Move::copy(wanted.loc, only.loc.slice(lo - only.lo, wanted.loc.width)));
+        }
+        let sources = self.holdings(value).chain(&stored);
         if !sources.clone().any(covered)
             && let Some(computed) = self.computed(policy, wanted, stats)
         {
@@ -180,7 +287,7 @@ impl State {
     /// Somewhere that holds all of `value`.
     fn loc_of(&self, policy: &Policy, value: LiveValue) -> Option<Loc<Area>> {
         let width = policy.problem.width(value);
-        let held = self.held.iter().find(|held| held.value == value && held.loc.width == width);
+        let held = self.holdings(value).find(|held| held.loc.width == width);
         held.map(|held| held.loc).or(policy.slot(value).filter(|_| self.is_stored(value)))
     }
 }

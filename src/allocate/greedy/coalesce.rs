@@ -20,9 +20,10 @@ pub(super) fn live_ranges(
     spills: &mut [Spill],
     stats: &mut Stats,
 ) -> Vec<LiveRange> {
-    let mut groups = vec![Segments::new(); problem.value_count()];
+    let mut groups =
+        Vec::from_iter(std::iter::repeat_with(Segments::new).take(problem.value_count()));
     for value in problem.values().filter(|value| spills[value.index()] != Spill::Joined) {
-        let segments = problem[value].ranges.iter().map(|&during| Segment { during, value });
+        let segments = problem.ranges(value).iter().map(|&during| Segment { during, value });
         groups[value.index()].extend(segments);
     }
     let mut group_of: Vec<usize> = (0..groups.len()).collect();
@@ -51,7 +52,7 @@ fn joinable(problem: &Problem, spills: &[Spill]) -> Vec<(Reverse<u64>, LiveValue
     let has_slot = |value: LiveValue| spills[value.index()].has_slot();
     let mut moves = Vec::new();
     for value in problem.values().filter(|&value| has_slot(value)) {
-        for affinity in &problem[value].affinities {
+        for affinity in problem.affinities(value) {
             let other = affinity.other;
             if value < other && has_slot(other) && problem.class(value) == problem.class(other) {
                 moves.push((Reverse(affinity.frequency), value, other));

@@ -4,8 +4,6 @@
 use super::range::{CopyHint, Demand, LiveRange, Partner};
 use crate::allocate::backing::Spill;
 use crate::allocate::problem::{LiveValue, Need, Phase, Pos, Problem, Use};
-use regproof_verify::Operand;
-use rustc_hash::FxHashSet;
 
 /// Fills in the demands and copy hints of `ranges`, which are in order of family.
 pub(super) fn record(problem: &Problem, spills: &[Spill], ranges: &mut [LiveRange]) {
@@ -13,13 +11,14 @@ pub(super) fn record(problem: &Problem, spills: &[Spill], ranges: &mut [LiveRang
     for range in ranges.iter() {
         range.segments.iter().for_each(|s| families[s.value.index()] = Some(range.family));
     }
-    let late = late_reads(problem);
+
     for value in problem.values() {
         let Some(family) = families[value.index()] else { continue };
-        ranges[family].demands.extend(problem[value].uses.iter().filter_map(|using| {
-            let is_late = late.contains(&(using.pos.inst(), value));
-            of_operand(problem, value, using, spills[value.index()], is_late)
-        }));
+        let uses = problem.uses(value).iter();
+        ranges[family].demands.reserve(uses.len());
+        for demand in uses.filter_map(|it| of_operand(problem, value, it, spills[value.index()])) {
+            ranges[family].demands.push(demand);
+        }
         ranges[family].copy_hints.extend(copy_hints(problem, value));
     }
     for_each_transfer(problem, &families, |value, pos, frequency| {
@@ -77,23 +76,8 @@ fn for_each_transfer(
     }
 }
 
-/// Each instruction, by number, with the values that it reads late.
-fn late_reads(problem: &Problem) -> FxHashSet<(usize, LiveValue)> {
-    let reads = (0..problem.inst_count()).flat_map(|inst| {
-        let inputs = problem.inst(inst).inputs.iter().filter_map(Operand::as_virtual);
-        inputs.filter(|input| input.constraints.late).map(move |input| (inst, input.vreg.into()))
-    });
-    reads.collect()
-}
-
-fn of_operand(
-    problem: &Problem,
-    value: LiveValue,
-    using: &Use,
-    spill: Spill,
-    is_late: bool,
-) -> Option<Demand> {
-    // The definition of a value with a rematerialisation is removed if it has no register there.
+fn of_operand(problem: &Problem, value: LiveValue, using: &Use, spill: Spill) -> Option<Demand> {
+    // The definition of a rematerialised value is removed if it has no register there.
     let is_free = using.need == Need::Frame
         || (using.writes && !spill.has_slot())
         || (using.takes_constant && spill == Spill::Constant);
@@ -110,7 +94,7 @@ fn of_operand(
             0.0
         },
         stores: if using.writes { frequency } else { 0.0 },
-        lasts: using.writes || is_late,
+        lasts: using.writes || using.late,
         needs_temporary: using.fixed.is_none()
             && (using.need == Need::Register || !spill.has_slot()),
         class: using.class,
@@ -118,13 +102,12 @@ fn of_operand(
 }
 
 fn copy_hints(problem: &Problem, value: LiveValue) -> impl Iterator<Item = CopyHint> {
-    let info = &problem[value];
-    let fixed = info.hints.iter().map(|hint| CopyHint {
+    let fixed = problem.hints(value).iter().map(|hint| CopyHint {
         pos: hint.pos,
         partner: Partner::Register(hint.reg),
         frequency: hint.frequency,
     });
-    let moves = info.affinities.iter().map(|affinity| CopyHint {
+    let moves = problem.affinities(value).iter().map(|affinity| CopyHint {
         pos: affinity.pos,
         partner: Partner::LiveValue(affinity.other, affinity.other_pos),
         frequency: affinity.frequency,

@@ -35,7 +35,7 @@ type Link = u32;
 struct Node {
     /// The units of its own holds.
     held: u64,
-    /// Those, and the units of every hold below it.
+    /// Those, the units of every hold below it, and perhaps those of some holds above.
     touched: u64,
     first: Link,
 }
@@ -87,7 +87,7 @@ impl Matrix {
                 node.held |= units;
                 node.touched |= units;
             });
-            refresh_above(tree, ends);
+            for_each_above(ends, |node| tree[node].touched |= units);
         }
     }
 

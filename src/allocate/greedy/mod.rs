@@ -25,23 +25,25 @@ mod stretches;
 mod tests;
 
 use super::backing;
+use super::machine::UnitSet;
 use super::problem::{Interval, LiveValue, Pos};
-use super::{Assignment, Core, Problem, Values};
+use super::{Assignment, Core, CoreFault, Problem, Values};
 use crate::Stats;
 use matrix::Matrix;
 use range::{LiveRange, RangeId, Segment, Stage};
 use regproof_verify::{ClassId, PReg};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
-use std::cmp::Reverse;
+
 use std::collections::BinaryHeap;
+use stretches::Stretches;
 
 pub(super) struct Greedy;
 
 impl Core for Greedy {
     const NAME: &'static str = "greedy";
 
-    fn assign(&self, problem: &Problem, stats: &mut Stats) -> Assignment {
+    fn assign(&self, problem: &Problem, fault: Option<CoreFault>, stats: &mut Stats) -> Assignment {
         let values = Values::new(problem.target, problem.function);
         let mut assignment = Assignment::new(problem);
         let mut spills = backing::choose_remats(problem, &values, &mut assignment);
@@ -49,9 +51,9 @@ impl Core for Greedy {
         demands::record(problem, &spills, &mut ranges);
         backing::choose_narrow_slots(problem, &values, &spills, &mut assignment);
 
-        let mut allocation = Allocation::new(problem, &values, ranges.len(), stats);
+        let mut allocation = Allocation::new(problem, &values, ranges.len(), fault, stats);
         for range in &ranges {
-            let id = allocation.add(range.clone());
+            let id = allocation.add(range.duplicate());
             allocation.enqueue(id);
         }
         allocation.run();
@@ -71,24 +73,16 @@ impl Core for Greedy {
     }
 }
 
-/// Which ranges leave the queue first: the greatest.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+/// Which ranges leave the queue first: the last kind, and of one kind those with the greatest key.
+#[derive(Clone, Copy)]
 enum Priority {
     /// Gaps come last, those that save the most for their length first.
-    Gap {
-        weight: u32,
-    },
-    Waiting {
-        size: u32,
-    },
+    Gap,
+    Waiting,
     /// Within a block, taking ranges in order of their starts wastes no register.
-    Local {
-        start: Reverse<Pos>,
-    },
+    Local,
     /// Long ranges are the hardest to fit in later.
-    Global {
-        size: u32,
-    },
+    Global,
     SingleUse,
 }
 
@@ -99,15 +93,21 @@ struct Allocation<'a> {
     stats: &'a mut Stats,
     /// By [`RangeId`]. A range that has been cut up is left empty.
     ranges: Vec<LiveRange>,
-    queue: BinaryHeap<(Priority, Reverse<RangeId>)>,
+    /// The priority, its key and the complement of the id, in one number that is quick to compare.
+    queue: BinaryHeap<u128>,
     matrix: Matrix,
     /// By value, in order: where it has which register just now.
     held: Vec<SmallVec<[(Interval, PReg); 2]>>,
     /// By family: the register that one of its ranges was last given.
     family_registers: Vec<Option<PReg>>,
+    /// By family: its stretches, if it has been cut.
+    first_cuts: Vec<Option<Stretches>>,
     /// What a class becomes under a class constraint.
     narrowed: FxHashMap<(ClassId, ClassId), ClassId>,
     next_cascade: u32,
+    /// What the original needs during the range whose turn it is.
+    blocked: UnitSet,
+    fault: Option<CoreFault>,
 }
 
 impl<'a> Allocation<'a> {
@@ -115,6 +115,7 @@ impl<'a> Allocation<'a> {
         problem: &'a Problem,
         values: &'a Values,
         families: usize,
+        fault: Option<CoreFault>,
         stats: &'a mut Stats,
     ) -> Self {
         Self {
@@ -124,16 +125,24 @@ impl<'a> Allocation<'a> {
             ranges: Vec::with_capacity(2 * families),
             queue: BinaryHeap::with_capacity(families),
             matrix: Matrix::new(problem),
-            held: vec![SmallVec::new(); problem.value_count()],
+            held: std::iter::repeat_with(SmallVec::new).take(problem.value_count()).collect(),
             family_registers: vec![None; families],
+            first_cuts: (0..families).map(|_| None).collect(),
             narrowed: FxHashMap::default(),
             next_cascade: 1,
+            blocked: problem.machine.no_units(),
+            fault,
         }
     }
 
+    /// Whether a range was cut from another.
+    fn is_part(&self, id: RangeId) -> bool {
+        id.index() != self[id].family
+    }
+
     fn run(&mut self) {
-        while let Some((_, Reverse(id))) = self.queue.pop() {
-            self.select_or_split(id);
+        while let Some(entry) = self.queue.pop() {
+            self.select_or_split(RangeId::new(!(entry as u32) as usize));
         }
         self.recolor_hints();
     }
@@ -141,6 +150,10 @@ impl<'a> Allocation<'a> {
     fn select_or_split(&mut self, id: RangeId) {
         let stage = self[id].stage;
         let hints = self.hints(id);
+        self.blocked.clear();
+        for segment in &self.ranges[id.index()].segments {
+            self.problem.add_blocked(segment.value, segment.occupied(), &mut self.blocked);
+        }
         if let Some(reg) = self.free_register(id, &hints) {
             return self.assign(id, reg);
         }
@@ -169,17 +182,19 @@ impl<'a> Allocation<'a> {
 
     fn enqueue(&mut self, id: RangeId) {
         let range = &self[id];
-        let priority = match range.stage {
-            Stage::SingleUse => Priority::SingleUse,
+        let (priority, key) = match range.stage {
+            Stage::SingleUse => (Priority::SingleUse, 0),
             Stage::New if range.is_local(self.problem) => {
-                Priority::Local { start: Reverse(range.extent().start) }
+                (Priority::Local, !range.extent().start.0)
             }
-            Stage::New => Priority::Global { size: range.size() },
-            Stage::Waiting => Priority::Waiting { size: range.size() },
+            Stage::New => (Priority::Global, range.size()),
+            Stage::Waiting => (Priority::Waiting, range.size()),
             // Floats that are not negative sort as their bits do.
-            Stage::Gap => Priority::Gap { weight: range.weight.to_bits() },
+            Stage::Gap => (Priority::Gap, range.weight.to_bits()),
         };
-        self.queue.push((priority, Reverse(id)));
+        self.queue.push(
+            (priority as u128) << 64 | u128::from(key) << 32 | u128::from(!(id.index() as u32)),
+        );
     }
 
     fn assign(&mut self, id: RangeId, reg: PReg) {
@@ -223,6 +238,7 @@ impl<'a> Allocation<'a> {
         );
     }
 
+    #[inline]
     fn register_at(&self, value: LiveValue, pos: Pos) -> Option<PReg> {
         let held = &self.held[value.index()];
         let first = held.partition_point(|(during, _)| during.end <= pos);
@@ -232,6 +248,7 @@ impl<'a> Allocation<'a> {
 
 impl std::ops::Index<RangeId> for Allocation<'_> {
     type Output = LiveRange;
+    #[inline]
     fn index(&self, id: RangeId) -> &LiveRange {
         &self.ranges[id.index()]
     }

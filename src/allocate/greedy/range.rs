@@ -1,6 +1,6 @@
 //! The live range: what the queue holds, and what is given one register or none.
 
-use crate::allocate::problem::{Interval, LiveValue, Pos, Problem};
+use crate::allocate::problem::{Interval, LiveValue, Phase, Pos, Problem};
 use regproof_verify::{ClassId, PReg};
 use smallvec::SmallVec;
 
@@ -41,6 +41,16 @@ pub(super) struct Segment {
     pub(super) value: LiveValue,
 }
 
+impl Segment {
+    /// When it needs its register. A value that changes register within an instruction is moved
+    /// before it, so a segment that starts once the inputs are read needs its register for them too.
+    pub(super) fn occupied(&self) -> Interval {
+        let Interval { start, end } = self.during;
+        let is_moved_in = start == Pos::new(start.inst(), Phase::Clobber);
+        Interval::new(if is_moved_in { Pos::new(start.inst(), Phase::Read) } else { start }, end)
+    }
+}
+
 /// An operand, a parameter or a block argument that is cheaper if its value is in a register.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Demand {
@@ -73,7 +83,7 @@ pub(super) enum Partner {
 
 /// Invariant: segments, demands and copy hints are each in order of position, and no two segments
 /// overlap. Every demand and copy hint lies within a segment.
-#[derive(Clone, Debug)]
+#[derive(Debug)]
 pub(super) struct LiveRange {
     pub(super) segments: SmallVec<[Segment; 2]>,
     pub(super) demands: SmallVec<[Demand; 3]>,
@@ -108,6 +118,16 @@ impl LiveRange {
             cascade: 0,
             weight: 0.0,
             reg: None,
+        }
+    }
+
+    /// A copy. `SmallVec` would clone item by item.
+    pub(super) fn duplicate(&self) -> Self {
+        Self {
+            segments: SmallVec::from_slice(&self.segments),
+            demands: SmallVec::from_slice(&self.demands),
+            copy_hints: self.copy_hints.clone(),
+            ..*self
         }
     }
 

@@ -9,7 +9,7 @@
 use super::Allocation;
 use super::range::{LiveRange, RangeId};
 use super::select::Hints;
-use super::stretches::{Stretch, Stretches};
+use super::stretches::{Flow, Stretch, Stretches};
 use regproof_verify::PReg;
 
 /// A register, and for each stretch whether it is to be there.
@@ -29,6 +29,10 @@ impl Allocation<'_> {
         let count = stretches.all.len();
         let (mut best, mut best_promise) = (None, 0.0);
         let mut free = vec![true; count];
+        let is_use = |index: usize| stretches.all[index].is_use();
+        let at_use = stretches.flows.iter().filter(|flow| is_use(flow.from) || is_use(flow.to));
+        let at_use: Vec<Flow> = at_use.copied().collect();
+        let (blocked, words) = self.blocked_by_stretch(stretches);
         // For a few words of units, those that are busy during each stretch.
         let mut recent: [(usize, Vec<u64>); 4] = std::array::from_fn(|_| (usize::MAX, Vec::new()));
         for reg in self.candidates(id, hints) {
@@ -36,18 +40,15 @@ impl Allocation<'_> {
             for (word, units) in self.problem.reg_units(reg).words() {
                 let (known, busy) = &mut recent[word % 4];
                 if std::mem::replace(known, word) != word {
+                    let each = stretches.all.iter().zip(blocked.chunks(words));
                     busy.clear();
-                    busy.extend(stretches.all.iter().map(|s| self.matrix.busy(word, s.during)));
+                    busy.extend(
+                        each.map(|(it, own)| self.matrix.busy(word, it.during) | own[word]),
+                    );
                 }
                 free.iter_mut().zip(busy).for_each(|(free, busy)| *free &= *busy & units == 0);
             }
-            if promise(stretches, &free) <= best_promise {
-                continue;
-            }
-            for (free, stretch) in free.iter_mut().zip(&stretches.all) {
-                *free = *free && !self.is_blocked(stretches.segments(stretch), reg);
-            }
-            let promise = promise(stretches, &free);
+            let promise = promise(&at_use, &free);
             if promise > best_promise {
                 (best, best_promise) = (Some((reg, free.clone())), promise);
             }
@@ -58,16 +59,34 @@ impl Allocation<'_> {
         (spill_cost(stretches, &inside) < everywhere).then_some(Region { reg, inside })
     }
 
+    /// The words of the units that the original needs during each stretch, and how many each has.
+    fn blocked_by_stretch(&self, stretches: &Stretches) -> (Vec<u64>, usize) {
+        let mut units = self.problem.machine.no_units();
+        let mut all = Vec::with_capacity(stretches.all.len() * units.words().len());
+        for stretch in &stretches.all {
+            units.clear();
+            for segment in stretches.segments(stretch) {
+                self.problem.add_blocked(segment.value, segment.occupied(), &mut units);
+            }
+            all.extend_from_slice(units.words());
+        }
+        (all, units.words().len())
+    }
+
     /// Takes the registers from the gaps of `family`, as it was before any cut, in which they save
     /// nothing. Until every part has had its turn, it is not known which will have to be loaded.
     pub(super) fn release_idle_gaps(&mut self, family: &LiveRange) {
-        let mut stretches = Stretches::of(self.problem, family);
+        let kept = self.first_cuts[family.family].take();
+        let mut stretches = kept.unwrap_or_else(|| Stretches::of(self.problem, family));
         stretches.start_in_frame(self.problem);
         let has_register = |stretch: &Stretch| {
             let first = stretches.segments(stretch)[0];
             stretch.is_use() || self.register_at(first.value, first.during.start).is_some()
         };
         let held: Vec<bool> = stretches.all.iter().map(has_register).collect();
+        if !stretches.all.iter().zip(&held).any(|(stretch, &held)| held && !stretch.is_use()) {
+            return;
+        }
         let inside = place(&stretches, &held);
         if spill_cost(&stretches, &inside) > spill_cost(&stretches, &held) {
             return;
@@ -81,10 +100,9 @@ impl Allocation<'_> {
 }
 
 /// A quick guess at what a register saves: how often the value can stay there next to a use.
-fn promise(stretches: &Stretches, free: &[bool]) -> f32 {
-    let kept = stretches.flows.iter().filter(|flow| free[flow.from] && free[flow.to]);
-    let at_use = kept.filter(|f| stretches.all[f.from].is_use() || stretches.all[f.to].is_use());
-    at_use.map(|flow| flow.frequency).sum()
+fn promise(at_use: &[Flow], free: &[bool]) -> f32 {
+    let kept = |flow: &Flow| f32::from(u8::from(free[flow.from] & free[flow.to])) * flow.frequency;
+    at_use.iter().map(kept).sum()
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -103,7 +121,8 @@ fn reach(
 ) -> Vec<f32> {
     let mut reach: Vec<f32> = (0..stretches.all.len()).map(start).collect();
     let count = stretches.flows.len();
-    // Blocks are in reverse postorder, so this takes about one round for each level of loops.
+    // Blocks are in reverse postorder, so this takes one round, and about one more for each level of loops.
+    let has_loop = stretches.flows.iter().any(|flow| flow.to <= flow.from);
     let mut changed = true;
     while std::mem::take(&mut changed) {
         for step in 0..count {
@@ -116,9 +135,9 @@ fn reach(
                 (near, far) = (flow.to, flow.from);
             }
             let offered = reach[near].min(flow.frequency);
-            if offered > reach[far] && open(far) {
-                (reach[far], changed) = (offered, true);
-            }
+            let is_better = (offered > reach[far]) & open(far);
+            reach[far] = if is_better { offered } else { reach[far] };
+            changed |= is_better & has_loop;
         }
     }
     reach

@@ -2,8 +2,8 @@
 
 use super::Allocation;
 use super::range::{LiveRange, Partner, RangeId, Segment, Stage};
-use crate::allocate::Narrowing;
 use crate::allocate::problem::Pos;
+use crate::allocate::{CoreFault, Narrowing};
 use regproof_verify::{ClassId, PReg, VirtualOperand};
 use smallvec::SmallVec;
 use std::cmp::Reverse;
@@ -55,7 +55,7 @@ impl<'a> Allocation<'a> {
             vote(reg, copy_hint.frequency);
         }
         // Where the value goes on in a range that was cut from this one.
-        for &Segment { during, value } in &range.segments {
+        for &Segment { during, value } in if self.is_part(id) { &range.segments[..] } else { &[] } {
             if let Some(before) = during.start.0.checked_sub(1) {
                 vote(self.register_at(value, Pos(before)), self.problem.frequency(during.start));
             }
@@ -86,17 +86,18 @@ impl<'a> Allocation<'a> {
         hinted.chain(others.copied().filter(|&reg| hints.iter().all(|&(hint, _)| hint != reg)))
     }
 
-    /// Whether the original itself needs `reg` during any of `segments`.
-    pub(super) fn is_blocked(&self, segments: &[Segment], reg: PReg) -> bool {
-        segments.iter().any(|s| self.problem.first_blocked(s.value, reg, s.during).is_some())
-    }
-
+    /// Whether no other value holds any of `reg` during a range.
     fn is_free(&self, id: RangeId, reg: PReg) -> bool {
         let (segments, reg_units) = (&self[id].segments, self.problem.reg_units(reg));
         let other =
             |holder| if holder == id { ControlFlow::Continue(()) } else { ControlFlow::Break(()) };
         segments.iter().all(|s| self.matrix.for_each_holder(s, reg_units, other).is_continue())
-            && !self.is_blocked(segments, reg)
+    }
+
+    /// Whether the original itself needs `reg` during a range.
+    fn is_blocked(&self, id: RangeId, reg: PReg) -> bool {
+        let mut segments = self[id].segments.iter();
+        segments.any(|it| self.problem.first_blocked(it.value, reg, it.occupied()).is_some())
     }
 
     pub(super) fn free_register(&mut self, id: RangeId, hints: &Hints) -> Option<PReg> {
@@ -104,20 +105,27 @@ impl<'a> Allocation<'a> {
         // Neighbouring registers mostly share a word of units, so the last few are remembered.
         let mut recent = [(usize::MAX, 0); 8];
         let mut is_free = |&reg: &PReg| {
-            let is_idle = problem.reg_units(reg).words().all(|(word, units)| {
-                let (known, busy) = &mut recent[word % 8];
-                if std::mem::replace(known, word) != word {
-                    let each = range.segments.iter().map(|s| self.matrix.busy(word, s.during));
-                    *busy = each.fold(0, |all, busy| all | busy);
-                }
-                *busy & units == 0
-            });
-            is_idle && !self.is_blocked(&range.segments, reg)
+            !self.blocked.overlaps(problem.reg_units(reg))
+                && !problem.reg_units(reg).any(|word, units| {
+                    let (known, busy) = &mut recent[word % 8];
+                    if std::mem::replace(known, word) != word {
+                        let each = range.segments.iter().map(|s| self.matrix.busy(word, s.during));
+                        *busy = each.fold(0, |all, busy| all | busy);
+                    }
+                    *busy & units != 0
+                })
         };
         let flagged = problem.preferred(range.segments[0].value);
-        let flagged =
-            flagged.filter(|&reg| problem.is_usable(reg, range.narrowed)).find(&mut is_free);
-        let hinted = || hints.iter().map(|&(reg, _)| reg).find(|&reg| self.is_free(id, reg));
+        let flagged = flagged
+            .into_iter()
+            .filter(|&reg| problem.is_usable(reg, range.narrowed))
+            .find(&mut is_free);
+        // A part may share a leaf of the matrix with its neighbour, which is no obstacle.
+        let is_free_for_part =
+            |reg| !self.blocked.overlaps(problem.reg_units(reg)) && self.is_free(id, reg);
+        let mut suits =
+            |reg: &PReg| if self.is_part(id) { is_free_for_part(*reg) } else { is_free(reg) };
+        let hinted = || hints.iter().map(|&(reg, _)| reg).find(&mut suits);
         let Some(reg) = flagged.or_else(hinted) else {
             return problem.usable(range.narrowed).iter().copied().find(is_free);
         };
@@ -132,12 +140,16 @@ impl<'a> Allocation<'a> {
             cascade => cascade,
         };
         let (mut best, mut limit) = (None, self[id].weight);
-        for reg in self.candidates(id, hints) {
+        let is_open = |&reg: &PReg| !self.blocked.overlaps(self.problem.reg_units(reg));
+        for reg in self.candidates(id, hints).filter(is_open) {
             if let Some((victims, heaviest)) = self.victims(id, reg, cascade, limit) {
                 (best, limit) = (Some((reg, victims)), heaviest);
             }
         }
-        let (reg, victims) = best?;
+        let (reg, mut victims) = best?;
+        if self.fault == Some(CoreFault::WrongEviction) {
+            victims.truncate(1);
+        }
         self.next_cascade += u32::from(cascade == self.next_cascade);
         self[id].cascade = cascade;
         for victim in victims {
@@ -172,7 +184,7 @@ impl<'a> Allocation<'a> {
         let mut segments = range.segments.iter();
         let can_clear = segments
             .all(|s| self.matrix.for_each_holder(s, reg_units, &mut consider).is_continue());
-        (can_clear && !self.is_blocked(&range.segments, reg)).then_some((victims, heaviest))
+        can_clear.then_some((victims, heaviest))
     }
 
     /// Moves each range to its best hint, if that has fallen free or was not yet known at its turn.
@@ -180,13 +192,15 @@ impl<'a> Allocation<'a> {
         for id in (0..self.ranges.len()).map(RangeId::new) {
             let range = &self[id];
             let Some(now) = range.reg.filter(|_| !range.copy_hints.is_empty()) else { continue };
-            if self.problem.preferred(range.segments[0].value).next().is_some() {
+            if !self.problem.preferred(range.segments[0].value).is_empty() {
                 continue;
             }
             let hints = self.hints(id);
             let kept = hints.iter().find(|&&(reg, _)| reg == now).map_or(0, |&(_, votes)| votes);
             let mut better = hints.iter().take_while(|&&(_, votes)| votes > kept);
-            if let Some(&(reg, _)) = better.find(|&&(reg, _)| self.is_free(id, reg)) {
+            if let Some(&(reg, _)) =
+                better.find(|&&(reg, _)| !self.is_blocked(id, reg) && self.is_free(id, reg))
+            {
                 self.unassign(id);
                 self.assign(id, reg);
             }

@@ -18,17 +18,24 @@ type Parts = Vec<(usize, LiveRange)>;
 impl Allocation<'_> {
     pub(super) fn split(&mut self, id: RangeId, hints: &Hints) {
         let stretches = Stretches::of(self.problem, &self[id]);
-        if self[id].region_splits < MOST_REGION_SPLITS && self.split_region(id, hints, &stretches) {
-            return;
+        if self[id].region_splits >= MOST_REGION_SPLITS || !self.split_region(id, hints, &stretches)
+        {
+            self.split_at_uses(id, &stretches);
         }
+        if !self.is_part(id) {
+            self.first_cuts[id.index()] = Some(stretches);
+        }
+    }
+
+    fn split_at_uses(&mut self, id: RangeId, stretches: &Stretches) {
         let whole = self.take(id);
         let cut = |event, parts: Parts| (parts.len() > 1).then_some((event, parts));
         let (event, parts) = match whole.is_local(self.problem) {
-            true => cut("greedy-local-split", around_longest_gap(&whole, &stretches)),
-            false => cut("greedy-loop-split", self.around_hottest_loops(&whole, &stretches))
-                .or_else(|| cut("greedy-block-split", by_block(&whole, &stretches))),
+            true => cut("greedy-local-split", around_longest_gap(&whole, stretches)),
+            false => cut("greedy-loop-split", self.around_hottest_loops(&whole, stretches))
+                .or_else(|| cut("greedy-block-split", by_block(&whole, stretches))),
         }
-        .unwrap_or_else(|| ("greedy-use-split", around_uses(&whole, &stretches)));
+        .unwrap_or_else(|| ("greedy-use-split", around_uses(&whole, stretches)));
         self.stats.count(event);
         parts.into_iter().for_each(|(_, part)| self.add_part(part));
     }

@@ -50,7 +50,7 @@ impl Outcome {
     fn of(function: &str) -> Self {
         let file = parse(&format!("{TARGET}{function}")).unwrap();
         let mut stats = Stats::default();
-        let listing = proved(&Pipeline(Greedy), &file.target, &file.functions[0], &mut stats);
+        let listing = proved(&Pipeline(Greedy, None), &file.target, &file.functions[0], &mut stats);
         Self { listing, stats }
     }
 
@@ -197,7 +197,7 @@ fn costs<const N: usize>(allocators: [&dyn Allocator; N]) -> [Cost; N] {
 fn weighted_traffic_is_under_half_of_spill_alls_and_within_a_quarter_of_ions() {
     let adapted = adapters::regalloc2::all();
     let ion = adapted.iter().find(|it| it.name() == "regalloc2-ion").unwrap();
-    let totals = costs([&Pipeline(Greedy), &Pipeline(SpillAll), &**ion]);
+    let totals = costs([&Pipeline(Greedy, None), &Pipeline(SpillAll, None), &**ion]);
     let [greedy, baseline, ion] = totals.map(|cost| cost.weighted.memory());
     assert!(2 * greedy < baseline, "{greedy} against spill-all's {baseline}");
     assert!(4 * greedy <= 5 * ion, "{greedy} against ion's {ion}");
@@ -206,7 +206,7 @@ fn weighted_traffic_is_under_half_of_spill_alls_and_within_a_quarter_of_ions() {
 /// Unweighted, because in so few functions one deep nest of loops would decide the sum.
 #[test]
 fn with_every_feature_traffic_is_under_half_of_spill_alls() {
-    let totals = costs([&Pipeline(Greedy), &Pipeline(SpillAll)]);
+    let totals = costs([&Pipeline(Greedy, None), &Pipeline(SpillAll, None)]);
     let [greedy, baseline] = totals.map(|cost| cost.plain.memory());
     assert!(2 * greedy < baseline, "{greedy} against {baseline}");
 }
@@ -215,7 +215,7 @@ fn with_every_feature_traffic_is_under_half_of_spill_alls() {
 fn random_functions_are_proved_and_take_every_path() {
     let (generator, mut stats) = (Generator::new(), Stats::default());
     for case in (0..400).map(|seed| generator.seeded(seed)) {
-        proved(&Pipeline(Greedy), &case.target, &case.function, &mut stats);
+        proved(&Pipeline(Greedy, None), &case.target, &case.function, &mut stats);
     }
     let own = EVENTS.iter().filter(|event| event.starts_with("greedy-"));
     for event in own.chain(&["constant-join", "narrow-spill", "rematerialised"]) {

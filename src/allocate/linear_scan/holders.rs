@@ -2,58 +2,117 @@
 //!
 //! Inactive holders can far outnumber the registers, so they are kept in the order in which they
 //! wake, and an interval meets only those that wake before it ends.
+//!
+//! Invariant: no two active holders share a unit.
 
-use crate::allocate::problem::{LiveValue, Pos};
+use crate::allocate::Problem;
+use crate::allocate::machine::UnitSet;
+use crate::allocate::problem::{Interval, LiveValue, Pos};
 use regproof_verify::PReg;
-use rustc_hash::FxHashMap;
-use std::collections::BTreeSet;
+use smallvec::SmallVec;
 
-#[derive(Default)]
-pub(super) struct Holders {
-    active: Vec<LiveValue>,
-    /// Each with the end of its hole, and its register.
-    inactive: BTreeSet<(Pos, LiveValue, PReg)>,
-    /// How many inactive holders each register has.
-    sleepers: FxHashMap<PReg, u32>,
+#[derive(Clone, Copy)]
+pub(super) struct Holder {
+    pub(super) value: LiveValue,
+    pub(super) reg: PReg,
+    /// Where it stops being active, or inactive.
+    changes: Pos,
 }
 
-impl Holders {
-    pub(super) fn add(&mut self, value: LiveValue) {
-        if !self.active.contains(&value) {
-            self.active.push(value);
+pub(super) struct Holders<'a> {
+    problem: &'a Problem<'a>,
+    /// The first to change is last, in both lists.
+    active: Vec<Holder>,
+    /// Those of the active holders.
+    pub(super) units: UnitSet,
+    /// By unit: its holder, if it is among `units`.
+    by_unit: Vec<(LiveValue, PReg)>,
+
+    inactive: Vec<Holder>,
+    /// Those that are between the two lists.
+    changing: Vec<Holder>,
+}
+
+impl<'a> Holders<'a> {
+    pub(super) fn new(problem: &'a Problem<'a>) -> Self {
+        Self {
+            problem,
+            active: Vec::with_capacity(64),
+
+            units: problem.machine.no_units(),
+            by_unit: vec![(LiveValue::new(0), PReg::new(0)); problem.machine.unit_count()],
+            inactive: Vec::new(),
+            changing: Vec::new(),
         }
     }
 
-    /// Moves the sweep to `pos`. `next_stay` says where a holder is next live in its register, and
-    /// which that is; None retires it.
-    pub(super) fn advance(
-        &mut self,
-        pos: Pos,
-        next_stay: impl Fn(LiveValue) -> Option<(Pos, PReg)>,
-    ) {
-        while let Some(&(_, value, reg)) = self.inactive.first().filter(|first| first.0 <= pos) {
-            self.inactive.pop_first();
-            self.sleepers.entry(reg).and_modify(|count| *count -= 1);
-            self.active.push(value);
+    /// Adds `value`, which is `next` live in `reg` at or after the sweep's position `now`.
+    pub(super) fn add(&mut self, value: LiveValue, reg: PReg, next: Interval, now: Pos) {
+        if next.start > now {
+            return insert(&mut self.inactive, Holder { value, reg, changes: next.start });
         }
-        self.active.retain(|&value| match next_stay(value) {
-            Some((wakes, reg)) if wakes > pos => {
-                *self.sleepers.entry(reg).or_default() +=
-                    u32::from(self.inactive.insert((wakes, value, reg)));
-                false
+        let units = self.problem.reg_units(reg);
+        self.units.insert(units);
+        units.for_each(|word, mut rest| {
+            while rest != 0 {
+                self.by_unit[64 * word + rest.trailing_zeros() as usize] = (value, reg);
+                rest &= rest - 1;
             }
-            stay => stay.is_some(),
         });
+        insert(&mut self.active, Holder { value, reg, changes: next.end });
     }
 
-    /// Those that may be live somewhere from the sweep up to `end`.
-    pub(super) fn live_before(&self, end: Pos) -> impl Iterator<Item = LiveValue> {
-        let waking = self.inactive.iter().take_while(move |&&(wakes, ..)| wakes < end);
-        self.active.iter().copied().chain(waking.map(|&(_, value, _)| value))
+    pub(super) fn remove(&mut self, value: LiveValue) {
+        match self.active.iter().position(|holder| holder.value == value) {
+            Some(at) => self.units.remove(self.problem.reg_units(self.active.remove(at).reg)),
+            None => self.inactive.retain(|holder| holder.value != value),
+        }
+    }
+
+    /// Moves the sweep to `now`. `next` says where a holder is next live in its register; None
+    /// retires it.
+    pub(super) fn advance(&mut self, now: Pos, next: impl Fn(LiveValue) -> Option<Interval>) {
+        while let Some(holder) = self.active.pop_if(|it| it.changes <= now) {
+            self.units.remove(self.problem.reg_units(holder.reg));
+            self.changing.push(holder);
+        }
+        while let Some(Holder { value, reg, .. }) =
+            self.changing.pop().or_else(|| self.inactive.pop_if(|it| it.changes <= now))
+        {
+            if let Some(next) = next(value) {
+                self.add(value, reg, next, now);
+            }
+        }
+    }
+
+    /// The active holders of registers that overlap `reg`.
+    #[inline]
+    pub(super) fn active_in(&self, reg: PReg) -> SmallVec<[LiveValue; 4]> {
+        let mut found = SmallVec::new();
+        self.problem.reg_units(reg).for_each(|word, mask| {
+            let mut rest = mask & self.units.words()[word];
+            while rest != 0 {
+                let (value, held) = self.by_unit[64 * word + rest.trailing_zeros() as usize];
+                rest &= !self.problem.reg_units(held).mask(word);
+                if !found.contains(&value) {
+                    found.push(value);
+                }
+            }
+        });
+        found
+    }
+
+    /// The inactive holders that wake before `end`.
+    pub(super) fn waking_before(&self, end: Pos) -> impl Iterator<Item = &Holder> {
+        self.inactive.iter().rev().take_while(move |holder| holder.changes < end)
     }
 
     /// Whether `reg` belongs to a holder that is in a hole.
     pub(super) fn is_lent(&self, reg: PReg) -> bool {
-        self.sleepers.get(&reg).is_some_and(|&count| count > 0)
+        self.inactive.iter().any(|holder| holder.reg == reg)
     }
+}
+
+fn insert(holders: &mut Vec<Holder>, new: Holder) {
+    holders.insert(holders.partition_point(|other| other.changes > new.changes), new);
 }

@@ -17,7 +17,14 @@ pub(super) struct Lifetimes<'a> {
     loops: Vec<Option<Interval>>,
     /// The starts of the blocks that every value enters in the frame, in order.
     barriers: Vec<Pos>,
+    /// The positions at which the entry in `loops` changes, in order.
+    loop_borders: Vec<Pos>,
+    /// By value: its next need from the sweep, and the position before which that is still so.
+    needs: Vec<(Option<Demand>, Pos)>,
 }
+
+/// Where a value is wanted in a register, and how often.
+pub(super) type Demand = (Pos, u64);
 
 impl<'a> Lifetimes<'a> {
     pub(super) fn new(problem: &'a Problem<'a>, spills: Vec<Spill>) -> Self {
@@ -29,11 +36,16 @@ impl<'a> Lifetimes<'a> {
             open.extend(ends.max().filter(|&end| end > start).map(|end| Interval::new(start, end)));
             open.last().copied()
         });
+        let loops: Vec<_> = loops.collect();
+        let borders = (1..loops.len()).filter(|&rank| loops[rank] != loops[rank - 1]);
+        let borders = borders.map(|rank| problem[problem.order()[rank]].interval().start);
         Self {
             problem,
             spills,
-            loops: loops.collect(),
             barriers: problem.frame_entries().collect(),
+            loop_borders: borders.collect(),
+            loops,
+            needs: vec![Default::default(); problem.value_count()],
         }
     }
 
@@ -47,11 +59,12 @@ impl<'a> Lifetimes<'a> {
     }
 
     /// The ranges of `value`, cut to lie within `window`.
+    #[inline]
     pub(super) fn ranges_within(
         &self,
         value: LiveValue,
         window: Interval,
-    ) -> impl Iterator<Item = Interval> {
+    ) -> impl Iterator<Item = Interval> + Clone {
         let ranges =
             self.ranges(value, window.start).take_while(move |range| range.start < window.end);
         ranges.map(move |range| Interval::new(range.start, range.end.min(window.end)))
@@ -62,12 +75,13 @@ impl<'a> Lifetimes<'a> {
     }
 
     pub(super) fn end(&self, value: LiveValue) -> Pos {
-        self.problem[value].ranges.last().map_or(Pos::default(), |last| last.end)
+        self.problem.ranges(value).last().map_or(Pos::default(), |last| last.end)
     }
 
     /// The ranges of `value`, cut to start at `from` or later.
-    fn ranges(&self, value: LiveValue, from: Pos) -> impl Iterator<Item = Interval> {
-        let ranges = &self.problem[value].ranges;
+    #[inline]
+    fn ranges(&self, value: LiveValue, from: Pos) -> impl Iterator<Item = Interval> + Clone {
+        let ranges = self.problem.ranges(value);
         let rest = &ranges[ranges.partition_point(|range| range.end <= from)..];
         rest.iter().map(move |range| Interval::new(range.start.max(from), range.end))
     }
@@ -100,8 +114,9 @@ impl<'a> Lifetimes<'a> {
     }
 
     /// The uses of `value` before `pos`, and the others.
+    #[inline]
     pub(super) fn uses_around(&self, value: LiveValue, pos: Pos) -> (&'a [Use], &'a [Use]) {
-        let uses = &self.problem[value].uses;
+        let uses = self.problem.uses(value);
         uses.split_at(uses.partition_point(|using| using.pos < pos))
     }
 
@@ -123,15 +138,29 @@ impl<'a> Lifetimes<'a> {
 
     /// Where `value` is next wanted in a register, and how often. That may be as a block argument.
     /// A value that a loop has used already and carries round is wanted again at the loop's end.
-    pub(super) fn next_need(&self, value: LiveValue, from: Pos) -> Option<(Pos, u64)> {
+    pub(super) fn next_need(&self, value: LiveValue, from: Pos) -> Option<Demand> {
         let problem = self.problem;
         let ahead = self.next_use(value, from).map(|using| (using.pos, using.frequency));
-        let copies = problem[value].affinities.iter().filter(|copy| copy.pos > from);
+        let copies = problem.affinities(value).iter().filter(|copy| copy.pos > from);
         let passed = copies.map(|copy| (Pos::before(copy.pos.inst() + 1), copy.frequency)).min();
         let round = self.loops[problem[problem.block_at(from)].rank].and_then(|body| {
             let used = self.previous_use(value, from).filter(|using| using.pos >= body.start)?;
             problem.is_live(value, Pos(body.end.0 - 1)).then_some((body.end, used.frequency))
         });
         ahead.into_iter().chain(passed).chain(round).min()
+    }
+
+    /// [`Self::next_need`], remembered. `now` must never go back.
+    #[inline]
+    pub(super) fn next_need_from_sweep(&mut self, value: LiveValue, now: Pos) -> Option<Demand> {
+        if now >= self.needs[value.index()].1 {
+            let need = self.next_need(value, now);
+            let border = self.loop_borders.get(self.loop_borders.partition_point(|&at| at <= now));
+            // A block argument is passed up to one instruction before the need for it.
+            let passed = need.map(|(pos, _)| Pos(pos.0.saturating_sub(4)));
+            let stale = passed.into_iter().chain(border.copied()).min();
+            self.needs[value.index()] = (need, stale.unwrap_or(Pos(u32::MAX)));
+        }
+        self.needs[value.index()].0
     }
 }

@@ -3,7 +3,7 @@ use crate::allocate::EVENTS;
 use crate::allocate::trial::{Trial, check_assignments};
 
 #[test]
-fn assignments_need_no_repair_and_every_path_is_taken() {
+fn assignments_keep_the_contract_and_every_path_is_taken() {
     let stats = check_assignments(LinearScan);
     for event in EVENTS.iter().filter(|event| event.starts_with("linear-scan-")) {
         assert!(stats.get(event) > 0, "{event}");

@@ -28,6 +28,8 @@ pub(crate) struct Machine {
     reg_units: Vec<RegUnits>,
     /// By class: the members that an allocator may choose freely.
     allocatable: Vec<Vec<PReg>>,
+    /// By register: whether it is one of those in any class that has it.
+    is_allocatable: Vec<bool>,
     /// By class: its constant members.
     constant_members: Vec<Vec<PReg>>,
     /// The units of all allocatable members.
@@ -35,7 +37,7 @@ pub(crate) struct Machine {
     /// By class: whether all allocatable members copy straight to the frame and back.
     spills_directly: Vec<bool>,
     reserved_units: UnitSet,
-    unallocatable_units: UnitSet,
+
     /// The registers with storage of their own, by address.
     roots: Vec<PReg>,
     /// The vector register behind each register of lanes.
@@ -81,11 +83,12 @@ impl Machine {
             vectors: vectors.collect(),
             reg_units: Vec::new(),
             allocatable: Vec::new(),
+            is_allocatable: Vec::new(),
             constant_members: Vec::new(),
             spills_directly: Vec::new(),
             allocatable_units: UnitSet::empty(cuts.len()),
             reserved_units: UnitSet::default(),
-            unallocatable_units: UnitSet::default(),
+
             stops: OnceCell::new(),
             vector_classes: RefCell::default(),
             sub_classes: RefCell::default(),
@@ -111,12 +114,18 @@ impl Machine {
     }
 
     fn find_allocatable(&mut self, target: &Target) {
-        self.unallocatable_units = self.declared_units(target, Register::is_unallocatable);
+        let unallocatable = self.declared_units(target, Register::is_unallocatable);
+        let is_allocatable = |reg: PReg| {
+            self.is_writable(target, reg)
+                && !target[reg].is_unallocatable()
+                && !unallocatable.overlaps(self.reg_units(reg))
+        };
+        self.is_allocatable = target.registers().map(is_allocatable).collect();
         for class in target.classes() {
             let members = target[class].members().iter().copied();
             let constants = members.clone().filter(|&reg| target[reg].constant().is_some());
             self.constant_members.push(constants.collect());
-            let members: Vec<_> = members.filter(|&reg| self.is_allocatable(target, reg)).collect();
+            let members: Vec<_> = members.filter(|&reg| self.is_allocatable(reg)).collect();
             for reg in &members {
                 self.allocatable_units.insert(&self.reg_units[reg.index()]);
             }
@@ -138,10 +147,9 @@ impl Machine {
     }
 
     /// Whether an operand that nothing fixes may be in `reg`.
-    pub(crate) fn is_allocatable(&self, target: &Target, reg: PReg) -> bool {
-        self.is_writable(target, reg)
-            && !target[reg].is_unallocatable()
-            && !self.unallocatable_units.overlaps(self.reg_units(reg))
+    #[inline]
+    pub(crate) fn is_allocatable(&self, reg: PReg) -> bool {
+        self.is_allocatable[reg.index()]
     }
 
     /// One more than the highest unit.
@@ -156,6 +164,7 @@ impl Machine {
 
     /// The units that a write of `reg` changes. Two values interfere in two registers exactly if
     /// these overlap. A constant register has none.
+    #[inline]
     pub(crate) fn reg_units(&self, reg: PReg) -> &RegUnits {
         &self.reg_units[reg.index()]
     }
@@ -197,6 +206,7 @@ impl Machine {
     }
 
     /// The units that a write of `location` changes; none if it is in the frame.
+    #[inline]
     pub(crate) fn written_units(&self, target: &Target, location: Location) -> Cow<'_, RegUnits> {
         match target.as_whole(location) {
             Some(reg) => Cow::Borrowed(self.reg_units(reg)),
@@ -207,7 +217,10 @@ impl Machine {
     /// The bits of registers that a write of `location` changes.
     pub(crate) fn written_runs(&self, target: &Target, location: Location) -> Runs {
         if let Some(reg) = target.as_whole(location) {
-            return target[reg].written().iter().map(run).collect();
+            return match target[reg].written() {
+                [span] => one_run(run(span)),
+                spans => spans.iter().map(run).collect(),
+            };
         }
         let mut written = runs(target, location);
         if !self.vectors.is_empty() {
@@ -285,10 +298,17 @@ pub(crate) fn run(span: &Span) -> Range<u64> {
     span.start()..span.end()
 }
 
+pub(crate) fn one_run(bits: Range<u64>) -> Runs {
+    Runs::from_buf_and_len([bits, 0..0], 1)
+}
+
 /// The bits of `location` from the least significant up; none if it is in the frame.
 pub(crate) fn runs(target: &Target, location: Location) -> Runs {
     let Some(reg) = location.register() else { return Runs::new() };
     let (lo, hi) = (u64::from(location.bits().lo()), u64::from(location.bits().hi()));
+    if let [span] = target[reg].spans() {
+        return one_run(span.start() + lo..span.start() + hi);
+    }
     let mut position = 0;
     let parts = target[reg].spans().iter().filter_map(|span| {
         let first = position;

@@ -45,6 +45,7 @@ impl Loc {
     }
 
     /// The same bits as a location, if an operand can name them.
+    #[inline]
     pub(crate) fn as_location(self) -> Option<Location> {
         match self.store {
             Store::Register(reg) => {
@@ -56,6 +57,7 @@ impl Loc {
         }
     }
 
+    #[inline]
     pub(crate) fn location(self) -> Result<Location, Refusal> {
         self.as_location().ok_or_else(|| Refusal::new("an operand cannot name some frame bits"))
     }

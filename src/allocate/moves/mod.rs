@@ -3,7 +3,7 @@
 //! This module orders the moves and breaks their cycles; `route` carries out a single one. It
 //! needs no free register: it borrows one, and saves it in the frame meanwhile.
 //!
-//! Invariant: every register bit that matters is named by a move, if only by an idle one.
+//! Invariant: every register bit that matters is untouched or is named by a move, if only by an idle one.
 
 mod loc;
 mod route;
@@ -13,7 +13,7 @@ mod tests;
 pub(super) use loc::{Computation, Loc, Move, Store};
 
 use super::frame::Frame;
-use super::machine::{Machine, RegUnits, Runs, UnitSet, runs};
+use super::machine::{Machine, RegUnits, Runs, UnitSet, one_run, runs};
 use crate::{Refusal, Stats};
 use regproof_verify::{Inst, Known, PReg, Target};
 use std::borrow::Cow;
@@ -45,6 +45,8 @@ pub(super) struct Mover<'a> {
     /// Frame bytes for the span of one parallel move, and whether each is in use.
     scratch: Vec<(Loc, bool)>,
     pending: Vec<Pending>,
+    /// What is live, and is named by no move.
+    untouched: UnitSet,
     /// Destinations that hold their final bits.
     finished: Vec<Loc>,
     /// Both ends of each copy in progress, the innermost last.
@@ -72,6 +74,7 @@ impl<'a> Mover<'a> {
             frame,
             scratch: Vec::new(),
             pending: Vec::new(),
+            untouched: machine.no_units(),
             finished: Vec::new(),
             under_way: Vec::new(),
             scavenged: Vec::new(),
@@ -90,13 +93,16 @@ impl<'a> Mover<'a> {
     }
 
     /// Appends code that makes all of `moves` at once. Destinations that overlap must agree.
+    /// `untouched` has the [words](UnitSet::words) of the other units that are live.
     pub(super) fn parallel(
         &mut self,
         moves: impl IntoIterator<Item = Move>,
+        untouched: &[u64],
         code: &mut Vec<Inst>,
     ) -> Result<(), Refusal> {
         self.scratch.iter_mut().for_each(|(_, in_use)| *in_use = false);
         self.finished.clear();
+        self.untouched.assign(untouched);
         moves.into_iter().for_each(|step| self.add(step));
         std::mem::swap(&mut self.code, code);
         let outcome = self.drain();
@@ -112,7 +118,7 @@ impl<'a> Mover<'a> {
         code: &mut Vec<Inst>,
     ) -> Result<(), Refusal> {
         self.all_live = true;
-        let outcome = self.parallel([Move::copy(to, from)], code);
+        let outcome = self.parallel([Move::copy(to, from)], self.machine.no_units().words(), code);
         self.all_live = false;
         outcome
     }
@@ -135,6 +141,19 @@ impl<'a> Mover<'a> {
             waits += usize::from(overlap(&writes, &other.reads));
         }
         self.pending.push(Pending { step, reads, writes, waits });
+    }
+
+    /// The fast path for a parallel move of one `step`: appends it if it is a load or a store that
+    /// one instruction makes, and says whether it is.
+    pub(super) fn lone_access(&self, step: &Move, code: &mut Vec<Inst>) -> bool {
+        let from = step.from.filter(|_| step.computation.is_none());
+
+        let from =
+            from.filter(|from| (from.store == Store::Frame) != (step.to.store == Store::Frame));
+        let ends = from
+            .filter(|&from| self.is_direct(step.to, from))
+            .and_then(|from| step.to.as_location().zip(from.as_location()));
+        ends.map(|(to, from)| code.push(Inst::inserted_copy(to, from))).is_some()
     }
 
     fn drain(&mut self) -> Result<(), Refusal> {
@@ -178,22 +197,25 @@ impl<'a> Mover<'a> {
                     && !overlap(&self.pending[index].writes, &self.bits(to))
                     && self.is_direct(step.to, to)
                 {
-                    self.redirect(index, Some(to));
+                    self.redirect(index, to);
                 }
             }
         }
     }
 
     fn finish(&mut self, index: usize) {
-        self.redirect(index, None);
-        self.finished.push(self.pending.remove(index).step.to);
+        let done = self.pending.remove(index);
+        for other in &mut self.pending {
+            other.waits -= usize::from(overlap(&other.writes, &done.reads));
+        }
+        self.finished.push(done.step.to);
     }
 
     /// Makes move `index` read `from` instead.
-    fn redirect(&mut self, index: usize, from: Option<Loc>) {
-        let new = from.map(|from| self.bits(from)).unwrap_or_default();
+    fn redirect(&mut self, index: usize, from: Loc) {
+        let new = self.bits(from);
         let old = std::mem::replace(&mut self.pending[index].reads, new.clone());
-        self.pending[index].step.from = from;
+        self.pending[index].step.from = Some(from);
         for (_, other) in self.pending.iter_mut().enumerate().filter(|(other, _)| *other != index) {
             other.waits += usize::from(overlap(&other.writes, &new));
             other.waits -= usize::from(overlap(&other.writes, &old));
@@ -218,7 +240,7 @@ impl<'a> Mover<'a> {
         self.copy(parked, from)?;
         for other in 0..self.pending.len() {
             if self.pending[other].step.from == Some(from) {
-                self.redirect(other, Some(parked));
+                self.redirect(other, parked);
             }
         }
         Ok(())
@@ -259,6 +281,7 @@ impl<'a> Mover<'a> {
             && self.is_direct(from, to)
             && self.pending.iter().any(|other| other.step.to == from)
             && self.pending.iter().all(reads_either_whole)
+            && !self.untouched.overlaps(&self.units(from))
             && !self.finished.iter().any(|&done| overlap(&self.bits(done), reads));
         if !possible {
             return Ok(false);
@@ -269,8 +292,8 @@ impl<'a> Mover<'a> {
         self.finish(index);
         for other in (0..self.pending.len()).rev() {
             match self.pending[other].step.from {
-                Some(source) if source == from => self.redirect(other, Some(to)),
-                Some(source) if source == to => self.redirect(other, Some(from)),
+                Some(source) if source == from => self.redirect(other, to),
+                Some(source) if source == to => self.redirect(other, from),
                 _ => {}
             }
             if self.pending[other].step.is_idle() {
@@ -283,6 +306,7 @@ impl<'a> Mover<'a> {
     /// The units that cannot be overwritten now.
     fn live_units(&self) -> UnitSet {
         let mut live = self.untouchable_units(&[]);
+        live.insert_all(&self.untouched);
         self.under_way.iter().flatten().for_each(|&loc| live.insert(&self.units(loc)));
         let sources = self.pending.iter().filter_map(|pending| pending.step.from);
         sources.chain(self.finished.iter().copied()).for_each(|loc| live.insert(&self.units(loc)));
@@ -323,7 +347,7 @@ impl<'a> Mover<'a> {
             Some(location) => runs(self.target, location),
             None => {
                 let start = FRAME_ADDRESS.wrapping_add_signed(loc.start);
-                std::iter::once(start..start + u64::from(loc.width)).collect()
+                one_run(start..start + u64::from(loc.width))
             }
         }
     }

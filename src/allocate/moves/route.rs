@@ -122,11 +122,12 @@ impl<'a> Mover<'a> {
         match self.next_hop(to, from).ok_or_else(no_route)? {
             Hop::Frame => self.copy_through_frame(to, from),
             Hop::Registers(kind) => {
-                let scavenged = self.scavenge(kind.registers(to.width), &[to, from])?;
+                let (untouchable, live) = (self.untouchable_units(&[to, from]), self.live_units());
+                let (_, reg) =
+                    self.stop_over(kind, to.width, &live, &untouchable).ok_or_else(no_route)?;
+                let scavenged = self.scavenge(std::iter::once(reg), &[to, from])?;
                 let stop = self.whole(scavenged.reg);
-                // Whole bytes at a time, if the register has as many.
-                let stride = if stop.width < to.width.min(8) { 1 } else { stop.width };
-                let stride = if stride < to.width { 1 << stride.ilog2() } else { stride };
+                let stride = self.stride(reg, to.width);
                 for lo in (0..to.width).step_by(stride as usize) {
                     let width = stride.min(to.width - lo);
                     self.copy(stop.slice(0, width), from.slice(lo, width))?;
@@ -188,6 +189,33 @@ impl<'a> Mover<'a> {
         self.end_scavenge(scavenged)
     }
 
+    /// The register of `kind` that carries `width` bits in the fewest pairs of moves, and how many.
+    /// Saving a live one counts as a pair, so a wide one is borrowed before a narrow one that is free.
+    fn stop_over(
+        &self,
+        kind: &StopKind,
+        width: u32,
+        live: &UnitSet,
+        untouchable: &UnitSet,
+    ) -> Option<(u32, PReg)> {
+        let offer = |busy: &UnitSet, saves: u32| {
+            let reg =
+                kind.registers(width).find(|&reg| !busy.overlaps(self.machine.reg_units(reg)))?;
+            Some((width.div_ceil(self.stride(reg, width)) + saves, reg))
+        };
+        let free = if self.all_live { None } else { offer(live, 0) };
+        free.into_iter().chain(offer(untouchable, 1)).min_by_key(|&(pairs, _)| pairs)
+    }
+
+    /// How many of `width` bits `reg` carries at a time: whole bytes, if it has as many.
+    fn stride(&self, reg: PReg, width: u32) -> u32 {
+        match self.target[reg].width() {
+            room if room >= width => width,
+            ..8 => 1,
+            room => 1 << room.ilog2(),
+        }
+    }
+
     /// The first stop on a shortest route, preferring one with a free register.
     fn next_hop(&self, to: Loc, from: Loc) -> Option<Hop<'a>> {
         let (untouchable, live) = (self.untouchable_units(&[to, from]), self.live_units());
@@ -201,11 +229,7 @@ impl<'a> Mover<'a> {
             Hop::Frame => Location::frame(0, 8),
         };
         let cost = |hop: &Hop| match hop {
-            Hop::Registers(kind) => {
-                let free = first_clear_of(kind, &live).filter(|_| !self.all_live);
-                let reg = free.or_else(|| first_clear_of(kind, &untouchable))?;
-                Some(to.width.div_ceil(self.target[reg].width()) + u32::from(free.is_none()))
-            }
+            Hop::Registers(kind) => Some(self.stop_over(kind, to.width, &live, &untouchable)?.0),
             Hop::Frame => Some(2),
         };
         [false, true].into_iter().find_map(|desperate| {

@@ -130,7 +130,7 @@ fn equals_simultaneous_assignment(choices: Vec<(u8, u8, u8)>) {
     let own = std::iter::once(0..OWN_BYTES.into()).collect();
     let frame = Frame::spill_area(target, &Function::new("f"), own);
     let mut mover = Mover::new(target, &machine, machine.no_units(), frame, &mut stats);
-    mover.parallel(moves.clone(), &mut code).unwrap();
+    mover.parallel(moves.clone(), machine.no_units().words(), &mut code).unwrap();
 
     code.iter().for_each(|inst| bits.execute(inst));
     let found: Vec<_> = moves.iter().map(|step| bits.read(step.to)).collect();

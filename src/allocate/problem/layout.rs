@@ -23,6 +23,7 @@ pub(crate) struct BlockInfo {
     /// The edges into it: a block, and which of its successors this is.
     pub(crate) preds: SmallVec<[(BlockId, usize); 2]>,
     pub(crate) loop_depth: u32,
+    frequency: u64,
     /// Whether an edge that takes no code joins others here. Its moves then run before the
     /// terminator, and values cross in the frame if that needs their registers.
     pub(crate) entered_in_frame: bool,
@@ -35,7 +36,7 @@ impl BlockInfo {
 
     /// How often it runs for each run of the function.
     pub(crate) fn frequency(&self) -> u64 {
-        TRIPS.pow(self.loop_depth.min(DEEPEST))
+        self.frequency
     }
 }
 
@@ -57,6 +58,7 @@ pub(super) fn lay_out(function: &Function) -> (Vec<BlockId>, Vec<BlockInfo>) {
         let info = &mut blocks[block.index()];
         info.insts = next..next + function[block].insts.len();
         next = info.insts.end;
+        info.frequency = TRIPS.pow(info.loop_depth.min(DEEPEST));
         let joins = info.preds.len() > 1 || block == Function::ENTRY;
         info.entered_in_frame =
             joins && info.preds.iter().any(|&(pred, edge)| function[pred].edges[edge].no_code);

@@ -9,23 +9,26 @@
 mod blockers;
 mod layout;
 mod liveness;
-mod named;
+mod names;
+mod pieces;
 mod position;
 mod registers;
 mod uses;
 
+pub(crate) use blockers::FirstBlocked;
 pub(crate) use layout::BlockInfo;
-pub(crate) use liveness::{Effect, UseDef, only_undefines};
+pub(crate) use liveness::{Effect, Plain, UseDef, only_undefines};
 pub(crate) use position::{Interval, Phase, Pos};
 pub(crate) use registers::forbidden_units;
 pub(crate) use uses::{Affinity, Hint, Need, Use, copied_input};
 
+use super::lists::Lists;
 use super::machine::{Machine, RegUnits};
 use crate::Refusal;
 use regproof_verify::{
     BitRange, BlockId, ClassId, Function, Inst, PReg, Target, VReg, VRegInfo, VirtualOperand,
 };
-use smallvec::SmallVec;
+
 use std::ops::Index;
 use std::rc::Rc;
 
@@ -39,8 +42,14 @@ impl LiveValue {
         Self(index as u32)
     }
 
+    #[inline]
     pub(crate) fn index(self) -> usize {
         self.0 as usize
+    }
+
+    /// Its list in a [`Lists`].
+    fn list(self) -> u32 {
+        self.0
     }
 
     /// The vreg, for a value that is one.
@@ -55,31 +64,30 @@ impl From<VReg> for LiveValue {
     }
 }
 
-/// What is known of one value.
-#[derive(Clone, Debug, Default)]
-pub(crate) struct ValueInfo {
-    /// Where it is live, in order; they neither overlap nor touch. An input lasts through
-    /// [`Phase::Read`], or through [`Phase::Write`] if it is late. A result starts at `Write`, or
-    /// at `Read` if it is early or tied to an input that lives on. A dead result has its `Write`.
-    pub(crate) ranges: SmallVec<[Interval; 2]>,
-    /// In order of position.
-    pub(crate) uses: SmallVec<[Use; 3]>,
-    /// Each is listed under both of its values. Their classes may differ.
-    pub(crate) affinities: Vec<Affinity>,
-    pub(crate) hints: Vec<Hint>,
+/// What is asked of a value most often.
+#[derive(Clone, Copy)]
+struct ValueInfo {
+    width: u32,
+    is_placed_by_core: bool,
+    has_placement_flags: bool,
 }
 
-/// A function prepared for allocation. Index it with a [`LiveValue`] or a [`BlockId`].
+/// A function prepared for allocation. Index it with a [`BlockId`].
 pub(crate) struct Problem<'a> {
     pub(crate) target: &'a Target,
     pub(crate) function: &'a Function,
     pub(crate) machine: Rc<Machine>,
+    pub(super) names: names::Names,
     pub(super) registers: registers::Registers,
-    pub(super) pieces: named::Pieces,
+    pub(super) pieces: pieces::Pieces,
     order: Vec<BlockId>,
     blocks: Vec<BlockInfo>,
     insts: Vec<(&'a Inst, BlockId)>,
     values: Vec<ValueInfo>,
+    ranges: Lists<Interval>,
+    uses: Lists<Use>,
+    affinities: Lists<Affinity>,
+    hints: Lists<Hint>,
     use_defs: Vec<UseDef>,
     /// Where each instruction's uses and defs start, and last where they all end.
     use_def_starts: Vec<usize>,
@@ -92,14 +100,31 @@ impl<'a> Problem<'a> {
     /// Prepares `function`, which must be valid for `target` and have no allocation yet.
     pub(crate) fn new(target: &'a Target, function: &'a Function) -> Result<Self, Refusal> {
         let machine = Machine::of(target);
-        let registers = registers::Registers::new(target, &machine, function)?;
-        let pieces = named::Pieces::new(target, &machine, function, &registers.reserved);
+        let names = names::Names::new(target, &machine, function);
+        let registers = registers::Registers::new(target, &machine, function, &names.units)?;
+        let pieces =
+            pieces::Pieces::new(target, &machine, function, &names.registers, &registers.reserved);
         let (order, blocks) = layout::lay_out(function);
         let insts =
             order.iter().flat_map(|&id| function[id].insts.iter().map(move |inst| (inst, id)));
+        let vregs = function.vregs.iter().map(|vreg| ValueInfo {
+            width: target[vreg.class].width(),
+            is_placed_by_core: !vreg.stays_in_registers(),
+            has_placement_flags: vreg.msg_addr || vreg.msg_data,
+        });
+        let others = pieces.named().chain(pieces.preserved());
+        let others = others.map(|(_, it)| ValueInfo {
+            width: it.home.width(),
+            is_placed_by_core: false,
+            has_placement_flags: false,
+        });
         let mut problem = Self {
             insts: insts.collect(),
-            values: vec![ValueInfo::default(); function.vregs.len() + pieces.len()],
+            values: vregs.chain(others).collect(),
+            ranges: Lists::default(),
+            uses: Lists::default(),
+            affinities: Lists::default(),
+            hints: Lists::default(),
             use_defs: Vec::new(),
             use_def_starts: vec![0],
             live_in: Vec::new(),
@@ -107,6 +132,7 @@ impl<'a> Problem<'a> {
             target,
             function,
             machine,
+            names,
             registers,
             pieces,
             order,
@@ -122,7 +148,7 @@ impl<'a> Problem<'a> {
     /// The values that a core places: the vregs that are live somewhere and may be spilled.
     pub(crate) fn values(&self) -> impl Iterator<Item = LiveValue> {
         let vregs = (0..self.function.vregs.len()).map(LiveValue::new);
-        vregs.filter(|&value| self.is_placed_by_core(value) && !self[value].ranges.is_empty())
+        vregs.filter(|&value| self.is_placed_by_core(value) && !self.ranges(value).is_empty())
     }
 
     /// The length of a table that is indexed by [`LiveValue::index`].
@@ -130,45 +156,78 @@ impl<'a> Problem<'a> {
         self.values.len()
     }
 
+    #[inline]
     pub(crate) fn is_placed_by_core(&self, value: LiveValue) -> bool {
-        self.vreg(value).is_some_and(|vreg| !vreg.stays_in_registers())
+        self.values[value.index()].is_placed_by_core
     }
 
     /// The class of a value that is a vreg.
+    #[inline]
     pub(crate) fn class(&self, value: LiveValue) -> ClassId {
         self.function[value.vreg()].class
     }
 
+    #[inline]
     pub(crate) fn width(&self, value: LiveValue) -> u32 {
-        match self.pieces.get(value) {
-            Some(piece) => piece.home.width(),
-            None => self.target[self.class(value)].width(),
-        }
+        self.values[value.index()].width
     }
 
+    /// Where `value` is live, in order; they neither overlap nor touch. An input lasts through
+    /// [`Phase::Read`], or through [`Phase::Write`] if it is late. A result starts at `Write`, or
+    /// at `Read` if it is early or tied to an input that lives on. A dead result has its `Write`.
+    #[inline]
+    pub(crate) fn ranges(&self, value: LiveValue) -> &[Interval] {
+        &self.ranges[value.index()]
+    }
+
+    /// In order of position.
+    #[inline]
+    pub(crate) fn uses(&self, value: LiveValue) -> &[Use] {
+        &self.uses[value.index()]
+    }
+
+    /// Each is listed under both of its values. Their classes may differ.
+    #[inline]
+    pub(crate) fn affinities(&self, value: LiveValue) -> &[Affinity] {
+        &self.affinities[value.index()]
+    }
+
+    #[inline]
+    pub(crate) fn hints(&self, value: LiveValue) -> &[Hint] {
+        &self.hints[value.index()]
+    }
+
+    #[inline]
     pub(crate) fn is_live(&self, value: LiveValue, pos: Pos) -> bool {
-        let ranges = &self[value].ranges;
+        let ranges = self.ranges(value);
         let first = ranges.partition_point(|range| range.end <= pos);
         ranges.get(first).is_some_and(|range| range.contains(pos))
     }
 
     /// The members of `class` that may hold a value, in allocation order but with the preserved
     /// ones last. A class that is not in use may have none.
+    #[inline]
     pub(crate) fn usable(&self, class: ClassId) -> &[PReg] {
         self.registers.usable(&self.machine, class)
     }
 
     /// Whether `reg` is among those [`usable`](Self::usable) for `class`.
+    #[inline]
     pub(crate) fn is_usable(&self, reg: PReg, class: ClassId) -> bool {
         self.target.is_member(reg, class)
-            && self.machine.is_allocatable(self.target, reg)
+            && self.machine.is_allocatable(reg)
             && !self.registers.excluded.overlaps(self.reg_units(reg))
     }
 
     /// The usable registers that `value`'s placement flags ask for; none for most values.
-    pub(crate) fn preferred(&self, value: LiveValue) -> impl Iterator<Item = PReg> {
+    #[inline]
+    pub(crate) fn preferred(&self, value: LiveValue) -> Vec<PReg> {
+        if !self.values[value.index()].has_placement_flags {
+            return Vec::new();
+        }
         let vreg = &self.function[value.vreg()];
         registers::hinted_members(self.target, &self.machine, vreg, self.usable(vreg.class))
+            .collect()
     }
 
     /// Whether every allocatable member of `class` copies straight to the frame and back.
@@ -177,6 +236,7 @@ impl<'a> Problem<'a> {
     }
 
     /// See [`Machine::reg_units`].
+    #[inline]
     pub(crate) fn reg_units(&self, reg: PReg) -> &RegUnits {
         self.machine.reg_units(reg)
     }
@@ -197,19 +257,23 @@ impl<'a> Problem<'a> {
     }
 
     /// The instruction with this number.
+    #[inline]
     pub(crate) fn inst(&self, inst: usize) -> &'a Inst {
         self.insts[inst].0
     }
 
+    #[inline]
     pub(crate) fn block_at(&self, pos: Pos) -> BlockId {
         self.insts[pos.inst()].1
     }
 
     /// How often `pos` is reached for each run of the function.
+    #[inline]
     pub(crate) fn frequency(&self, pos: Pos) -> u64 {
         self[self.block_at(pos)].frequency()
     }
 
+    #[inline]
     pub(crate) fn edge_frequency(&self, from: BlockId, to: BlockId) -> u64 {
         self[from].frequency().min(self[to].frequency())
     }
@@ -221,8 +285,14 @@ impl<'a> Problem<'a> {
     }
 
     /// What instruction number `inst` does to which values.
+    #[inline]
     pub(crate) fn use_defs(&self, inst: usize) -> &[UseDef] {
         &self.use_defs[self.use_def_starts[inst]..self.use_def_starts[inst + 1]]
+    }
+
+    /// One more than the highest [`UseDef::number`].
+    pub(crate) fn use_def_count(&self) -> usize {
+        self.use_defs.len()
     }
 
     fn use_defs_mut(&mut self, inst: usize) -> &mut [UseDef] {
@@ -230,6 +300,7 @@ impl<'a> Problem<'a> {
     }
 
     /// The vreg operand behind a use or def of instruction number `inst`.
+    #[inline]
     pub(crate) fn operand_of(&self, inst: usize, use_def: &UseDef) -> Option<&'a VirtualOperand> {
         self.vreg(use_def.value)?;
         let inst = self.inst(inst);
@@ -238,6 +309,7 @@ impl<'a> Problem<'a> {
     }
 
     /// The bits that `operand` names, unless that is all of its vreg.
+    #[inline]
     pub(crate) fn part_of(&self, operand: &VirtualOperand) -> Option<BitRange> {
         operand.bits.filter(|bits| bits.width() < self.width(operand.vreg.into()))
     }
@@ -247,20 +319,15 @@ impl<'a> Problem<'a> {
     }
 
     /// The register that a pinned or `no_spill` vreg has for the whole function.
+    #[inline]
     pub(super) fn dedicated(&self, value: LiveValue) -> Option<PReg> {
         *self.registers.dedicated.get(value.index())?
     }
 }
 
-impl Index<LiveValue> for Problem<'_> {
-    type Output = ValueInfo;
-    fn index(&self, value: LiveValue) -> &ValueInfo {
-        &self.values[value.index()]
-    }
-}
-
 impl Index<BlockId> for Problem<'_> {
     type Output = BlockInfo;
+    #[inline]
     fn index(&self, block: BlockId) -> &BlockInfo {
         &self.blocks[block.index()]
     }

@@ -61,6 +61,6 @@ impl Interval {
     }
 
     pub(crate) fn overlaps(self, other: Self) -> bool {
-        self.start < other.end && other.start < self.end
+        (self.start < other.end) & (other.start < self.end)
     }
 }

@@ -2,7 +2,7 @@
 
 use crate::Refusal;
 use crate::allocate::machine::{Machine, UnitSet};
-use regproof_verify::{ClassId, Function, Operand, PReg, Target, VRegInfo};
+use regproof_verify::{ClassId, Function, PReg, Target, VRegInfo};
 use std::cell::OnceCell;
 
 /// The registers of a target, as one function sees them.
@@ -13,8 +13,6 @@ pub(crate) struct Registers {
     pub(crate) excluded: UnitSet,
     /// What the function must preserve.
     pub(crate) preserved: UnitSet,
-    /// What the original names, fixes, clobbers or takes a parameter in.
-    pub(crate) referenced: UnitSet,
     /// By vreg: the register that a pinned or `no_spill` one has for the whole function.
     pub(super) dedicated: Vec<Option<PReg>>,
     /// By class, worked out when first asked for.
@@ -26,6 +24,7 @@ impl Registers {
         target: &Target,
         machine: &Machine,
         function: &Function,
+        named: &UnitSet,
     ) -> Result<Self, Refusal> {
         let mut reserved = machine.no_units();
         function.reserved.iter().for_each(|&at| reserved.insert(&machine.held_units(target, at)));
@@ -39,14 +38,14 @@ impl Registers {
             excluded: forbidden_units(target, machine, function),
             reserved,
             preserved,
-            referenced: referenced_units(target, machine, function),
+
             dedicated: function.vregs.iter().map(|vreg| vreg.pinned).collect(),
             usable: target.classes().map(|_| OnceCell::new()).collect(),
         };
         for &reg in registers.dedicated.iter().flatten() {
             registers.excluded.insert(machine.reg_units(reg));
         }
-        registers.dedicate(target, machine, function)?;
+        registers.dedicate(target, machine, function, named)?;
         Ok(registers)
     }
 
@@ -56,6 +55,7 @@ impl Registers {
         target: &Target,
         machine: &Machine,
         function: &Function,
+        named: &UnitSet,
     ) -> Result<(), Refusal> {
         let vregs = function.vregs.iter().enumerate();
         let mut waiting: Vec<_> =
@@ -66,9 +66,7 @@ impl Registers {
             let stuck = waiting.iter().position(|&(index, vreg)| {
                 let is_free = |&reg: &PReg| {
                     let units = machine.reg_units(reg);
-                    ![&taken, &self.referenced, &self.preserved]
-                        .iter()
-                        .any(|set| set.overlaps(units))
+                    ![&taken, named, &self.preserved].iter().any(|set| set.overlaps(units))
                 };
                 let members = machine.allocatable(vreg.class);
                 let (low, high) = members.split_at(attempt / waiting.len() % members.len().max(1));
@@ -86,6 +84,7 @@ impl Registers {
         Err(Refusal::new("the `no_spill` vregs cannot each have a register of their own"))
     }
 
+    #[inline]
     pub(super) fn usable(&self, machine: &Machine, class: ClassId) -> &[PReg] {
         self.usable[class.index()].get_or_init(|| {
             let mut usable = machine.allocatable(class).to_vec();
@@ -110,21 +109,6 @@ pub(crate) fn forbidden_units(target: &Target, machine: &Machine, function: &Fun
     let beyond = beyond.chain(function.stable.iter().copied());
     for location in beyond.map(|reg| target.whole(reg)).chain(function.reserved.iter().copied()) {
         units.insert(&machine.held_units(target, location));
-    }
-    units
-}
-
-fn referenced_units(target: &Target, machine: &Machine, function: &Function) -> UnitSet {
-    let mut units = machine.no_units();
-    let mut use_def = |location| units.insert(&machine.written_units(target, location));
-    function.params.iter().for_each(|param| use_def(param.location));
-    for inst in function.blocks.iter().flat_map(|block| &block.insts) {
-        let fixed = inst.operands().filter_map(|operand| match operand {
-            Operand::Physical(reg) => Some(target.whole(*reg)),
-            Operand::Virtual(operand) => operand.constraints.fixed,
-            _ => None,
-        });
-        fixed.chain(inst.clobbers.iter().copied()).for_each(&mut use_def);
     }
     units
 }

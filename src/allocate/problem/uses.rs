@@ -1,6 +1,7 @@
 //! What the instructions ask of each value, and which places would save a move.
 
 use super::{Effect, LiveValue, Phase, Pos, Problem};
+use crate::allocate::lists::Lists;
 use regproof_verify::{ClassId, Function, Inst, Known, Location, Operand, PReg, VirtualOperand};
 
 /// Where an operand may be.
@@ -28,6 +29,7 @@ pub(crate) struct Use {
     pub(crate) class: Option<ClassId>,
     /// Whether a constant can stand here without a register.
     pub(crate) takes_constant: bool,
+    pub(crate) late: bool,
     /// How often it runs.
     pub(crate) frequency: u64,
 }
@@ -60,6 +62,14 @@ pub(crate) fn copied_input(inst: &Inst, index: usize) -> Option<usize> {
     }
 }
 
+/// What has been found so far, each with its value's list.
+#[derive(Default)]
+struct Found {
+    uses: Vec<(u32, Use)>,
+    affinities: Vec<(u32, Affinity)>,
+    hints: Vec<(u32, Hint)>,
+}
+
 impl Problem<'_> {
     /// Whether the input `operand` may be placed at an immediate or a symbol.
     pub(crate) fn takes_constant(&self, operand: &VirtualOperand) -> bool {
@@ -71,26 +81,27 @@ impl Problem<'_> {
 
     pub(super) fn find_uses(&mut self) {
         let function = self.function;
+        let found =
+            &mut Found { uses: Vec::with_capacity(self.use_defs.len()), ..Found::default() };
         for param in &function.params {
             let entries = &function[Function::ENTRY].edges;
             let entry = entries.get(param.entry).filter(|_| function.has_several_entries());
             let start = self[entry.map_or(Function::ENTRY, |edge| edge.to)].interval().start;
-            self.add_hint(param.vreg.into(), param.location, start, 1);
+            self.add_hint(found, param.vreg.into(), param.location, start, 1);
         }
         for inst in 0..self.insts.len() {
-            for index in self.use_def_starts[inst]..self.use_def_starts[inst + 1] {
-                let use_def = self.use_defs[index];
+            let (code, frequency) = (self.inst(inst), self.frequency(Pos::before(inst)));
+            for use_def in self.use_defs(inst) {
                 let counts = use_def.writes() || use_def.effect == Effect::Read && use_def.arrives;
-                if let Some(operand) = self.operand_of(inst, &use_def).filter(|_| counts) {
-                    self.add_use(inst, operand, use_def.writes());
+                if let Some(operand) = self.operand_of(inst, use_def).filter(|_| counts) {
+                    self.add_use(found, inst, operand, use_def.writes(), frequency);
                 }
             }
-            let (code, frequency) = (self.inst(inst), self.frequency(Pos::before(inst)));
             let (read, write) = (Pos::new(inst, Phase::Read), Pos::new(inst, Phase::Write));
             for (index, result) in code.results.iter().enumerate() {
                 let tied = result.as_virtual().and_then(|result| result.constraints.tied);
                 for input in tied.map(usize::from).into_iter().chain(copied_input(code, index)) {
-                    self.relate((result, write), (&code.inputs[input], read), frequency);
+                    self.relate(found, (result, write), (&code.inputs[input], read), frequency);
                 }
             }
         }
@@ -100,16 +111,26 @@ impl Problem<'_> {
                 let entry = self[edge.to].interval().start;
                 let frequency = self.edge_frequency(block, edge.to);
                 for (arg, &param) in edge.args.iter().zip(&function[edge.to].params) {
-                    self.relate((&param.into(), entry), (arg, exit), frequency);
+                    self.relate(found, (&param.into(), entry), (arg, exit), frequency);
                 }
             }
         }
+        self.uses = Lists::group(self.values.len(), &found.uses);
+        self.affinities = Lists::group(self.values.len(), &found.affinities);
+        self.hints = Lists::group(self.values.len(), &found.hints);
     }
 
-    fn add_use(&mut self, inst: usize, operand: &VirtualOperand, writes: bool) {
+    fn add_use(
+        &self,
+        found: &mut Found,
+        inst: usize,
+        operand: &VirtualOperand,
+        writes: bool,
+        frequency: u64,
+    ) {
         let (value, constraints) = (LiveValue::from(operand.vreg), operand.constraints);
         let pos = Pos::new(inst, if writes { Phase::Write } else { Phase::Read });
-        let frequency = self.frequency(pos);
+
         let need = match constraints.fixed {
             Some(fixed) if fixed.is_frame() => Need::Frame,
             None if constraints.stack => Need::Frame,
@@ -121,21 +142,30 @@ impl Problem<'_> {
         let class = constraints.class.filter(|&class| is_whole(self.target[class].width()));
         let takes_constant = !writes && self.takes_constant(operand);
         let reg = fixed.and_then(|fixed| self.target.as_whole(fixed));
-        let entry = Use { pos, writes, need, fixed: reg, class, takes_constant, frequency };
-        self.values[value.index()].uses.push(entry);
+        let entry = Use {
+            pos,
+            writes,
+            need,
+            fixed: reg,
+            class,
+            takes_constant,
+            late: constraints.late,
+            frequency,
+        };
+        found.uses.push((value.list(), entry));
         if let Some(fixed) = fixed {
-            self.add_hint(value, fixed, pos, frequency);
+            self.add_hint(found, value, fixed, pos, frequency);
         }
     }
 
-    fn relate(&mut self, a: (&Operand, Pos), b: (&Operand, Pos), frequency: u64) {
+    fn relate(&self, found: &mut Found, a: (&Operand, Pos), b: (&Operand, Pos), frequency: u64) {
         for ((this, pos), (other, other_pos)) in [(a, b), (b, a)] {
             let Some(value) = self.whole_value(this, pos) else { continue };
             if let Operand::Physical(reg) = other {
-                self.add_hint(value, self.target.whole(*reg), pos, frequency);
+                self.add_hint(found, value, self.target.whole(*reg), pos, frequency);
             } else if let Some(other) = self.whole_value(other, other_pos).filter(|&v| v != value) {
                 let affinity = Affinity { other, pos, other_pos, frequency };
-                self.values[value.index()].affinities.push(affinity);
+                found.affinities.push((value.list(), affinity));
             }
         }
     }
@@ -147,10 +177,17 @@ impl Problem<'_> {
         (self.is_placed_by_core(value) && self.is_live(value, pos)).then_some(value)
     }
 
-    fn add_hint(&mut self, value: LiveValue, location: Location, pos: Pos, frequency: u64) {
+    fn add_hint(
+        &self,
+        found: &mut Found,
+        value: LiveValue,
+        location: Location,
+        pos: Pos,
+        frequency: u64,
+    ) {
         let usable = |&reg: &PReg| self.is_usable(reg, self.class(value));
         if let Some(reg) = self.target.as_whole(location).filter(usable) {
-            self.values[value.index()].hints.push(Hint { reg, pos, frequency });
+            found.hints.push((value.list(), Hint { reg, pos, frequency }));
         }
     }
 }

@@ -8,17 +8,19 @@ impl Simplified {
         let mut restored = original.clone();
         restored.frame = listing.frame;
         let blocks = restored.blocks.iter_mut().zip(listing.blocks).zip(self.origins);
-        for ((block, allocated), origins) in blocks {
-            let (own, mut origins) = (std::mem::take(&mut block.insts), origins.into_iter());
-            let mut next = 0;
+        for (((block, allocated), origins), before) in blocks.zip(&original.blocks) {
+            let room = Vec::with_capacity(allocated.insts.len());
+            let mut own = std::mem::replace(&mut block.insts, room).into_iter();
+            let (mut origins, mut next) = (origins.into_iter(), 0);
             for inst in allocated.insts {
                 match (inst.status != Status::Inserted).then(|| origins.next()).flatten() {
                     None => block.insts.push(inst),
                     Some(Origin::Added) => block.insts.extend(as_inserted(inst)),
                     Some(Origin::Own { position, sources }) => {
                         // Those that it passes over are loads that nothing reads any more.
-                        block.insts.extend(own[next..position].iter().cloned().map(removed));
-                        block.insts.push(placed(&own, position, &inst, &sources));
+                        block.insts.extend(own.by_ref().take(position - next).map(removed));
+                        let place = |own| placed(own, &before.insts, &inst, &sources);
+                        block.insts.extend(own.next().map(place));
                         next = position + 1;
                     }
                 }
@@ -45,9 +47,8 @@ fn as_inserted(mut inst: Inst) -> Option<Inst> {
     (std::mem::replace(&mut inst.status, Status::Inserted) == Status::Kept).then_some(inst)
 }
 
-/// The instruction at `position` among `own`, with the allocation of `allocated`.
-fn placed(own: &[Inst], position: usize, allocated: &Inst, sources: &[(usize, Source)]) -> Inst {
-    let mut inst = own[position].clone();
+/// `inst`, which is one of `own`, with the allocation of `allocated`.
+fn placed(mut inst: Inst, own: &[Inst], allocated: &Inst, sources: &[(usize, Source)]) -> Inst {
     inst.status = allocated.status;
     inst.roots.clone_from(&allocated.roots);
     if !allocated.clauses().derived.is_empty() {

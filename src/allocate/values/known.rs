@@ -5,7 +5,7 @@
 
 use super::writes::Written;
 use super::{Fill, Values};
-use regproof_verify::{Bits, Constant, Function, Inst, Integer, Known, Operand, VReg};
+use regproof_verify::{Bits, Constant, Function, Inst, Integer, Known, Operand, Target, VReg};
 
 #[derive(Clone, Debug, Default)]
 pub(super) struct Facts {
@@ -34,11 +34,31 @@ fn slice(value: &Bits, lo: u32, width: u32) -> Bits {
     })
 }
 
-impl Values<'_> {
-    pub(super) fn learn_facts(&mut self) {
+/// The facts of each vreg.
+pub(super) fn learn(values: &Values) -> Vec<Facts> {
+    let facts = values.function.vregs.iter().map(|_| Facts::default()).collect();
+    let mut learner = Learner { values, target: values.target, function: values.function, facts };
+    learner.learn_facts();
+    learner.facts
+}
+
+/// The facts so far. It must not ask `values` for any.
+struct Learner<'a> {
+    values: &'a Values<'a>,
+    target: &'a Target,
+    function: &'a Function,
+    facts: Vec<Facts>,
+}
+
+impl Learner<'_> {
+    fn constant(&self, vreg: VReg) -> Option<&Constant> {
+        self.facts[vreg.index()].constant.as_ref()
+    }
+
+    fn learn_facts(&mut self) {
         let function = self.function;
         for (index, info) in function.vregs.iter().enumerate() {
-            if info.counter && self.writes.of(VReg::new(index)) == Written::OnArrival {
+            if info.counter && self.values.writes().of(VReg::new(index)) == Written::OnArrival {
                 self.facts[index].constant = Some(0.into());
             }
             if let Some(literal) = info.literal.as_deref() {
@@ -58,7 +78,7 @@ impl Values<'_> {
             for inst in &function[block].insts {
                 let Some(known) = inst.opcode.known() else { continue };
                 for written in inst.results.iter().filter_map(Operand::as_virtual) {
-                    if let Written::By { result, .. } = self.writes.of(written.vreg) {
+                    if let Written::By { result, .. } = self.values.writes().of(written.vreg) {
                         let facts = self.facts_of(written.vreg, known, inst, result);
                         self.facts[written.vreg.index()] = facts;
                     }
@@ -91,11 +111,13 @@ impl Values<'_> {
             return facts;
         }
 
-        let source =
-            self.whole_vreg(input).filter(|&s| self.is_settled(s) && self.is_settled(vreg));
+        let source = self
+            .whole_vreg(input)
+            .filter(|&s| self.values.is_settled(s) && self.values.is_settled(vreg));
         facts.origin = source.map(|source| self.facts[source.index()].origin.unwrap_or(source));
         facts.copy_of = source.filter(|_| input_width == width);
-        facts.copy_source = facts.copy_of.map(|source| self.copy_source(source));
+        facts.copy_source =
+            facts.copy_of.map(|source| self.facts[source.index()].copy_source.unwrap_or(source));
         let inherited = source.and_then(|source| self.facts[source.index()].significant);
         facts.significant = match (known, inherited) {
             _ if input_width == width => inherited,
@@ -158,8 +180,8 @@ impl Values<'_> {
 
     fn is_defined(&self, operand: &Operand) -> bool {
         match operand {
-            Operand::Virtual(operand) => !self.may_be_undefined(operand.vreg, operand.bits),
-            Operand::Physical(reg) => !self.registers.may_be_undefined(self.target, *reg),
+            Operand::Virtual(operand) => !self.values.may_be_undefined(operand.vreg, operand.bits),
+            Operand::Physical(reg) => !self.values.registers().may_be_undefined(self.target, *reg),
             _ => true,
         }
     }

@@ -15,6 +15,7 @@ use registers::NamedRegisters;
 use regproof_verify::{
     BitRange, ClassId, Constant, Function, Inst, Operand, PReg, Site, Target, VReg, VirtualOperand,
 };
+use std::sync::OnceLock;
 use undefined::Undefined;
 use writes::{Writes, Written};
 
@@ -45,10 +46,11 @@ use writes::{Writes, Written};
 pub struct Values<'a> {
     target: &'a Target,
     function: &'a Function,
-    writes: Writes,
-    registers: NamedRegisters,
-    undefined: Undefined,
-    facts: Vec<Facts>,
+    /// Each analysis is made when it is first needed.
+    writes: OnceLock<Writes>,
+    registers: OnceLock<NamedRegisters>,
+    undefined: OnceLock<Undefined>,
+    facts: OnceLock<Vec<Facts>>,
 }
 
 /// What lies above the significant bits of a vreg.
@@ -77,42 +79,49 @@ impl<'a> Values<'a> {
     /// Analyses `function`, which must be [valid](regproof_verify::validate) for `target` and
     /// have no inserted code. It takes time in proportion to the total size of the live ranges.
     pub fn new(target: &'a Target, function: &'a Function) -> Self {
-        let registers = NamedRegisters::new(target, function);
-        let undefined = Undefined::new(target, function, &registers);
-        let writes = Writes::new(target, function);
-        let facts = function.vregs.iter().map(|_| Facts::default()).collect();
-        let mut values = Self { target, function, writes, registers, undefined, facts };
-        values.learn_facts();
-        values
+        let (writes, registers, undefined, facts) = Default::default();
+        Self { target, function, writes, registers, undefined, facts }
+    }
+
+    fn writes(&self) -> &Writes {
+        self.writes.get_or_init(|| Writes::new(self.target, self.function))
+    }
+
+    fn facts(&self, vreg: VReg) -> &Facts {
+        &self.facts.get_or_init(|| known::learn(self))[vreg.index()]
+    }
+
+    fn registers(&self) -> &NamedRegisters {
+        self.registers.get_or_init(|| NamedRegisters::new(self.target, self.function))
     }
 
     /// The instruction that writes `vreg`, if it writes all of it and nothing else writes any.
     pub fn definition(&self, vreg: VReg) -> Option<Site> {
-        match self.writes.of(vreg) {
+        match self.writes().of(vreg) {
             Written::By { site, .. } => Some(site),
             _ => None,
         }
     }
 
     pub(crate) fn is_written_once(&self, vreg: VReg) -> bool {
-        !matches!(self.writes.of(vreg), Written::Never | Written::Variously)
+        !matches!(self.writes().of(vreg), Written::Never | Written::Variously)
     }
 
     /// The vreg that `vreg` is a copy of, through any number of copies; otherwise `vreg` itself.
     /// The two hold the same bits wherever `vreg` is read.
     pub fn copy_source(&self, vreg: VReg) -> VReg {
-        self.facts[vreg.index()].copy_source.unwrap_or(vreg)
+        self.facts(vreg).copy_source.unwrap_or(vreg)
     }
 
     /// The instruction that computes `vreg`'s low bits, looking through copies and extensions.
     pub fn origin(&self, vreg: VReg) -> Option<Site> {
-        self.definition(self.facts[vreg.index()].origin.unwrap_or(vreg))
+        self.definition(self.facts(vreg).origin.unwrap_or(vreg))
     }
 
     /// The value that `vreg` holds wherever it is defined, looking through copies, extensions and
     /// constant registers. An integer is given as two's complement at the vreg's width.
     pub fn constant(&self, vreg: VReg) -> Option<&Constant> {
-        self.facts[vreg.index()].constant.as_ref()
+        self.facts(vreg).constant.as_ref()
     }
 
     /// Whether every read of `old` could read `new` instead: `old` is a copy of `new`, directly or
@@ -120,7 +129,7 @@ impl<'a> Values<'a> {
     pub fn can_replace(&self, old: VReg, new: VReg) -> bool {
         let (was, is) = (&self.function[old], &self.function[new]);
         let fits = |&reg: &PReg| self.target.is_member(reg, was.class);
-        let mut sources = std::iter::successors(Some(old), |v| self.facts[v.index()].copy_of);
+        let mut sources = std::iter::successors(Some(old), |&v| self.facts(v).copy_of);
         old == new
             || (self.copy_source(old) == self.copy_source(new)
                 && !was.stays_in_registers()
@@ -151,7 +160,8 @@ impl<'a> Values<'a> {
     /// Whether, on some path, a read of `vreg` may find one of `bits` undefined. None asks about
     /// all of its bits.
     pub fn may_be_undefined(&self, vreg: VReg, bits: Option<BitRange>) -> bool {
-        self.undefined.any(vreg, bits)
+        let analyse = || Undefined::new(self.target, self.function, self.registers());
+        self.undefined.get_or_init(analyse).any(vreg, bits)
     }
 
     /// Whether `inst` is `t ^ t` or `t - t` of bits that may be undefined, and so needs one place.
@@ -163,8 +173,8 @@ impl<'a> Values<'a> {
 
     /// How many low bits of `vreg` matter and what lies above them, if that is fewer than all.
     pub fn significant_bits(&self, vreg: VReg) -> Option<(u32, Fill)> {
-        let used = (self.writes.used_bits(vreg).max(1), Fill::Anything);
-        let candidates = std::iter::once(used).chain(self.facts[vreg.index()].significant);
+        let used = (self.writes().used_bits(vreg).max(1), Fill::Anything);
+        let candidates = std::iter::once(used).chain(self.facts(vreg).significant);
         let width = self.function.vreg_width(self.target, vreg);
         candidates
             .min_by_key(|&(bits, _)| bits)
@@ -175,7 +185,7 @@ impl<'a> Values<'a> {
     /// the function never writes it.
     pub fn is_invariant(&self, reg: PReg) -> bool {
         self.target[reg].constant().is_some()
-            || (self.target[reg].is_stable() && !self.registers.is_changed(self.target, reg))
+            || (self.target[reg].is_stable() && !self.registers().is_changed(self.target, reg))
     }
 
     /// The definition of `vreg`, if running it again at any read of `vreg` gives the same bits: it

@@ -5,6 +5,7 @@
 //! procedure's start or to an `undef`, or to a write that carries bits from something undefined.
 
 use super::registers::NamedRegisters;
+use crate::allocate::lists::Lists;
 use regproof_verify::{BitRange, BlockId, Function, Inst, Known, Operand, Target, VReg};
 use smallvec::SmallVec;
 use std::ops::Range;
@@ -20,6 +21,7 @@ pub(super) struct Undefined {
 }
 
 /// A read or a write of a vreg in one node of the [`Graph`].
+#[derive(Clone, Copy)]
 struct Access<'a> {
     vreg: VReg,
     bits: Option<BitRange>,
@@ -60,7 +62,8 @@ struct Graph<'a> {
 impl<'a> Graph<'a> {
     fn new(function: &'a Function) -> Self {
         let predecessors = vec![SmallVec::new(); function.blocks.len()];
-        let mut graph = Self { predecessors, accesses: Vec::new() };
+        let mut graph =
+            Self { predecessors, accesses: Vec::with_capacity(4 * function.vregs.len()) };
         for (node, block) in function.blocks.iter().enumerate() {
             let Some((terminator, body)) = block.insts.split_last() else { continue };
             for inst in body {
@@ -86,7 +89,8 @@ impl<'a> Graph<'a> {
                 }
             }
         }
-        graph.accesses.sort_by_key(|access| access.vreg);
+        let keyed: Vec<_> = graph.accesses.iter().map(|it| (it.vreg.index() as u32, *it)).collect();
+        graph.accesses = Lists::group(function.vregs.len(), &keyed).into_items();
         graph
     }
 

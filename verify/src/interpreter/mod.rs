@@ -218,9 +218,43 @@ impl<'a> Execution<'a> {
     }
 
     fn inst(&mut self, site: Site, driver: &mut dyn Driver) -> Result<(), Box<Failure>> {
+        if self.inserted_copy(site)? {
+            return Ok(());
+        }
         let outcome = self.read_and_compute(site, driver)?;
         self.write(site, outcome, |_| true);
         Ok(())
+    }
+
+    /// Runs the instruction at `site` if it is a bare move, spill or reload, as half of a listing
+    /// is. Says whether it was.
+    fn inserted_copy(&mut self, site: Site) -> Result<bool, Box<Failure>> {
+        let inst = &self.function[site];
+        let ([result @ Operand::Location(_)], [input @ Operand::Location(_)]) =
+            (&inst.results[..], &inst.inputs[..])
+        else {
+            return Ok(false);
+        };
+        let is_bare = self.sides(inst) == (false, true)
+            && inst.opcode.known() == Some(Known::Copy)
+            && inst.clobbers.is_empty()
+            && !inst.has_clauses()
+            && self.function.mask.is_none();
+        if is_bare {
+            let bits = self.read_allocated(site, input)?;
+            if let Some(location) = self.locate(site, result)? {
+                self.write_inserted(location, &bits, self.moment(site));
+            }
+        }
+        Ok(is_bare)
+    }
+
+    /// Inserted code that raises the frame register gives up the bytes that it passes.
+    fn write_inserted(&mut self, location: Location, bits: &Bits, moment: Moment) {
+        if let Some(popped) = self.popped(location, bits) {
+            self.state.clobber(popped, moment);
+        }
+        self.state.write(location, bits, moment);
     }
 
     /// Whether the original, and whether the allocated program, has `inst`.
@@ -267,7 +301,9 @@ impl<'a> Execution<'a> {
                     allocated.first(),
                 )?);
             }
-            allocated.extend(found.map(RunValue::from));
+            if let Some(found) = found {
+                allocated.push(found.into());
+            }
         }
         if in_allocated && inst.opcode.returns() {
             self.check_preserved(site)?;
@@ -378,12 +414,10 @@ impl<'a> Execution<'a> {
                 self.write_in_other_lanes(location, site, (false, true));
             } else if exists(index) {
                 let bits = bits.unwrap_or_else(|| self.state.garbage_for(location, moment));
-                if let Some(popped) =
-                    self.popped(location, &bits).filter(|_| inst.status == Status::Inserted)
-                {
-                    self.state.clobber(popped, moment);
+                match inst.status {
+                    Status::Inserted => self.write_inserted(location, &bits, moment),
+                    _ => self.state.write(location, &bits, moment),
                 }
-                self.state.write(location, &bits, moment);
             } else {
                 self.state.clobber(location, moment);
             }

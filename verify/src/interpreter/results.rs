@@ -77,6 +77,9 @@ impl<'a> Execution<'a> {
 
     /// Results of these widths, end to end.
     pub(super) fn drawn(&self, key: u64, widths: &[u32]) -> Bits {
+        if let &[width] = widths {
+            return self.world.draw(key_of((key, 0_u32, width)), width);
+        }
         let mut all = Bits::zero(widths.iter().sum());
         let mut lo = 0;
         for &width in widths {

@@ -82,7 +82,20 @@ impl<'a> State<'a> {
         }
     }
 
+    /// The bits of `location`, if they are one run and none is constant, as nearly all are.
+    fn only_span(&self, location: Location) -> Option<crate::Span> {
+        // A tuple's units are merged, whatever the order of its parts.
+        let is_tuple = location.register().is_some_and(|reg| self.target[reg].spans().len() > 1);
+        match *self.target.units_held(location) {
+            [span] if !is_tuple && span.len() == location.width() => Some(span),
+            _ => None,
+        }
+    }
+
     fn read_from(&self, storage: &Storage, location: Location) -> Bits {
+        if let Some(span) = self.only_span(location) {
+            return storage.read(self.world, span);
+        }
         let mut bits = Bits::zero(location.width());
         let mut at = 0;
         for piece in self.target.pieces(location) {
@@ -106,7 +119,7 @@ impl<'a> State<'a> {
 
     pub(super) fn write(&mut self, location: Location, bits: &Bits, moment: Moment) {
         let (target, world) = (self.target, self.world);
-        for span in target.spoiled(location) {
+        for &span in &target.spoiled(location) {
             self.fill_with_garbage(span, moment);
         }
         target.zeroed(location).iter().for_each(|&span| self.machine.write(world, span, |_| 0));
@@ -116,6 +129,9 @@ impl<'a> State<'a> {
     /// Changes the bits of `location`, and no others.
     pub(super) fn store(&mut self, location: Location, bits: &Bits) {
         let (target, world) = (self.target, self.world);
+        if let Some(span) = self.only_span(location) {
+            return self.machine.write(world, span, |at| bits.word_at(at));
+        }
         let mut lo = 0;
         for piece in target.pieces(location) {
             if let Piece::Stored(span) = piece {
@@ -126,7 +142,7 @@ impl<'a> State<'a> {
     }
 
     pub(super) fn clobber(&mut self, location: Location, moment: Moment) {
-        for span in self.target.written(location) {
+        for &span in self.target.units_written(location).iter() {
             self.fill_with_garbage(span, moment);
         }
     }
@@ -162,6 +178,9 @@ impl<'a> State<'a> {
                 (None, _) => RunValue::undefined(self.function.virtual_width(self.target, operand)),
             },
             Operand::Physical(reg) => {
+                if let Some(span) = self.only_span(self.target.whole(*reg)) {
+                    return self.named.read(self.world, &self.on_entry, span);
+                }
                 let mut value = RunValue::undefined(self.target[*reg].width());
                 let mut at = 0;
                 for piece in self.target.pieces(self.target.whole(*reg)) {
@@ -223,7 +242,7 @@ impl<'a> State<'a> {
     }
 
     pub(super) fn clobber_original(&mut self, location: Location) {
-        self.target.written(location).into_iter().for_each(|span| self.lose_original(span));
+        self.target.units_written(location).iter().for_each(|&span| self.lose_original(span));
     }
 
     pub(super) fn lose_original(&mut self, span: crate::Span) {

@@ -24,6 +24,12 @@ impl Storage {
     }
 
     pub(super) fn read(&self, world: &World, span: Span) -> Bits {
+        if span.start % 64 + u64::from(span.len()) <= 64 {
+            return Bits::from_u64(
+                span.len(),
+                self.word(world, span.start / 64) >> (span.start % 64),
+            );
+        }
         let mut bits = Bits::zero(span.len());
         let mut at = 0;
         for (index, lo, len) in fields(span) {
@@ -57,6 +63,10 @@ impl NamedStorage {
     }
 
     pub(super) fn read(&mut self, world: &World, on_entry: &Storage, span: Span) -> RunValue {
+        if span.start % 64 + u64::from(span.len()) <= 64 {
+            let word = self.word(world, on_entry, span.start / 64);
+            return word.extract((span.start % 64) as u32, span.len());
+        }
         let mut value = RunValue::undefined(span.len());
         let mut at = 0;
         for (index, lo, len) in fields(span) {

@@ -109,6 +109,10 @@ impl World {
             (_, 4 | 5) => Bits::ones(width),
             (_, 6) => Bits::from_u64(width, key >> 61),
             (_, 7) => Bits::from_u64(width, position.into()),
+            (_, 8..=10) if width <= 64 && position < 64 => {
+                let word = [1 << position, !0 << position, !(!0 << position)];
+                Bits::from_u64(width, word[(key % 12 - 8) as usize])
+            }
             (_, 8) => Bits::from_u64(width, 1).shl(position),
             (_, 9) => Bits::ones(width).shl(position),
             (_, 10) => Bits::ones(width).shl(position).not(),

@@ -132,11 +132,13 @@ impl Function {
     }
 
     /// The width of all of `vreg`. The function must be valid for `target`.
+    #[inline]
     pub fn vreg_width(&self, target: &Target, vreg: VReg) -> u32 {
         target[self[vreg].class].width()
     }
 
     /// The width of the bits that `operand` names. The function must be valid for `target`.
+    #[inline]
     pub fn virtual_width(&self, target: &Target, operand: &VirtualOperand) -> u32 {
         match operand.bits {
             Some(bits) => bits.width(),
@@ -145,6 +147,7 @@ impl Function {
     }
 
     /// The width of `operand`; None for a constant. The function must be valid for `target`.
+    #[inline]
     pub fn operand_width(&self, target: &Target, operand: &Operand) -> Option<u32> {
         match operand {
             Operand::Virtual(operand) => Some(self.virtual_width(target, operand)),
@@ -157,12 +160,14 @@ impl Function {
 
 impl Index<VReg> for Function {
     type Output = VRegInfo;
+    #[inline]
     fn index(&self, vreg: VReg) -> &VRegInfo {
         &self.vregs[vreg.index()]
     }
 }
 
 impl IndexMut<VReg> for Function {
+    #[inline]
     fn index_mut(&mut self, vreg: VReg) -> &mut VRegInfo {
         &mut self.vregs[vreg.index()]
     }
@@ -170,12 +175,14 @@ impl IndexMut<VReg> for Function {
 
 impl Index<BlockId> for Function {
     type Output = Block;
+    #[inline]
     fn index(&self, block: BlockId) -> &Block {
         &self.blocks[block.index()]
     }
 }
 
 impl IndexMut<BlockId> for Function {
+    #[inline]
     fn index_mut(&mut self, block: BlockId) -> &mut Block {
         &mut self.blocks[block.index()]
     }
@@ -183,6 +190,7 @@ impl IndexMut<BlockId> for Function {
 
 impl Index<Site> for Function {
     type Output = Inst;
+    #[inline]
     fn index(&self, site: Site) -> &Inst {
         match site.edge {
             Some(edge) => &self[site.block].edges[edge].code[site.index],
@@ -192,6 +200,7 @@ impl Index<Site> for Function {
 }
 
 impl IndexMut<Site> for Function {
+    #[inline]
     fn index_mut(&mut self, site: Site) -> &mut Inst {
         match site.edge {
             Some(edge) => &mut self[site.block].edges[edge].code[site.index],

@@ -72,12 +72,14 @@ impl RegRef {
     const FIRST_VIRTUAL: u32 = 1 << 31;
 
     /// Refers to `reg`, if its index fits the name space.
+    #[inline]
     pub fn physical(reg: PReg) -> Option<Self> {
         let raw = reg.0.checked_add(Self::FIRST_PHYSICAL)?;
         (raw < Self::FIRST_SLOT).then_some(Self(raw))
     }
 
     /// Refers to the slot at a byte offset, if that is within the frame's limits.
+    #[inline]
     pub fn stack_slot(offset: i32) -> Option<Self> {
         let within = (-MAX_FRAME_OFFSET..MAX_FRAME_OFFSET).contains(&offset);
         within.then(|| Self(Self::FIRST_SLOT + (offset + MAX_FRAME_OFFSET) as u32))
@@ -89,12 +91,14 @@ impl RegRef {
     }
 
     /// The physical register, if this is one.
+    #[inline]
     pub fn as_physical(self) -> Option<PReg> {
         let within = (Self::FIRST_PHYSICAL..Self::FIRST_SLOT).contains(&self.0);
         within.then(|| PReg(self.0 - Self::FIRST_PHYSICAL))
     }
 
     /// The byte offset of the stack slot, if this is one.
+    #[inline]
     pub fn as_stack_slot(self) -> Option<i32> {
         let within = (Self::FIRST_SLOT..Self::FIRST_VIRTUAL).contains(&self.0);
         within.then(|| (self.0 - Self::FIRST_SLOT) as i32 - MAX_FRAME_OFFSET)

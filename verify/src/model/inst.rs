@@ -40,6 +40,7 @@ pub struct Inst {
 
 impl Inst {
     /// An instruction of the original.
+    #[inline]
     pub fn new(opcode: impl Into<Opcode>, results: Vec<Operand>, inputs: Vec<Operand>) -> Self {
         Self {
             pos: SourcePos::default(),
@@ -55,6 +56,7 @@ impl Inst {
     }
 
     /// An instruction that an allocator adds, on bare locations and constants.
+    #[inline]
     pub fn inserted(
         opcode: impl Into<Opcode>,
         results: Vec<Operand>,
@@ -64,6 +66,7 @@ impl Inst {
     }
 
     /// `+ to = copy from`: a move, a spill or a reload.
+    #[inline]
     pub fn inserted_copy(to: Location, from: Location) -> Self {
         Self::inserted(Known::Copy, vec![to.into()], vec![from.into()])
     }

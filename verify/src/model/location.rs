@@ -12,6 +12,7 @@ pub struct BitRange {
 
 impl BitRange {
     /// `lo..hi`, unless that is empty.
+    #[inline]
     pub fn new(lo: u32, hi: u32) -> Option<Self> {
         let width = NonZeroU32::new(hi.checked_sub(lo)?)?;
         Some(Self { lo, width })
@@ -46,12 +47,14 @@ pub struct Location {
 
 impl Location {
     /// Some bits of a register. All of its bits are the register itself.
+    #[inline]
     pub fn in_register(reg: PReg, bits: BitRange) -> Option<Self> {
         let (reg, base) = (RegRef::physical(reg)?, RegRef::NONE);
         Some(Self { reg, base, bits })
     }
 
     /// `width` bits at a byte offset of the frame. None if that is empty or past the limits.
+    #[inline]
     pub fn frame(offset: i32, width: u32) -> Option<Self> {
         let (reg, base) = (RegRef::stack_slot(offset)?, RegRef::NONE);
         let bits = BitRange::new(0, width)?;
@@ -70,21 +73,25 @@ impl Location {
     }
 
     /// The register, unless this is in the frame.
+    #[inline]
     pub fn register(self) -> Option<PReg> {
         self.reg.as_physical()
     }
 
     /// Whether this is in the frame, by offset or through a register.
+    #[inline]
     pub fn is_frame(self) -> bool {
         self.reg.as_stack_slot().is_some()
     }
 
     /// The byte offset, if this is in the frame and has no base register.
+    #[inline]
     pub fn frame_offset(self) -> Option<i32> {
         self.reg.as_stack_slot().filter(|_| self.base == RegRef::NONE)
     }
 
     /// The base register and the displacement, if this is a frame access through a register.
+    #[inline]
     pub fn address(self) -> Option<(PReg, i32)> {
         self.base.as_physical().zip(self.reg.as_stack_slot())
     }

@@ -63,14 +63,17 @@ impl Target {
 
     /// Whether the copy rules let one instruction move bits from `from` to `to`. Whether it may
     /// touch the frame twice is another matter: see [`frame_to_frame`](Self::frame_to_frame).
+    #[inline]
     pub fn can_copy(&self, from: Location, to: Location) -> bool {
         self.can_copy_banks(self.bank_mask(from), self.bank_mask(to))
     }
 
+    #[inline]
     pub(crate) fn bank_mask(&self, location: Location) -> u32 {
         location.register().map_or(1 << FRAME, |reg| self[reg].banks)
     }
 
+    #[inline]
     pub(crate) fn can_copy_banks(&self, from: u32, to: u32) -> bool {
         positions(from).all(|bank| self.no_copy[bank] & to == 0)
     }

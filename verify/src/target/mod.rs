@@ -121,16 +121,19 @@ impl Target {
     }
 
     /// The location that is all of `reg`.
+    #[inline]
     pub fn whole(&self, reg: PReg) -> Location {
         self[reg].location
     }
 
     /// The register, if `location` is all of one.
+    #[inline]
     pub fn as_whole(&self, location: Location) -> Option<PReg> {
         location.register().filter(|&reg| self.whole(reg) == location)
     }
 
     /// Whether `reg` is a member of `class`.
+    #[inline]
     pub fn is_member(&self, reg: PReg, class: ClassId) -> bool {
         self[reg].classes.binary_search(&class).is_ok()
     }
@@ -190,6 +193,7 @@ impl Target {
 
     /// The number of bytes that the offset of a frame access of `width` bits is a multiple of:
     /// the largest power of two that divides its size, up to the target's `slot_align`.
+    #[inline]
     pub fn slot_alignment(&self, width: u32) -> u32 {
         let natural = 1 << width.div_ceil(8).max(1).trailing_zeros();
         self.max_slot_align.map_or(1, |most| most.min(natural))
@@ -217,6 +221,7 @@ impl Target {
 
 impl Index<PReg> for Target {
     type Output = Register;
+    #[inline]
     fn index(&self, reg: PReg) -> &Register {
         &self.registers[reg.index()]
     }
@@ -224,6 +229,7 @@ impl Index<PReg> for Target {
 
 impl Index<ClassId> for Target {
     type Output = Class;
+    #[inline]
     fn index(&self, class: ClassId) -> &Class {
         &self.classes[class.index()]
     }
@@ -231,6 +237,7 @@ impl Index<ClassId> for Target {
 
 impl Index<BankId> for Target {
     type Output = Bank;
+    #[inline]
     fn index(&self, bank: BankId) -> &Bank {
         &self.banks[bank.index()]
     }

@@ -48,17 +48,20 @@ impl Register {
     }
 
     /// Its bits from the least significant up, constant ones included.
+    #[inline]
     pub fn spans(&self) -> &[Span] {
         &self.spans
     }
 
     /// The bits that hold its value, by address. A constant's bits are not among them.
+    #[inline]
     pub fn occupied(&self) -> &[Span] {
         self.occupied.spans()
     }
 
     /// The bits that a write of it changes, by address: its own, those that it zeroes or clobbers,
     /// and the other side of a `lanes` declaration.
+    #[inline]
     pub fn written(&self) -> &[Span] {
         self.written.spans()
     }
@@ -122,6 +125,7 @@ impl Class {
     }
 
     /// Its members in allocation order; at least one.
+    #[inline]
     pub fn members(&self) -> &[PReg] {
         &self.members
     }

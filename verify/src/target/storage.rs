@@ -91,6 +91,8 @@ impl Target {
     /// The other bits that a write of `location` leaves undefined.
     pub(crate) fn spoiled(&self, location: Location) -> Spans {
         let mut spoiled = match location.register() {
+            Some(reg) if self.whole(reg) == location => Spans::from_slice(&self[reg].spoiled),
+
             Some(reg) if !self[reg].spoiled.is_empty() => self.spoiled_by(&self.spans(location)),
             _ => Spans::new(),
         };

@@ -6,7 +6,7 @@
 
 use super::LiveValue;
 use crate::allocate::machine::{Machine, RegUnits, UnitSet, run};
-use regproof_verify::{BitRange, Function, Location, Operand, PReg, Span, Target};
+use regproof_verify::{BitRange, Function, Location, PReg, Span, Target};
 use std::ops::Range;
 
 /// Some bits that the original keeps in a particular register.
@@ -29,22 +29,15 @@ impl Pieces {
         target: &Target,
         machine: &Machine,
         function: &Function,
+        names: &[PReg],
         reserved: &UnitSet,
     ) -> Self {
-        let operands = function.blocks.iter().flat_map(|block| &block.insts);
-        let names = operands.flat_map(|inst| inst.operands()).filter_map(|operand| match operand {
-            Operand::Physical(reg) => Some(*reg),
-            _ => None,
-        });
-        let mut names: Vec<_> = names.collect();
-        names.sort_unstable();
-        names.dedup();
         let is_reserved = |reg: PReg| {
             target[reg].is_reserved()
                 || reserved.overlaps(&machine.held_units(target, target.whole(reg)))
         };
         let kept: Vec<_> = names.iter().copied().filter(|&reg| !is_reserved(reg)).collect();
-        let mut pieces = cut(target, machine, &kept, &names, &is_reserved);
+        let mut pieces = cut(target, machine, &kept, names, &is_reserved);
         let named = pieces.len();
         pieces.extend(cut(target, machine, &function.preserves, &function.preserves, &is_reserved));
         Self { pieces, named, first_value: function.vregs.len() }
@@ -55,6 +48,7 @@ impl Pieces {
     }
 
     /// The piece that `value` is, unless it is a vreg.
+    #[inline]
     pub(crate) fn get(&self, value: LiveValue) -> Option<&Piece> {
         self.pieces.get(value.index().checked_sub(self.first_value)?)
     }
