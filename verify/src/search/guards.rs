@@ -14,12 +14,15 @@ use crate::kernel::{
     Argument, Certificate, Goal, Head, Lanes, Layout, NodeId, Obligation, Premises, Rewriter,
     Slice, TermId,
 };
+use crate::pair::{Kind, Meaning};
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 use std::collections::BinaryHeap;
 use std::hash::BuildHasher;
 
 /// Facts about phis alone are finite. Those with operations may grow on each way round a loop.
 const MOST_GROWTH: u8 = 6;
+/// By how many times one argument may multiply the terms.
+const TERM_GROWTH: usize = 8;
 const MOST_RETRIES: usize = 6;
 /// After this many claims have failed, the rest are not followed.
 const MOST_FAILURES: usize = 64;
@@ -65,6 +68,8 @@ struct Guards<'a, 'p> {
     /// New choices that would help, if any may be made.
     choices: Option<Definitions>,
     budget: usize,
+    /// A fact with operations is another on each way into its join, so their number may double at each.
+    most_terms: usize,
 }
 
 impl Search<'_> {
@@ -82,15 +87,32 @@ impl Search<'_> {
         if !conditions.is_empty() && self.restarts < MOST_RESTARTS {
             return Some(conditions);
         }
-        let mut compared: Vec<Slice> = open.iter().flat_map(|it| it.1.goal.values()).collect();
-        let lanes = rewriter.execution.pair().lanes;
-        compared.retain(|&it| Some(it.len()) == lanes && rewriter.as_bitwise(it).is_some());
+        let pair = rewriter.execution.pair();
+        let mut compared = Vec::new();
+        for (_, Obligation { goal, side, point, .. }) in open {
+            let combines = matches!(pair.program(*side).kind(*point), Kind::Event(it) if matches!(pair.meaning(it), Meaning::Known(_)));
+            let is_mask = |&it: &Slice| {
+                Some(it.len()) == pair.lanes && (combines || rewriter.as_bitwise(it).is_some())
+            };
+            compared.extend(goal.values().into_iter().filter(is_mask));
+        }
         compared.iter_mut().for_each(|it| *it = rewriter.value(*it, None));
         let masks = masks::define(&mut rewriter, layout, &is_mask, &compared);
         let (widener, claims, indices, queue, flipped) = Default::default();
         let (choices, budget) = ((self.restarts < MOST_RESTARTS).then(Definitions::default), 0);
-        let mut guards =
-            Guards { rewriter, layout, widener, claims, indices, queue, flipped, choices, budget };
+        let most_terms = TERM_GROWTH * rewriter.terms().count().max(1 << 14);
+        let mut guards = Guards {
+            rewriter,
+            layout,
+            widener,
+            claims,
+            indices,
+            queue,
+            flipped,
+            choices,
+            budget,
+            most_terms,
+        };
         for retry in 0..=MOST_RETRIES {
             guards.budget = 4 * self.budget;
             let is_settled = guards.follow_all(open);
@@ -110,10 +132,11 @@ impl Search<'_> {
                 let mut found: Vec<_> = failed.iter().map(|&it| (guards.trail(it), it)).collect();
                 found.sort_by_key(|((obligation, trail), _)| (*obligation, trail.len()));
                 found.dedup_by(|later, earlier| later.0 == earlier.0);
-                let found = found.into_iter().take(MOST_SUSPECTS).map(|((index, trail), claim)| {
-                    let steering = guards.steering(claim, &trail);
-                    (open[index].1, trail, steering)
-                });
+                let found =
+                    found.into_iter().take(MOST_SUSPECTS).map(|((index, mut trail), claim)| {
+                        let steering = guards.steering(claim, &mut trail);
+                        (open[index].1, trail, steering)
+                    });
                 *trails = found.collect();
             }
             if !guards.flip(&failed) {
@@ -136,6 +159,7 @@ impl Guards<'_, '_> {
         while let Some((_, index)) = self.queue.pop() {
             let is_choosing = self.choices.as_ref().is_some_and(|it| !it.is_empty());
             if self.budget == 0
+                || self.rewriter.terms().count() > self.most_terms
                 || failures > MOST_FAILURES && !is_choosing
                 || self.rewriter.execution.lanes.is_spent()
             {
@@ -214,8 +238,9 @@ impl Guards<'_, '_> {
         let horizon = self.last_phi(goal, join);
         let lanes = self.widener.widened(&mut self.rewriter, lanes, join, horizon);
         self.claims[index].lanes = lanes;
-        let has_operation =
-            goal.values().iter().any(|it| !self.rewriter.terms().inputs(it.term()).is_empty());
+        let terms = self.rewriter.terms();
+        let mut parts = goal.values().into_iter().flat_map(|it| terms.parts(it));
+        let has_operation = parts.any(|it| !terms.inputs(it.term()).is_empty());
         for way in self.rewriter.execution.ways(join) {
             let Some(lanes) = self.rewriter.lanes_on(lanes, way) else { return Rule::None };
             let grows = has_operation && self.rewriter.execution.way(way).from >= join;
@@ -331,7 +356,8 @@ impl Guards<'_, '_> {
     }
 
     /// What takes a lane along `trail` to where `claim` fails, and on to the obligation that needs it.
-    fn steering(&mut self, claim: usize, trail: &[usize]) -> Steering {
+    /// Adds the ways on which the phis among the conditions can have what that takes.
+    fn steering(&mut self, claim: usize, trail: &mut Trail) -> Steering {
         const MOST_ATOMS: usize = 4096;
         let causes = self.causes(claim).filter_map(|it| match it {
             Cause::Claim(index, _) => Some(self.claims[index].lanes),
@@ -342,8 +368,9 @@ impl Guards<'_, '_> {
         let narrow = |rewriter: &mut Rewriter, set: &mut Lanes, to: Lanes| {
             let both = rewriter.execution.lanes.and(*set, to);
             *set = if both == Lanes::NONE { *set } else { both };
+            both != Lanes::NONE
         };
-        causes.into_iter().for_each(|it| narrow(rewriter, &mut set, it));
+        causes.into_iter().for_each(|it| _ = narrow(rewriter, &mut set, it));
         for _ in 0..MOST_ATOMS {
             let Some(((_, mask), within, outside)) = rewriter.execution.lanes.node(set) else {
                 break;
@@ -354,13 +381,18 @@ impl Guards<'_, '_> {
             if let Head::Outcome(point) = terms.head(mask) {
                 steering.push((point, has_lane));
             } else if let Some(join) = rewriter.join_of_mask(mask) {
-                let ways = execution.ways(join);
-                let is_taken = |it: &usize| ways.contains(it) && execution.way(*it).from < join;
-                let way = trail.iter().copied().find(is_taken).unwrap_or(ways.start);
-                let argument = rewriter.value(mask, Some(way));
-                let on = rewriter.lanes(argument);
-                let off = rewriter.execution.lanes.without(Lanes::ALL, on);
-                narrow(rewriter, &mut set, if has_lane { on } else { off });
+                let mut ways: Vec<usize> = execution.ways(join).collect();
+                ways.retain(|&it| execution.way(it).from < join);
+                let taken = trail.iter().copied().find(|it| ways.contains(it));
+                let at = trail.iter().take_while(|&&it| execution.way(it).to < join).count();
+                ways.retain(|&it| taken.is_none_or(|taken| it == taken));
+                let fitting = ways.into_iter().find(|&way| {
+                    let argument = rewriter.value(mask, Some(way));
+                    let on = rewriter.lanes(argument);
+                    let off = rewriter.execution.lanes.without(Lanes::ALL, on);
+                    narrow(rewriter, &mut set, if has_lane { on } else { off })
+                });
+                trail.splice(at..at, fitting.filter(|_| taken.is_none()));
             }
         }
         steering.sort_by_key(|it| it.0);
