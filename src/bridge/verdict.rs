@@ -46,6 +46,7 @@ pub(crate) enum Finding {
     NotJudged(String),
 }
 
+#[derive(Clone)]
 pub(crate) struct Fault {
     pub(crate) judge: Judge,
     pub(crate) rule: &'static str,

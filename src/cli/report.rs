@@ -4,7 +4,9 @@ use super::llvm::Choice;
 use super::options::{Allocators, LimitArgs, cores, describe};
 use super::saved::Saved;
 use super::{Status, output, witness};
+use crate::bridge::{Confirmation, Fault};
 use crate::campaign::{Outcome, Registry, Supervisor, write_atomically};
+use crate::go;
 use crate::report::bug::{Bug, Evidence};
 use crate::subject::{Kind, Subject, Symptom};
 use crate::terminal::note;
@@ -28,7 +30,7 @@ pub(super) struct Args {
     no_reduce: bool,
     #[command(flatten)]
     limits: LimitArgs,
-    /// A finding, or a `.ll`, `.bc`, `.mir`, C or C++ file that LLVM miscompiles
+    /// A finding, or a `.ll`, `.bc`, `.mir`, C, C++ or Go file that is miscompiled
     file: PathBuf,
     #[command(flatten)]
     llvm: Choice,
@@ -38,6 +40,7 @@ pub(super) fn run(args: &Args, registry: &Registry, out: &mut dyn Write) -> Resu
     args.out.iter().try_for_each(|path| output::prepare_file("--out", path))?;
     let bug = match witness::is_for_llvm(&args.file) {
         true => of_llvm(args, &args.file)?,
+        false if args.file.extension().is_some_and(|it| it == "go") => of_go(&args.file)?,
         false => of_finding(args, registry)?,
     };
     match &args.out {
@@ -71,10 +74,6 @@ fn of_llvm(args: &Args, file: &Path) -> Result<Bug> {
         Ok(confirmation) => Ok((confirmation, "this input")),
         Err(cause) => larger().map(|it| (it, "the input before it was reduced")).ok_or(cause),
     };
-    let evidence = match confirmation {
-        Ok((it, of)) => Evidence::Run { of, run: it.run, expected: it.expected, actual: it.actual },
-        Err(cause) => Evidence::NotRun(format!("{cause:#}")),
-    };
     let (name, miscompile) = (format!("case.{}", shown.extension), &shown.miscompile);
     Ok(Bug {
         title: format!("Wrong code after {}", miscompile.pass),
@@ -83,13 +82,38 @@ fn of_llvm(args: &Args, file: &Path) -> Result<Bug> {
         input: (name, shown.text.clone()),
         legend: None,
         output: Some(("The code that it gives", shown.assembly()?)),
-        fault: [miscompile.fault.message.clone()]
-            .into_iter()
-            .chain(miscompile.fault.story.clone())
-            .collect(),
+        fault: lines_of(&miscompile.fault),
         rule: Some(miscompile.fault.rule.into()),
-        evidence,
+        evidence: evidence(confirmation),
     })
+}
+
+fn of_go(file: &Path) -> Result<Bug> {
+    let text =
+        std::fs::read_to_string(file).with_context(|| format!("cannot read {}", file.display()))?;
+    let (witness, name) = (go::Witness::find(file)?, "case.go");
+    Ok(Bug {
+        title: format!("Wrong code after {}", witness.passes),
+        version: witness.version().into(),
+        command: Some(witness.command(name)),
+        input: (name.into(), text),
+        legend: None,
+        output: Some(("The code that it gives", witness.assembly()?)),
+        fault: lines_of(&witness.fault),
+        rule: Some(witness.fault.rule.into()),
+        evidence: evidence(witness.confirm().map(|it| (it, "this input"))),
+    })
+}
+
+fn lines_of(fault: &Fault) -> Vec<String> {
+    [&fault.message].into_iter().chain(&fault.story).cloned().collect()
+}
+
+fn evidence(confirmation: Result<(Confirmation, &'static str)>) -> Evidence {
+    match confirmation {
+        Ok((it, of)) => Evidence::Run { of, run: it.run, expected: it.expected, actual: it.actual },
+        Err(cause) => Evidence::NotRun(format!("{cause:#}")),
+    }
 }
 
 fn of_finding(args: &Args, registry: &Registry) -> Result<Bug> {
@@ -149,6 +173,6 @@ fn of_symptom(subject: &Subject, case: String, symptom: Symptom) -> Bug {
         output: symptom.listing.map(|it| ("The allocation that it gives", it)),
         fault: [symptom.message].into_iter().chain(symptom.evidence).collect(),
         rule: (symptom.kind == Kind::Wrong).then_some(symptom.cause),
-        evidence: Evidence::NotRun("only what LLVM compiles can be run".into()),
+        evidence: Evidence::NotRun("only LLVM's IR and Go programs can be run".into()),
     }
 }

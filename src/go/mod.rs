@@ -21,8 +21,10 @@ mod story;
 #[cfg(test)]
 mod tests;
 mod toolchain;
+mod witness;
 
 pub(crate) use fuzzer::COMPILER;
 pub(crate) use judge::PASSES;
 pub(crate) use process::Build;
 pub(crate) use toolchain::Toolchain;
+pub(crate) use witness::Witness;

@@ -25,7 +25,7 @@ const SOURCES: [(&str, &str); 5] = [
 #[derive(Clone, Deserialize)]
 #[serde(rename_all = "UPPERCASE")]
 pub(super) struct Environment {
-    goarch: String,
+    pub(super) goarch: String,
     gocache: String,
     pub(super) goflags: String,
     pub(super) goroot: PathBuf,

@@ -4,13 +4,12 @@
 
 use super::driver::{self, ROUNDS, System};
 use super::witness::{Witness, first_miscompile};
-use anyhow::{Context, Result, bail, ensure};
+use crate::bridge::{Confirmation, Run, Runner};
+use anyhow::{Context, Result, ensure};
 use std::ffi::OsString;
 use std::path::Path;
 use std::process::{Command, Stdio};
-use std::time::{Duration, Instant};
 
-const PATIENCE: Duration = Duration::from_secs(10);
 /// What is added to the flags, for a build that may lack the fault.
 const OTHER_BUILDS: [&str; 4] = [
     "-O0",
@@ -18,20 +17,6 @@ const OTHER_BUILDS: [&str; 4] = [
     "-O1 -regalloc=basic -enable-shrink-wrap=false",
     "-O2 -frame-pointer=all -join-liveintervals=false",
 ];
-
-pub(crate) struct Confirmation {
-    /// What was run, and on what.
-    pub(crate) run: String,
-    pub(crate) expected: String,
-    pub(crate) actual: String,
-}
-
-#[derive(PartialEq)]
-struct Run {
-    printed: Vec<u8>,
-    /// As in "exits with 0".
-    ending: String,
-}
 
 /// The module with the C convention throughout, and no object that needs the stack realigned. What it
 /// computes is the same, unless that depends on addresses.
@@ -72,7 +57,8 @@ impl Witness<'_> {
         let file = self.saved_in(folder.path())?;
         let system = System::of(&triple)
             .with_context(|| format!("there is no way to run code for {triple}"))?;
-        let is_program = system.qemu == std::env::consts::ARCH
+        let runner = Runner(system.qemu);
+        let is_program = runner.is_native()
             && self.text.lines().any(|it| it.starts_with("define") && it.contains(" @main("));
         let actual = self.run(&file, &self.flags, system, is_program)?;
         let own = OTHER_BUILDS.iter().map(|&it| (it.to_owned(), system));
@@ -86,7 +72,7 @@ impl Witness<'_> {
         });
         let builds = own.chain(foreign);
         let builds = [&file, &plain].map(|file| builds.clone().map(move |it| (file, it)));
-        let mut expected = builds.into_iter().flatten().filter_map(|(file, (more, system))| {
+        let right = builds.into_iter().flatten().filter_map(|(file, (more, system))| {
             let flags: Vec<OsString> =
                 self.flags.iter().cloned().chain(more.split(' ').map(Into::into)).collect();
             first_miscompile(self.toolchain, (file, &flags), None, Stdio::null())
@@ -95,23 +81,9 @@ impl Witness<'_> {
                 .then_some(())?;
             self.run(file, &flags, system, is_program).ok()
         });
-        let (first, second) = expected
-            .next()
-            .zip(expected.next())
-            .context("no two other builds lack the fault, so there is no result to expect")?;
-        ensure!(first == second, "its result depends on addresses or on undefined values");
-        ensure!(first != actual, "it gave the right result for each input that was tried");
-        ensure!(first.ending.starts_with("exits"), "it crashes or hangs in the right builds too");
-        let on = if system.qemu == std::env::consts::ARCH {
-            "natively".into()
-        } else {
-            format!("under qemu-{}", system.qemu)
-        };
+        let first = actual.expected_of(right)?;
         if is_program {
-            let [expected, actual] = [first, actual].map(|it| {
-                format!("it prints {:?}, and {}", String::from_utf8_lossy(&it.printed), it.ending)
-            });
-            return Ok(Confirmation { run: format!("the program, {on}"), expected, actual });
+            return Ok(runner.of_program(&first, &actual));
         }
         let [right, wrong] = [&first, &actual].map(|it| it.printed.as_chunks::<16>().0);
         let round = (0..ROUNDS).find(|&it| right.get(it) != wrong.get(it)).unwrap_or(0);
@@ -127,7 +99,7 @@ impl Witness<'_> {
         });
         let call =
             driver::shown_call(&self.text, &self.miscompile.function, round).unwrap_or_default();
-        Ok(Confirmation { run: format!("{call}, {on}"), expected, actual })
+        Ok(Confirmation { run: format!("{call}, {}", runner.manner()), expected, actual })
     }
 
     fn triple(&self) -> Result<String> {
@@ -147,9 +119,8 @@ impl Witness<'_> {
         system: &System,
         is_program: bool,
     ) -> Result<Run> {
-        let [source, own, driver, program, printed] =
-            ["driver.ll", "own.o", "driver.o", "program", "printed"]
-                .map(|it| file.with_file_name(it));
+        let [source, own, driver, program] =
+            ["driver.ll", "own.o", "driver.o", "program"].map(|it| file.with_file_name(it));
         let compile = |source: &Path, object: &Path, more: &[&str]| {
             let rest = [source.into(), "-filetype=obj".into(), "-o".into(), object.into()];
             self.toolchain
@@ -170,35 +141,6 @@ impl Witness<'_> {
             compile(&source, &driver, &["-O2"])?;
             self.toolchain.run("ld.lld", [&own, &driver, Path::new("-o"), &program])?;
         }
-        let mut command = Command::new(format!("qemu-{}", system.qemu));
-        command.arg(&program);
-        if system.qemu == std::env::consts::ARCH {
-            command = Command::new(&program);
-        }
-        let output = std::fs::File::create(&printed)?;
-        command
-            .current_dir(file.with_file_name(""))
-            .stdin(Stdio::null())
-            .stdout(output)
-            .stderr(Stdio::null());
-        let Ok(mut child) = command.spawn() else {
-            bail!("qemu-{} is missing: install qemu-user", system.qemu)
-        };
-        let began = Instant::now();
-        let ending = loop {
-            match child.try_wait()? {
-                Some(status) => {
-                    break status.code().map_or(
-                        format!("is ended by {status}").replace(" (core dumped)", ""),
-                        |it| format!("exits with {it}"),
-                    );
-                }
-                None if began.elapsed() > PATIENCE => {
-                    break child.kill().and(child.wait()).map(|_| "hangs".into())?;
-                }
-                None => std::thread::sleep(PATIENCE / 1000),
-            }
-        };
-        Ok(Run { printed: std::fs::read(printed)?, ending })
+        Runner(system.qemu).run(&program)
     }
 }

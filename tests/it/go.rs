@@ -94,3 +94,18 @@ fn a_campaign_proves_generated_functions() {
         assert!(numbers[..4] == [30, 30, 0, 0] && numbers[4] > 100 && numbers[5] > 100, "{out}");
     }
 }
+
+#[test]
+fn a_reload_from_a_narrower_slot_is_wrong_and_is_reported_with_a_run() {
+    if !has("go") {
+        return;
+    }
+    let (sandbox, file) = (Sandbox::new(), format!("'{ROOT}/tests/go/narrow-slot-as-source.go'"));
+    let run = |args: String| run_with(&sandbox, ("GOARCH", "amd64"), &args);
+    run(format!("go {file}")).exits(1).says("main.rotate: wrong").says("LoadReg <int16>");
+    run(format!("go {file} -- -gcflags=-N")).exits(0);
+    let report =
+        run(format!("report {file}")).exits(0).says("MOVW").says("## Confirmed by running");
+    report.says(r#"expected: it prints "true"#).says(r#"actual:   it prints "false"#);
+    run(format!("report '{ROOT}/tests/go/pressure.go'")).complains("no function of it is wrong");
+}
