@@ -151,6 +151,7 @@ impl<'a> Lowering<'a> {
         let held = self.hold_lanes(inst, self.sides(inst));
         let waiting = self.in_every_lane(site, postponed);
         self.restore_lanes(held);
+        self.note_broadcast(site);
         waiting
     }
 

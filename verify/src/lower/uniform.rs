@@ -5,7 +5,7 @@
 
 use super::Lowering;
 use crate::pair::{Place, Side};
-use crate::{Inst, Location, Operand};
+use crate::{Inst, Known, Location, Operand, Reach, Site};
 
 /// In bits, and beyond every offset of a frame.
 const DISTANCE: i64 = 1 << 36;
@@ -39,6 +39,34 @@ impl Lowering<'_> {
                 false => self.on(side).undefine(&[uniform]),
             }
         }
+    }
+
+    /// Keeps a scalar that the inserted copies up to `site` have passed through all lanes of a vector.
+    pub(super) fn note_broadcast(&mut self, site: Site) -> Option<()> {
+        let Self { target, listing, .. } = *self;
+        let copy = |index| {
+            let inst = &listing[Site { index, ..site }];
+            let is_plain = inst.opcode.known() == Some(Known::Copy) && inst.clobbers.is_empty();
+            match (&inst.results[..], &inst.inputs[..], inst.clauses().reach) {
+                (&[Operand::Location(to)], &[Operand::Location(from)], Some(Reach::WholeWave)) => {
+                    (is_plain && to.width() == from.width()).then_some((to, from))
+                }
+                _ => None,
+            }
+        };
+        listing.mask?;
+        let ((to, mut from), mut index) = (copy(site.index)?, site.index);
+        self.has_uniform_bytes(Side::After, &to).then_some(())?;
+        while !from.is_frame() && target.is_vector(from) {
+            index = index.checked_sub(1)?;
+            from = copy(index).filter(|it| it.0 == from)?.1;
+        }
+        // Only vectors have been written since, and a scalar that one of them overlaps is lost by now.
+        let scalar =
+            if from.is_frame() { self.uniform_bytes(from) } else { self.machine.place(from) };
+        let uniform = self.uniform_bytes(to);
+        self.on(Side::After).copy(&[uniform], &[scalar]);
+        Some(())
     }
 
     /// The caller may have left a scalar wherever one is loaded.
