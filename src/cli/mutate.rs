@@ -16,7 +16,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 /// The most files that a run saves of contradictions, and again of undecided mutants.
 const MOST_SAVED: u64 = 100;
 
-/// Test regproof: mutate proved listings, and cross-check the provers and the interpreter
+/// Test the tool itself: mutate proved listings, and cross-check the provers and the interpreter
 #[derive(clap::Args)]
 pub(super) struct Args {
     /// Check this many mutants

@@ -19,7 +19,7 @@ use std::time::Duration;
 /// How long the planted hang is waited for. Its host takes a thousandth of that.
 const HANG_TIMEOUT: Duration = Duration::from_millis(500);
 
-/// Test regproof: check that fuzzing finds each planted allocator bug
+/// Test the tool itself: check that fuzzing finds each planted allocator bug
 #[derive(clap::Args)]
 pub(super) struct Args {
     /// Look for only these faults

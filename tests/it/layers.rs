@@ -46,8 +46,8 @@ fn each_module_uses_only_those_below_it() {
     let (mut uses, mut upward) = (0, Vec::new());
     for file in walkdir::WalkDir::new(&source).into_iter().map(|it| it.unwrap().into_path()) {
         let name = file.strip_prefix(&source).unwrap().to_str().unwrap();
-        // Cranelift's helper is a program of its own.
-        let is_apart = |it| matches!(it, "tests" | "helper") && name != "bridge/helper.rs";
+        // `trial` serves unit tests alone, and Cranelift's helper is a program of its own.
+        let is_apart = |it| matches!(it, "tests" | "trial" | "helper") && name != "bridge/helper.rs";
         if !name.ends_with(".rs")
             || matches!(name, "lib.rs" | "main.rs")
             || words(name).any(is_apart)

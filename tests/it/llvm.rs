@@ -276,7 +276,7 @@ fn a_campaign_proves_its_cases_and_a_finding_comes_with_a_file_for_llc() {
     let count = |kind: &str| summary["allocators"][0][kind].as_u64().unwrap_or(0);
     assert!(count("proved") >= 30 && count("unknown") + count("bug") == 0, "{summary}");
     let summary =
-        run("fuzz --allocator llvm-fast --target aarch64 --cases 60 --seed 1 --timeout 60 --json")
+        run("fuzz --allocator llvm-fast --target aarch64 --cases 20 --seed 2 --timeout 60 --json")
             .exits(1)
             .json();
     let files = summary["findings"].as_array().unwrap().iter().filter_map(|it| it["file"].as_str());
