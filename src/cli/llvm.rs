@@ -32,6 +32,9 @@ const MOST_THREADS: usize = 4;
 pub(super) struct Args {
     #[command(flatten)]
     options: Options,
+    /// Check only this function, by its symbol's name; LLVM still compiles the whole module
+    #[arg(long = "function", value_name = "NAME")]
+    functions: Vec<String>,
     /// Flags for `cargo rustc`, such as features or a profile [default: --release]
     #[arg(long, value_name = "FLAGS", allow_hyphen_values = true)]
     cargo_flags: Option<String>,
@@ -91,6 +94,7 @@ pub(super) fn run(args: &Args, out: &mut dyn Write) -> Result<Status> {
     // Each unit has a channel, so that the output keeps their order.
     let (senders, receivers): (Vec<_>, Vec<_>) = units.iter().map(|_| channel()).unzip();
     let (waiting, mut failed) = (Mutex::new(units.iter().zip(senders)), 0);
+    let mut missing: Vec<&String> = args.functions.iter().collect();
     std::thread::scope(|scope| {
         let work = || {
             while let Some((unit, sender)) = waiting.lock().ok().and_then(|mut it| it.next()) {
@@ -111,6 +115,7 @@ pub(super) fn run(args: &Args, out: &mut dyn Write) -> Result<Status> {
             let mut has_spoken = false;
             for judged in receiver {
                 has_spoken = true;
+                judged.iter().for_each(|it| missing.retain(|&name| *name != it.name));
                 match judged {
                     Ok(function) if report.is_brief => {
                         bar.suspend(|| report.show(&unit.name, &function))?
@@ -123,7 +128,7 @@ pub(super) fn run(args: &Args, out: &mut dyn Write) -> Result<Status> {
                 }
             }
             // A build may well have files of data alone.
-            if !has_spoken && !report.is_brief {
+            if !has_spoken && !report.is_brief && args.functions.is_empty() {
                 note(format_args!("{}: no function reached the passes that are judged", unit.name));
                 report.status = Status::Malformed;
             }
@@ -132,6 +137,10 @@ pub(super) fn run(args: &Args, out: &mut dyn Write) -> Result<Status> {
         anyhow::Ok(())
     })?;
     bar.finish_and_clear();
+    for name in missing {
+        note(format_args!("no function `{}` reached the passes that are judged", printable(name)));
+        report.status = Status::Malformed;
+    }
     if report.is_brief {
         note(format_args!(
             "{} of {} files were compiled and judged",
@@ -158,9 +167,9 @@ fn judge(
     let input = piped.as_deref().map_or(Input::File(file), Input::Text);
     let (wanted, version) =
         (Wanted { texts: args.options.emit.is_some(), cross_check: false }, &toolchain.version);
-    let what = match Exporter::start(toolchain, &flags, Stdio::inherit())?
-        .judge(input, wanted, threads, visit)?
-    {
+    let mut exporter = Exporter::start(toolchain, &flags, Stdio::inherit())?;
+    exporter.choose(&args.functions);
+    let what = match exporter.judge(input, wanted, threads, visit)? {
         Ending::Compiled => return Ok(()),
         Ending::Failed => "reported an error".into(),
         Ending::Died(how) => {

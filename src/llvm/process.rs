@@ -26,6 +26,8 @@ pub(crate) struct Exporter {
     child: Child,
     requests: ChildStdin,
     facts: BufReader<ChildStdout>,
+    /// The functions to judge. If there is none, all are.
+    chosen: Vec<String>,
 }
 
 impl Exporter {
@@ -40,7 +42,16 @@ impl Exporter {
         let mut child = command.spawn().context("cannot start the exporter")?;
         let (requests, output) =
             child.stdin.take().zip(child.stdout.take()).context("the exporter has no pipes")?;
-        Ok(Self { child, requests, facts: BufReader::with_capacity(1 << 16, output) })
+        Ok(Self {
+            child,
+            requests,
+            facts: BufReader::with_capacity(1 << 16, output),
+            chosen: Vec::new(),
+        })
+    }
+
+    pub(crate) fn choose(&mut self, functions: &[String]) {
+        self.chosen = functions.into();
     }
 
     /// Compiles a file, and shows the verdict on each function to `visit`, in LLVM's order.
@@ -52,7 +63,9 @@ impl Exporter {
         mut visit: impl FnMut(JudgedFunction) -> Result<()>,
     ) -> Result<Ending> {
         // Of a function that LLVM did not finish, only a `wrong` is certain.
+        let chosen = self.chosen.clone();
         let judge = |function: Function| {
+            (chosen.is_empty() || chosen.contains(&function.name)).then_some(())?;
             Some(function.judge(wanted)).filter(|it| function.is_whole || it.is_wrong())
         };
         let show = |judged: Option<JudgedFunction>| judged.map_or(Ok(()), &mut visit);

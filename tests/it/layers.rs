@@ -47,7 +47,8 @@ fn each_module_uses_only_those_below_it() {
     for file in walkdir::WalkDir::new(&source).into_iter().map(|it| it.unwrap().into_path()) {
         let name = file.strip_prefix(&source).unwrap().to_str().unwrap();
         // `trial` serves unit tests alone, and Cranelift's helper is a program of its own.
-        let is_apart = |it| matches!(it, "tests" | "trial" | "helper") && name != "bridge/helper.rs";
+        let is_apart =
+            |it| matches!(it, "tests" | "trial" | "helper") && name != "bridge/helper.rs";
         if !name.ends_with(".rs")
             || matches!(name, "lib.rs" | "main.rs")
             || words(name).any(is_apart)

@@ -287,3 +287,17 @@ fn a_campaign_proves_its_cases_and_a_finding_comes_with_a_file_for_llc() {
         .exits(0);
     run(&format!("llvm {} -- -O0", module.display())).exits(1);
 }
+
+#[test]
+fn only_the_chosen_functions_are_judged_and_one_that_is_missing_is_named() {
+    if !has("llvm-config-22") {
+        return;
+    }
+    let sandbox = Sandbox::new();
+    sandbox.write("two.ll", "define void @a() {\n ret void\n}\ndefine void @b() {\n ret void\n}\n");
+    let run =
+        |names| sandbox.run(&format!("llvm --llvm-config llvm-config-22 --json {names} two.ll"));
+    let rows = run("--function b").exits(0).rows();
+    assert!(rows.len() == 1 && rows[0]["function"] == "b", "{rows:?}");
+    run("--function b --function c").complains("no function `c`");
+}
