@@ -23,6 +23,8 @@ use std::hash::BuildHasher;
 const MOST_GROWTH: u8 = 6;
 /// By how many times one argument may multiply the terms.
 const TERM_GROWTH: usize = 8;
+/// The most nodes in the diagram of a claim's lanes. Past it, the claim is made for more lanes.
+const LARGEST_GUARD: usize = 1000;
 const MOST_RETRIES: usize = 6;
 /// After this many claims have failed, the rest are not followed.
 const MOST_FAILURES: usize = 64;
@@ -185,7 +187,14 @@ impl Guards<'_, '_> {
             self.claims.len() - 1
         });
         let claim = &mut self.claims[index];
-        let wider = self.rewriter.execution.lanes.or(claim.lanes, lanes);
+        let sets = &mut self.rewriter.execution.lanes;
+        let mut wider = sets.or(claim.lanes, lanes);
+        while wider != claim.lanes
+            && masks::is_larger(sets, wider, LARGEST_GUARD)
+            && let Some((_, within, outside)) = sets.node(wider)
+        {
+            wider = sets.or(within, outside);
+        }
         if std::mem::replace(&mut claim.lanes, wider) != wider && !claim.is_queued {
             let [left, right] = goal.values();
             claim.is_queued = true;

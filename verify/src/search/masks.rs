@@ -8,7 +8,9 @@
 use super::Search;
 use super::tracker::Definitions;
 use crate::Known;
-use crate::kernel::{Head, Lanes, Layout, Masks, NodeId, Rewriter, Scope, Slice, Slot, TermId};
+use crate::kernel::{
+    Head, LaneSets, Lanes, Layout, Masks, NodeId, Rewriter, Scope, Slice, Slot, TermId,
+};
 use crate::pair::{Kind, Meaning, Side, Source};
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::collections::BTreeMap;
@@ -16,6 +18,8 @@ use std::collections::BTreeMap;
 const MOST_SWEEPS: usize = 64;
 /// How many of the masks of one join a later one is related to.
 const MOST_RELATED: usize = 4;
+/// The most nodes in the diagram of such a relation, which may double with each mask.
+const LARGEST_RELATION: usize = 32;
 
 /// From the strongest to the weakest. The *leader* is a header's first mask that varies, and the
 /// *entrants* are the lanes that either has on entry.
@@ -168,6 +172,17 @@ fn survey(
     joins
 }
 
+/// Whether the diagram of `set` has more than `most` nodes.
+pub(super) fn is_larger(sets: &LaneSets, set: Lanes, most: usize) -> bool {
+    let (mut seen, mut pending) = (FxHashSet::default(), vec![set]);
+    while let Some(next) = pending.pop().filter(|_| seen.len() <= most) {
+        if let Some((_, within, outside)) = sets.node(next).filter(|_| seen.insert(next)) {
+            pending.extend([within, outside]);
+        }
+    }
+    seen.len() > most
+}
+
 /// Widens sets of lanes until a join can name them.
 #[derive(Default)]
 pub(super) struct Widener(FxHashMap<(Lanes, NodeId), Lanes>);
@@ -268,9 +283,15 @@ impl Sweep<'_, '_, '_> {
                 for (fit, &argument) in
                     fitting.iter_mut().zip(&arguments).filter(|_| alike.len() < MOST_RELATED)
                 {
+                    if [set, argument].iter().any(|&it| is_larger(sets, it, LARGEST_RELATION)) {
+                        continue;
+                    }
                     let (within, outside) =
                         (sets.and(*fit, argument), sets.without(*fit, argument));
-                    *fit = sets.choose([set, within, outside]);
+                    let closer = sets.choose([set, within, outside]);
+                    if !is_larger(sets, closer, LARGEST_RELATION) {
+                        *fit = closer;
+                    }
                 }
                 *alike.entry(arguments).or_insert(set)
             };
@@ -358,6 +379,9 @@ pub(super) fn define(
             return sweep.definitions;
         }
         rewriter.masks = Masks::default();
+        if rewriter.execution.lanes.is_spent() {
+            break;
+        }
     }
     FxHashMap::default()
 }

@@ -146,8 +146,10 @@ impl Comparison<'_> {
                     if self.is_silent(inst.kind) {
                         let decided =
                             self.decisions.entry((operation, inputs())).or_insert(Some(successor));
-                        let is_telling =
-                            values.iter().map(RunValue::width).sum::<u32>() >= TELLING_WIDTH;
+                        // So are masks deep in a nest, and a run that left its path there would be lost.
+                        let is_telling = values.iter().map(RunValue::width).sum::<u32>()
+                            >= TELLING_WIDTH
+                            && (self.pair.lanes.is_none() || branches >= path.len());
                         successor =
                             decided.filter(|&it| is_telling && it < ways).unwrap_or(successor);
                         *decided = decided.filter(|&it| it == successor);
