@@ -2,7 +2,7 @@
 //!
 //! Invariant: an excuse makes a step `unknown`, and never `proved`.
 
-use super::facts::{Inst, Literal, Origin, Reg, Traits};
+use super::facts::{Flags, Inst, Literal, Origin, Reg, Traits};
 use super::lower::Task;
 use super::passes::Liberties;
 use super::targets::Row;
@@ -15,8 +15,16 @@ impl Task<'_> {
         let is_new_mark = |it: &Inst| {
             it.opcode.row == Row::ImplicitDef && self.twins.of(Side::After, it).is_none()
         };
-        let mut history = difference.history[1].iter().filter_map(|&it| placed(it));
-        if self.liberties.contains(Liberties::RESHAPES) && history.any(is_new_mark) {
+        let marks_the_rest = |it: &Inst| {
+            it.accesses()
+                .any(|(_, it)| it.is_def() && it.is(Flags::UNDEF) && it.physical().is_none())
+        };
+        let history = || difference.history[1].iter().filter_map(|&it| placed(it));
+        if self.liberties.contains(Liberties::RESHAPES) && history().any(is_new_mark)
+            || self.liberties.contains(Liberties::SCHEDULES)
+                && history().all(marks_the_rest)
+                && history().next().is_some()
+        {
             return Some(
                 "the pass marks what it reads as undefined; that is no code, but later passes may rely on it",
             );

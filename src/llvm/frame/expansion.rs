@@ -181,6 +181,12 @@ impl<'a> Expander<'a, '_> {
                 {
                     self.pseudo(pseudo)
                 }
+                [only] if self.copies_another_register(pseudo, only) => {
+                    let origin = self.program.stand_for(Side::After, only.origin);
+                    self.program.nothing();
+                    let cause = "it stands for a copy, and does not read the source".into();
+                    self.breach.get_or_insert(Breach { origin, rule: "value", cause });
+                }
                 _ if matches!(pseudo.opcode.row, Row::Copy | Row::SubregToReg) => {
                     code.iter().try_for_each(|it| self.moves(it))?
                 }
@@ -196,6 +202,22 @@ impl<'a> Expander<'a, '_> {
             Some(stray) => Err(Unsupported(self.subject.about(Side::After, stray, "has moved"))),
             None => Ok(()),
         }
+    }
+
+    /// Whether `inst`, which is all that a copy has become, reads some register and not the copy's
+    /// source. That is wrong whatever it means.
+    fn copies_another_register(&self, copy: &Inst, inst: &Inst) -> bool {
+        let machine = self.subject.machine;
+        let varying = |it: &Access| {
+            let reg = it.physical().filter(|&reg| !machine[reg].is_constant)?;
+            (it.is_use() && !it.is(Flags::UNDEF) && !is_zero(machine, &machine[reg].name))
+                .then_some(reg)
+        };
+        let source = copy.access(1).and_then(varying).filter(|_| copy.opcode.row == Row::Copy);
+        let mut named = inst.accesses().filter(|it| it.1.is_use()).filter_map(|it| it.1.physical());
+        source.is_some_and(|source| !named.any(|it| machine.overlap(it, source)))
+            && inst.opcode.row != Row::Kill
+            && inst.accesses().any(|it| varying(it.1).is_some())
     }
 
     /// A spill of a tuple stores its dead lanes too, and is now a store like any other.

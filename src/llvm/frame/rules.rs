@@ -67,9 +67,26 @@ impl<'a, 's> Rules<'a, 's> {
         let remark = match &event.kind {
             Kind::Inserted(it) if it.effects.iter().any(is_lost) => "stores outside the frame",
             Kind::Exit(old) if self.at_exit(old).is_none() => "leaves in a way that has no meaning",
+            &Kind::Object { index, start, .. } if self.is_copied_return_address(index, start) => {
+                "reads a copy of the return address"
+            }
             _ => return Ok(()),
         };
         Err(Unsupported(self.subject.about(Side::After, event.inst, remark)))
+    }
+
+    /// Where x86 realigns the stack before it saves anything, it pushes the return address again.
+    fn is_copied_return_address(&self, index: i32, start: AbstractValue) -> bool {
+        let is_written = |event: &Event| {
+            let is_there =
+                |it: &Effect| matches!(it, Effect::Store(_, extent) if extent.address == start);
+            matches!(&event.kind, Kind::Inserted(it) if it.effects.iter().any(is_there))
+        };
+        self.subject.abi.return_address > 0
+            && index < 0
+            && self.layout.start(index).map(AbstractValue::from) == Some(Symbol::Stack.into())
+            && start.has(|it| matches!(it, Symbol::Aligned(_)))
+            && self.trace.events().any(is_written)
     }
 
     fn at_exit(&self, inst: &Inst) -> Option<i64> {
@@ -109,6 +126,14 @@ impl<'a, 's> Rules<'a, 's> {
                 && self.trace.events().any(|it| matches!(it.kind, Kind::Exit(_))) =>
             {
                 Some("the function returns, and is said not to")
+            }
+            // The pseudo lists the frame pointer as lost, though the longjmp restores it.
+            _ if subject
+                .function
+                .code(subject.after)
+                .any(|it| it.1.opcode.name.contains("sjlj_setjmp")) =>
+            {
+                Some("`__builtin_setjmp` has no meaning for the frame")
             }
             it if it.contains(Attributes::WINDOWS | Attributes::TAKES_FRAME_ADDRESS) => {
                 Some("the frame address of Windows has no meaning")

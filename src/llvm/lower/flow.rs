@@ -213,7 +213,12 @@ impl<'a> Lowering<'a> {
         {
             targets.extend(successors.iter().filter(|&&to| graph.block(to).is_asm_target));
         }
-        if inst.is(Traits::INDIRECT_BRANCH) && targets.is_empty() {
+        // Thumb's branch through a table is not marked as indirect.
+        let is_table =
+            |it| matches!(it, Literal::Symbol(it) if self.function[it].jump_table.is_some());
+        let is_indirect = inst.is(Traits::INDIRECT_BRANCH)
+            || inst.is(Traits::BRANCH) && inst.literals().any(is_table);
+        if is_indirect && targets.is_empty() {
             let successors: FxHashSet<&BlockNumber> = successors.iter().collect();
             let literals = self.function.insts_of(self.block).rev().flat_map(Inst::literals);
             let named = literals.filter_map(|it| {

@@ -195,7 +195,14 @@ impl<'a> Places<'a> {
                 && machine[reg].name.get(1..4) == Some("gpr")
                 && Some(reg) != snapshots[0].stack_pointer;
             let is_set = named[&reg] && !machine[reg].is_constant && !is_temporary;
-            this.observed.extend((is_set && is_reserved(reg)).then_some(reg));
+            // AArch64 reserves the upper halves of its ordinary registers, which a copy may name.
+            let is_around = |&it: &Reg| {
+                !is_reserved(it)
+                    && machine[it].width > machine[reg].width
+                    && machine.overlap(it, reg)
+            };
+            let is_observed = is_set && is_reserved(reg) && !order.iter().any(is_around);
+            this.observed.extend(is_observed.then_some(reg));
         }
         // An atom is reserved only if every register that has it is: 32-bit x86 reserves SIL alone.
         for atom in

@@ -177,9 +177,10 @@ impl<'a> Rewriter<'a> {
                 amdgpu::row_of(inst),
                 Some(amdgpu::Row::SpillToLane | amdgpu::Row::ReloadFromLane)
             );
-        let sets_up =
-            inst.access(0).and_then(Access::physical).is_some_and(|it| self.is_set_up(it))
-                && inst.access(0).is_some_and(Access::is_def);
+        let sets_up = inst.access(0).and_then(Access::physical).is_some_and(|it| self.is_set_up(it))
+                && inst.access(0).is_some_and(Access::is_def)
+                // A reserved register also keeps the mask round a whole-wave spill.
+                && !inst.access(1).is_some_and(|it| amdgpu::is_exec(self.machine, it));
         if let Some(access) = self.scratch(inst, known) {
             self.spill(inst, &access)?;
         } else if is_of_lanes || is_move && !sets_up && self.result(inst, known).is_none() {
