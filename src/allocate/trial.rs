@@ -14,6 +14,18 @@ const TARGET: &str = "target toy {
 }
 ";
 
+/// A copy, a tie and a block argument, none of which needs a move.
+pub(super) const COALESCIBLE: &str = "fn f(%n:gpr(r2)) {
+entry:
+  %m:gpr = copy %n
+  jump -> loop(%m)
+loop(%i:gpr):
+  %j:gpr(tied 0) = sub %i, 1
+  br %j -> loop(%j), done
+done:
+  ret %j(r2)
+}";
+
 /// A proved allocation for the toy target.
 pub(super) struct Trial {
     pub(super) listing: Function,

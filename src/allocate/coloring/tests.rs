@@ -1,6 +1,6 @@
 use super::Coloring;
 use crate::allocate::EVENTS;
-use crate::allocate::trial::{Trial, check_assignments};
+use crate::allocate::trial::{COALESCIBLE, Trial, check_assignments};
 
 #[test]
 fn assignments_keep_the_contract_and_every_path_is_taken() {
@@ -12,19 +12,7 @@ fn assignments_keep_the_contract_and_every_path_is_taken() {
 
 #[test]
 fn copies_ties_and_block_arguments_are_coalesced() {
-    let trial = Trial::of(
-        Coloring,
-        "fn f(%n:gpr(r2)) {
-        entry:
-          %m:gpr = copy %n
-          jump -> loop(%m)
-        loop(%i:gpr):
-          %j:gpr(tied 0) = sub %i, 1
-          br %j -> loop(%j), done
-        done:
-          ret %j(r2)
-        }",
-    );
+    let trial = Trial::of(Coloring, COALESCIBLE);
     assert_eq!((trial.inserted(), trial.stats.get("coloring-coalesce")), (0, 3));
 }
 
