@@ -22,6 +22,8 @@ pub(super) struct Sequence {
     /// Those that the callee takes off the stack.
     pub(super) popped: i64,
     pub(super) call: Option<Origin>,
+    /// The sequence that it lies in, as the `memcpy` of an argument does.
+    outer: Option<u32>,
 }
 
 /// An instruction of the code before that only puts an address of the frame in a register.
@@ -177,16 +179,19 @@ impl<'a> Plan<'a> {
                     current.map(|it: u32| &mut self.sequences[it as usize]),
                 ) {
                     (Some(true), _) => {
-                        current = Some(self.sequences.len() as u32);
+                        let outer = current.replace(self.sequences.len() as u32);
                         let (outgoing, in_alloca) = (size(0), size(1));
                         self.sequences.push(Sequence {
                             outgoing,
                             in_alloca,
                             popped: 0,
                             call: None,
+                            outer,
                         });
                     }
-                    (Some(false), Some(sequence)) => (sequence.popped, current) = (size(1), None),
+                    (Some(false), Some(sequence)) => {
+                        (sequence.popped, current) = (size(1), sequence.outer)
+                    }
                     (None, Some(sequence)) => {
                         self.sequence_of[inst.origin.0 as usize] = current;
                         if is_call(inst) {

@@ -83,6 +83,17 @@ impl Translation<'_> {
         )
     }
 
+    /// A register to leave for `operand`, if `inst` clobbers its whole class. To LLVM a clobber
+    /// is early, so no allocation of that would be right.
+    fn spared(&self, inst: &Inst, operand: &VirtualOperand) -> Option<Location> {
+        let class = operand.constraints.class.unwrap_or(self.function[operand.vreg].class);
+        let members = || self.target.allocatable(class).map(|it| self.target.whole(it));
+        let is_clobbered = |at| inst.clobbers.iter().any(|&it| self.target.overwrites(it, at));
+        members()
+            .next()
+            .filter(|_| self.constraint(operand).1.is_none() && members().all(is_clobbered))
+    }
+
     /// With `labels`, an asm goto.
     pub(super) fn assembly(&mut self, inst: &Inst, labels: Option<&[String]>) -> Results {
         let (mut constraints, mut types, mut fixed) = (Vec::new(), Vec::new(), Vec::new());
@@ -113,6 +124,7 @@ impl Translation<'_> {
         }
         let indirect = labels.map_or(&[][..], |labels| &labels[1..]);
         constraints.extend(indirect.iter().map(|_| "!i".into()));
+        fixed.extend(inst.operands().filter_map(|it| self.spared(inst, it.as_virtual()?)));
         let is_free = |at: &&Location| {
             !fixed.iter().any(|&other| {
                 self.target.overwrites(**at, other) || self.target.overwrites(other, **at)
