@@ -149,7 +149,7 @@ impl<'a> Flow<'a, '_> {
             if abi.beside_arguments > 0 { self.subject.convention.most_outgoing } else { 0 };
         let outgoing = abi.beside_arguments + sequence.map_or(unsaid, |it| it.outgoing) - in_alloca;
         self.overwrites(inst, self.state.sp + outgoing);
-        let arguments = self.state.arguments.take().filter(|it| Some(it.sequence) == number);
+        let arguments = self.state.arguments.take_if(|it| Some(it.sequence) == number);
         let Some(sequence) = sequence else { return };
         self.note(
             inst,
