@@ -2,7 +2,7 @@
 
 use super::value::RunValue;
 use super::{Execution, differs};
-use crate::{Bits, Failure, Inst, Location, Operand, Reading, Site, VirtualOperand};
+use crate::{Bits, Failure, Inst, Location, Operand, Reading, Site};
 
 /// Whether an instruction runs in the lane.
 #[derive(Clone, Copy)]
@@ -32,8 +32,10 @@ impl Execution<'_> {
             original.bits.clone()
         };
         self.masks.push((site, found.clone()));
-        let is_read =
-            self.sides(inst) == (true, true) && self.function.reads_mask(self.target, inst);
+        let is_read = self.sides(inst) == (true, true)
+            && (self.function.reads_mask(self.target, inst)
+                || inst.clauses().reach.is_none()
+                    && self.function.shows_lanes(self.target, self.reserved, inst));
         if is_read && differs(&original, &found) {
             let what = format!("the mask `{}`", self.target[reg].name());
             return Err(self.difference(
@@ -50,6 +52,13 @@ impl Execution<'_> {
         Ok(Activity { original: is_known.then(|| runs(&original.bits)), allocated: runs(&found) })
     }
 
+    /// Whether the allocated program's mask has the lane.
+    pub(super) fn is_active_in_allocated(&self) -> bool {
+        self.function
+            .mask
+            .is_none_or(|reg| self.state.read(self.target.whole(reg)).bit(self.lane()))
+    }
+
     /// What an instruction that does not run in the lane takes a vector to be, in the original.
     pub(super) fn unread(&self, inst: &Inst, width: u32, activity: Activity) -> RunValue {
         match self.function.reads_mask(self.target, inst) && activity.original.is_some() {
@@ -60,9 +69,8 @@ impl Execution<'_> {
 
     /// Whether the original writes `result` lane by lane. A scalar vreg has one value wherever it is.
     pub(super) fn is_masked_in_original(&self, inst: &Inst, result: &Operand) -> bool {
-        let is_scalar = |it: &VirtualOperand| self.target.is_scalar(self.function[it.vreg].class);
         self.function.is_masked(self.target, inst, result)
-            && !result.as_virtual().is_some_and(is_scalar)
+            && !self.function.is_scalar_vreg(self.target, result)
     }
 
     /// What other lanes do by writing `location`: they spoil the scalars that share its register.

@@ -276,6 +276,10 @@ impl<'a> Execution<'a> {
         let (in_original, in_allocated) = self.sides(inst);
         let (mut original, mut allocated) = (Values::new(), Values::new());
         let activity = self.activity(site)?;
+        let writes_lane = activity.allocated
+            || !inst.results.iter().any(|it| self.function.is_masked(self.target, inst, it));
+        // Whether the original makes a scalar of what the allocated program need not have in this lane.
+        let mut goes_alone = false;
         for (index, input) in inst.inputs.iter().enumerate() {
             let shared = self.shared_input(site, index);
             let mut found = match &shared {
@@ -290,15 +294,18 @@ impl<'a> Execution<'a> {
             if in_original {
                 let mut expected =
                     shared.map_or_else(|| self.state.read_original(input), RunValue::from);
-                if is_masked && activity.original != Some(true) {
+                let is_unread = is_masked && activity.original != Some(true);
+                let is_alone = is_unread && self.function.reads_as_scalar(self.target, inst, input);
+                goes_alone |= is_alone;
+                if is_unread && !is_alone {
                     expected = self.unread(inst, expected.width(), activity);
                 }
                 original.push(self.compare_input(
                     site,
                     index,
                     expected,
-                    found.as_ref(),
-                    allocated.first(),
+                    found.as_ref().filter(|_| !is_alone),
+                    allocated.first().filter(|_| writes_lane),
                 )?);
             }
             if let Some(found) = found {
@@ -331,7 +338,7 @@ impl<'a> Execution<'a> {
             }
         }
         if in_original {
-            outcome.original = if in_allocated && !carries {
+            outcome.original = if in_allocated && !carries && !goes_alone {
                 machine_results
             } else {
                 self.results(site, &original)
@@ -454,9 +461,9 @@ impl<'a> Execution<'a> {
 
     fn read_allocated(&mut self, site: Site, operand: &'a Operand) -> Result<Bits, Box<Failure>> {
         let width = self.function.operand_width(self.target, operand).unwrap_or(0);
-        Ok(match operand.as_virtual().and_then(|operand| operand.at.as_ref()) {
-            Some(Place::Constant(constant)) => self.state.constant(constant, width),
-            Some(Place::Load(load)) => self.folded_load(load, width),
+        Ok(match operand.as_virtual().and_then(|it| Some((it, it.at.as_ref()?))) {
+            Some((_, Place::Constant(constant))) => self.state.constant(constant, width),
+            Some((of, Place::Load(load))) => self.folded_load(load, of, width),
             _ => self
                 .locate(site, operand)?
                 .map_or_else(|| Bits::zero(width), |location| self.state.read(location)),

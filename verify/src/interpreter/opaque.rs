@@ -5,7 +5,7 @@
 use super::Execution;
 use super::value::RunValue;
 use super::world::key_of;
-use crate::{Bits, Clauses, Constant, FoldedLoad, Inst, Operand};
+use crate::{Bits, Clauses, Constant, FoldedLoad, Inst, Operand, VirtualOperand};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
@@ -89,11 +89,22 @@ impl<'a> Execution<'a> {
         self.applied.entry(application).or_insert(first_time).clone().into()
     }
 
-    pub(super) fn folded_load(&mut self, load: &'a FoldedLoad, width: u32) -> Bits {
-        let read =
-            |input: &Operand| input.location().map_or(Bits::zero(0), |at| self.state.read(at));
-        let inputs: Vec<RunValue> = load.inputs.iter().map(|input| read(input).into()).collect();
-        let (name, operands, unfolded) = (&*load.opcode, &load.inputs[..], load.unfolded());
+    pub(super) fn folded_load(
+        &mut self,
+        load: &'a FoldedLoad,
+        of: &VirtualOperand,
+        width: u32,
+    ) -> Bits {
+        let (name, operands, unfolded) = (&*load.opcode, &load.inputs[..], load.giving(of));
+        let is_idle =
+            !self.is_active_in_allocated() && self.function.reads_mask(self.target, &unfolded);
+        let read = |input: &Operand| match input.location() {
+            Some(at) if is_idle && self.function.is_masked(self.target, &unfolded, input) => {
+                Bits::zero(at.width())
+            }
+            at => at.map_or(Bits::zero(0), |at| self.state.read(at)),
+        };
+        let inputs: Vec<RunValue> = operands.iter().map(|input| read(input).into()).collect();
         let (clauses, widths) = (unfolded.clauses(), &[width]);
         self.apply(Call { name, operands, clauses, widths, is_removed: false }, &inputs).bits
     }

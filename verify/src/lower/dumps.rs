@@ -17,6 +17,7 @@ use crate::{Bits, Error, Function, Inst, Location, Opcode, Operand, Site, Target
 #[derive(Clone, Copy)]
 pub(super) struct Dump<'a> {
     pub(super) side: Side,
+    pub(super) before: &'a Function,
     pub(super) demands: &'a Demands<'a>,
     /// The stable registers that either writes. Every effect sees them.
     stable: &'a [Location],
@@ -51,7 +52,8 @@ pub(crate) fn lower_dumps(
     let (regions, stable) =
         (Regions::of(&resolved, &mut machine.pair), written_stable_registers(target, resolved));
     for side in [Side::Before, Side::After] {
-        let (own, dump) = (side as usize, Dump { side, demands, stable: &stable });
+        let (own, dump) =
+            (side as usize, Dump { side, before: resolved[0], demands, stable: &stable });
         let mut lowering =
             Lowering::new(machine, as_written[own], resolved[own], Purpose::Prove, regions.clone());
         (lowering.dump, lowering.names_registers, lowering.reserved) =

@@ -53,7 +53,7 @@ impl<'a> Lowering<'a> {
                 self.constant(constant, self.listing.virtual_width(self.target, operand))
             }
             (Some(crate::Place::Load(load)), _) if side == Side::After => {
-                self.folded_load(load, self.listing.virtual_width(self.target, operand))
+                self.folded_load(load, operand)
             }
             (_, Some(bits)) => self.machine.pair.slice(all, bits.lo(), bits.width()),
             (_, None) => all,
@@ -72,6 +72,7 @@ impl<'a> Lowering<'a> {
             Opcode::Known(known) => self.machine.pair.known(known),
             Opcode::Pure(_)
                 if inst.has_clauses()
+                    || self.listing.mask.is_some()
                     || inst.inputs.iter().any(|it| it.as_constant().is_some()) =>
             {
                 self.pure_operation(inst)
@@ -135,7 +136,7 @@ impl<'a> Lowering<'a> {
             });
         if inst.cancels_itself() || reads_one_place_twice {
             match (&mut inputs, sides) {
-                ([_, after], [_, _]) => self.on(Side::After).assert(after[0], after[1]),
+                ([_, after], [_, _]) => self.assert_cancels(inst, after[0], after[1]),
                 ([before, _], _) => {
                     let zero = self.constant(&0.into(), self.machine.pair.width(before[0]));
                     before.fill(zero);
@@ -148,10 +149,16 @@ impl<'a> Lowering<'a> {
     /// Lowers the instruction at `site`. With `postponed`, its results are left waiting.
     pub(super) fn inst(&mut self, site: Site, postponed: bool) -> Option<Waiting> {
         let inst = &self.listing[site];
-        let held = self.hold_lanes(inst, self.sides(inst));
+        if self.listing.mask.is_none() {
+            return self.in_every_lane(site, postponed);
+        }
+        self.show_lanes(inst);
+        let (held, broadcast) = (self.hold_lanes(inst, self.sides(inst)), self.broadcast(site));
         let waiting = self.in_every_lane(site, postponed);
         self.restore_lanes(held);
-        self.note_broadcast(site);
+        if let Some((uniform, scalar)) = broadcast {
+            self.on(Side::After).copy(&[uniform], &[scalar]);
+        }
         waiting
     }
 
@@ -217,9 +224,7 @@ impl<'a> Lowering<'a> {
             Some(dump) => self.effect_of_a_dump(dump, inst, &mut inputs[0]),
             None => self.operation(inst),
         };
-        let is_lanewise = self.listing.mask.is_some()
-            && inst.results.iter().all(|it| self.listing.is_masked(target, inst, it));
-        let operation = if is_lanewise { self.machine.pair.lanewise(operation) } else { operation };
+        let operation = self.in_lanes(inst, operation);
         for &side in sides {
             let results = match &waiting {
                 Some(Waiting(temporaries)) => temporaries.clone(),

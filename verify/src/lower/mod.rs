@@ -204,11 +204,21 @@ impl<'a> Lowering<'a> {
     /// by then, so the original's copy of the machine is as the allocated program has it.
     fn parameters(&mut self, edge: Option<(BlockId, usize)>) {
         for param in self.listing.arrivals(edge) {
-            let (to, from) = (self.vregs[param.vreg.index()], self.machine.place(param.location));
+            let is_scalar = self.target.is_scalar(self.listing[param.vreg].class);
+            // It is for the dump before to say where the caller has left a scalar.
+            let is_loaded = is_scalar
+                && edge.is_none()
+                && self.has_uniform_bytes(Side::Before, &param.location);
+            let from = match is_loaded {
+                true => self.uniform_bytes(param.location),
+                false => self.machine.place(param.location),
+            };
+            let to = self.vregs[param.vreg.index()];
             self.on(Side::Before).copy(&[to], &[from]);
             self.note_reference(param.vreg);
-            let is_scalar = self.target.is_scalar(self.listing[param.vreg].class);
-            self.note_store(Side::After, param.location, is_scalar);
+            if !is_loaded {
+                self.note_store(Side::After, param.location, is_scalar);
+            }
         }
     }
 

@@ -7,7 +7,7 @@
 use super::Lowering;
 use super::inst::Places;
 use crate::pair::{Builder, Operation, Place, Side};
-use crate::{FoldedLoad, Function, Inst, Operand};
+use crate::{FoldedLoad, Function, Inst, Operand, VirtualOperand};
 use rustc_hash::FxHashMap;
 use std::fmt::Write;
 
@@ -90,12 +90,17 @@ impl Lowering<'_> {
     }
 
     /// Does the load in the allocated program, and says where its result is.
-    pub(super) fn folded_load(&mut self, load: &FoldedLoad, width: u32) -> Place {
-        let (load, result) = (load.unfolded(), self.machine.pair.variable(width));
-        let mut inputs: Places =
-            load.inputs.iter().filter_map(|it| self.operand(Side::After, it)).collect();
+    pub(super) fn folded_load(&mut self, load: &FoldedLoad, of: &VirtualOperand) -> Place {
+        let result = self.machine.pair.variable(self.listing.virtual_width(self.target, of));
+        let (load, mut inputs) = (load.giving(of), Places::new());
+        for input in &load.inputs {
+            let place = self.operand(Side::After, input);
+            inputs.extend(place.map(|it| self.read_lanes(Side::After, &load, input, it)));
+        }
         self.read_memory(&load, &mut inputs);
+        inputs.extend(self.mask().filter(|_| self.listing.reads_mask(self.target, &load)));
         let operation = self.pure_operation(&load);
+        let operation = self.in_lanes(&load, operation);
         self.on(Side::After).apply(operation, &[result], &inputs);
         result
     }

@@ -1,6 +1,6 @@
 //! What few instructions say beside their operands. It is kept out of line, so the rest stay small.
 
-use super::{Inst, Location, Opcode, Operand};
+use super::{Inst, Location, Opcode, Operand, VirtualOperand};
 use std::sync::Arc;
 
 /// The rarer clauses of an [`Inst`]. Inputs are named by their indices.
@@ -109,6 +109,13 @@ impl FoldedLoad {
         let opcode = Opcode::Pure(self.opcode.clone());
         let mut load = Inst::inserted(opcode, Vec::new(), self.inputs.clone());
         load.clauses_mut().reads.clone_from(&self.reads);
+        load
+    }
+
+    /// The same with a result, whose class says whether it is a scalar or a vector.
+    pub(crate) fn giving(&self, operand: &VirtualOperand) -> Inst {
+        let mut load = self.unfolded();
+        load.results.push(Operand::Virtual(VirtualOperand { at: None, ..operand.clone() }));
         load
     }
 }

@@ -65,6 +65,17 @@ impl Validator<'_> {
         if inst.safepoint {
             fail!(inst.pos, "a function with a `mask` has no safepoints");
         }
+        for at in
+            inst.operands().filter_map(|it| it.held_in(target)).filter(|&at| target.is_vector(at))
+        {
+            if !target.occupied(at).iter().all(|&it| target.has_lanes(it)) {
+                let name = at.display(target);
+                fail!(
+                    inst.pos,
+                    "`{name}` is part scalar and part vector, which a mask tells apart"
+                );
+            }
+        }
         let mut own = inst.clone();
         own.operands_mut().filter_map(Operand::as_virtual_mut).for_each(|it| it.at = None);
         // A pair that is written out as text has nothing but vectors.

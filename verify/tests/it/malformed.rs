@@ -323,3 +323,22 @@ fn a_bad_shape_is_an_error_in_the_original_and_wrong_in_inserted_code() {
         assert_eq!(verdict.failure().map(|failure| failure.rule), Some("shape"), "{shape}");
     }
 }
+
+#[test]
+fn a_mask_refuses_a_tuple_of_a_scalar_and_a_vector() {
+    let frame = "target t {
+  reg s0 exec v0..v2 : 8
+  reg mixed = s0 v2
+  reg wide = v0 v1
+  class vgpr = v0..v2
+  stable exec
+  bank scalar = s0 exec
+  bank vector vector = v0..v2
+}
+fn f() mask(exec) {
+entry:
+  PART
+  ret
+}";
+    assert_refused(frame, &[("^+ mixed = copy wide", "part scalar and part vector")]);
+}

@@ -34,6 +34,26 @@ fn every_pair_gets_its_verdict() {
 }
 
 #[test]
+fn every_pair_under_a_mask_gets_its_verdict() {
+    assert!(check_labels(include_str!("../lane_pairs.rp")) >= 10);
+}
+
+#[test]
+fn a_branch_on_another_lane_is_not_proved() {
+    let dump = |side, lane| {
+        format!(
+            "{side} fn f() mask(exec) {{\nentry:\n  pure any v0 lanes({lane}) -> a, b\na:\n  ret 1\nb:\n  ret 2\n}}\n"
+        )
+    };
+    let is_proved = |lane| {
+        let text = format!("target amdgpu\n{}{}", dump("before", 3), dump("after", lane));
+        let file = parse_pairs(&text, None).unwrap();
+        file.functions[0].as_ref().unwrap().check(&file.target).unwrap().verdict.is_proved()
+    };
+    assert!(is_proved(3) && !is_proved(4));
+}
+
+#[test]
 fn the_manuals_pairs_get_their_verdicts() {
     let examples = include_str!("../../../docs/proofs.md").split("```rp\n").skip(1);
     assert!(examples.map(|it| check_labels(it.split("```").next().unwrap())).sum::<usize>() >= 2);
