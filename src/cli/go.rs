@@ -7,7 +7,7 @@ use crate::bridge::Wanted;
 use crate::go::{Build, PASSES, Toolchain};
 use crate::terminal::note;
 use crate::terminal::unknown_name;
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use std::io::Write;
 
 /// Prove Go's allocation of flags, registers and stack slots
@@ -38,6 +38,7 @@ pub(super) fn run(args: &Args, out: &mut dyn Write) -> Result<Status> {
     let (mut report, mut functions) = (Report::new(&args.options, out), 0);
     let is_compiled = build.judge(&toolchain, (wanted, passes), cores(), |file, function| {
         functions += 1;
+        ensure!(!function.steps.is_empty(), "none of these passes runs with these flags");
         report.show(file, function)
     })?;
     if !is_compiled || functions == 0 {

@@ -51,7 +51,7 @@ pub(super) struct Choice {
     /// The llvm-config of LLVM 14 to 22 [default: $LLVM_CONFIG, or one on the PATH]
     #[arg(long, value_name = "PROGRAM")]
     llvm_config: Option<OsString>,
-    /// Flags for clang, for a C or C++ file
+    /// Flags for clang, for each C or C++ file
     #[arg(long, value_name = "FLAGS", allow_hyphen_values = true)]
     cflags: Option<String>,
     /// Flags as for llc
@@ -94,6 +94,7 @@ pub(super) fn run(args: &Args, out: &mut dyn Write) -> Result<Status> {
     // Each unit has a channel, so that the output keeps their order.
     let (senders, receivers): (Vec<_>, Vec<_>) = units.iter().map(|_| channel()).unzip();
     let (waiting, mut failed) = (Mutex::new(units.iter().zip(senders)), 0);
+    let mut is_silent = true;
     let mut missing: Vec<&String> = args.functions.iter().collect();
     std::thread::scope(|scope| {
         let work = || {
@@ -114,7 +115,7 @@ pub(super) fn run(args: &Args, out: &mut dyn Write) -> Result<Status> {
         for (unit, receiver) in units.iter().zip(receivers) {
             let mut has_spoken = false;
             for judged in receiver {
-                has_spoken = true;
+                (has_spoken, is_silent) = (true, false);
                 judged.iter().for_each(|it| missing.retain(|&name| *name != it.name));
                 match judged {
                     Ok(function) if report.is_brief => {
@@ -141,7 +142,10 @@ pub(super) fn run(args: &Args, out: &mut dyn Write) -> Result<Status> {
         note(format_args!("no function `{}` reached the passes that are judged", printable(name)));
         report.status = Status::Malformed;
     }
-    if report.is_brief {
+    if report.is_brief && is_silent && args.functions.is_empty() {
+        note("no function of the build reached the passes that are judged");
+        report.status = Status::Malformed;
+    } else if report.is_brief {
         note(format_args!(
             "{} of {} files were compiled and judged",
             units.len() - failed,

@@ -66,7 +66,8 @@ pub(super) fn run(args: &Args, registry: &Registry, out: &mut dyn Write) -> Resu
             smallest_pair(Pairs::new(before.as_ref(), &read()?), test.as_deref())?
         }
         Some(test) => keeping_interest(&read()?, test)?,
-        None => keeping_failure(args, bytes, registry)?,
+        None => witness::refuse_foreign(&args.file)
+            .and_then(|()| keeping_failure(args, bytes, registry))?,
     };
     match &args.out {
         Some(path) => write_atomically(path, &text).with_context(|| path.display().to_string())?,

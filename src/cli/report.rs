@@ -41,7 +41,7 @@ pub(super) fn run(args: &Args, registry: &Registry, out: &mut dyn Write) -> Resu
     let bug = match witness::is_for_llvm(&args.file) {
         true => of_llvm(args, &args.file)?,
         false if args.file.extension().is_some_and(|it| it == "go") => of_go(&args.file)?,
-        false => of_finding(args, registry)?,
+        false => witness::refuse_foreign(&args.file).and_then(|()| of_finding(args, registry))?,
     };
     match &args.out {
         Some(path) => {

@@ -4,7 +4,7 @@ use super::Status;
 use super::llvm::Choice;
 use crate::llvm::witness::{Witness, first_miscompile, noted_flags};
 use crate::llvm::{Toolchain, build};
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
@@ -34,6 +34,20 @@ pub(super) fn is_for_llvm(file: &Path) -> bool {
         || file.extension().is_some_and(|it| it == "ll" || it == "bc" || it == "mir")
 }
 
+/// Fails for a file that only another command reads, which would be taken for a broken `.rp` file.
+pub(super) fn refuse_foreign(file: &Path) -> Result<()> {
+    let command = match file.extension().and_then(|it| it.to_str()) {
+        Some("clif" | "wasm" | "wat") => "cranelift",
+        Some("go") => "go",
+        Some("json" | "toml") => "llvm",
+        _ => return Ok(()),
+    };
+    bail!(
+        "{}: this command does not take such a file, but `regproof {command}` judges it",
+        file.display()
+    )
+}
+
 pub(super) fn of_file<'a>(
     toolchain: &'a Toolchain,
     file: &Path,
@@ -47,7 +61,8 @@ pub(super) fn of_file<'a>(
     let mut flags: Vec<OsString> =
         prepared.flags.iter().filter(|it| !given.contains(it)).cloned().collect();
     flags.extend(given);
-    let witness = Witness::find(toolchain, &prepared.file, flags)?;
+    let witness =
+        Witness::find(toolchain, &prepared.file, flags).with_context(|| unit.name.clone())?;
     witness.with_context(|| {
         format!("{}: no function of it is wrong with LLVM {}", unit.name, toolchain.version)
     })

@@ -5,7 +5,7 @@
 
 use super::facts::{
     Block, Function, Home, Index, Mask, Origin, Part, Register, Role, SsaValue, Stage, Traits,
-    ValueId,
+    ValueId, Variable,
 };
 
 pub(super) struct Breach {
@@ -70,6 +70,14 @@ impl<'a> Rules<'a> {
         if !self.has_homes() {
             return Ok(());
         }
+        if matches!(role, Role::Spill | Role::Phi) {
+            self.has_slot_of_its_kind(value)?;
+        }
+        if let Some(variable) =
+            function.variable_of(self.index, value).filter(|_| self.index.stage == Stage::Emitted)
+        {
+            self.is_within_frame(&function.variables[variable as usize])?;
+        }
         let arg = || self.existing(value.args.first().copied().unwrap_or(ValueId(0)));
         match (role, function.part(value)) {
             (Role::Copy, Part::Bits(width)) => {
@@ -118,14 +126,31 @@ impl<'a> Rules<'a> {
         require(offset >= 0 && end <= variable.size, "frame-size", || {
             format!("its slot is outside the {} bytes of {name}", variable.size)
         })?;
-        let is_framed = match variable.is_parameter {
-            true => variable.offset >= 0,
-            false => variable.offset + variable.size <= 0,
-        };
-        require(is_framed || self.index.stage != Stage::Emitted, "frame-size", || {
-            format!("{name} is at offset {}, outside its frame", variable.offset)
-        })?;
         Ok(size)
+    }
+
+    /// The collector scans a slot, and moves what it points to, by the slot's type.
+    fn has_slot_of_its_kind(&self, value: &SsaValue) -> Checked {
+        let of = self.function.type_of(value);
+        let is_in_slot = matches!(value.home(0), Home::Slot { .. });
+        require(!is_in_slot || of.has_pointers == value.is_in_pointer_slot, "root", || {
+            let kind = if value.is_in_pointer_slot { "a" } else { "no" };
+            format!(
+                "it puts a {} in a slot that the collector takes to hold {kind} pointer",
+                of.name
+            )
+        })
+    }
+
+    fn is_within_frame(&self, variable: &Variable) -> Checked {
+        let (start, end) = match variable.is_parameter {
+            true => (0, self.function.parameter_bytes),
+            false => (-self.function.local_bytes, 0),
+        };
+        let Variable { name, offset, size, .. } = variable;
+        require(*size == 0 || start <= *offset && offset + size <= end, "frame-size", || {
+            format!("{name} is at offset {offset}, outside its frame")
+        })
     }
 
     fn name(&self, register: Register) -> &str {

@@ -133,7 +133,7 @@ fn is_plain_result(function: &Function, value: &SsaValue) -> bool {
 type Fault =
     (&'static str, &'static str, Stage, &'static str, usize, fn(&mut Victim) -> Option<()>);
 
-const FAULTS: [Fault; 22] = [
+const FAULTS: [Fault; 24] = [
     ("flags not recomputed", "flagalloc", Stage::Flagged, "value", 80, |v| {
         let copy = v.new_value(|function, it| function.part(it) == Part::Flags)?;
         let other = v.pick(|function, it| function.part(it) == Part::Flags && it.id != copy.id)?;
@@ -251,6 +251,19 @@ const FAULTS: [Fault; 22] = [
         let variable = &mut v.damaged.variables[variable as usize];
         variable.offset = 0;
         (!variable.is_parameter).then_some(())
+    }),
+    ("slot among the arguments of calls", "trim", Stage::Emitted, "frame-size", 100, |v| {
+        let Home::Slot { variable, .. } = v.with_role(Role::Spill)?.home(0) else { return None };
+        let variable = &v.damaged.variables[variable as usize];
+        v.damaged.local_bytes = -variable.offset - 1;
+        (!variable.is_parameter).then_some(())
+    }),
+    ("pointer in an integer's slot", "regalloc", Stage::Allocated, "root", 100, |v| {
+        let id =
+            v.pick(|function, it| function.role(it) == Role::Spill && it.is_in_pointer_slot)?.id;
+        let blocks = v.damaged.snapshots[Stage::Allocated as usize].iter_mut();
+        blocks.flat_map(|it| &mut it.values).find(|it| it.id == id)?.is_in_pointer_slot = false;
+        Some(())
     }),
     ("live arrays merged", "mergelocals", Stage::Emitted, "value", 30, |v| {
         v.overlap(|function, it| function.form(it).variable)

@@ -100,7 +100,16 @@ impl Function {
                     Finding::Wrong(fault) => fault.rule == "value",
                     other => matches!(other, Finding::Unknown(_)),
                 };
-                match is_open.then(|| self.proof_from_coalescer(after)).flatten() {
+                let is_unchanged = || {
+                    matches!(result.0, Finding::Unknown(_))
+                        && self.snapshots[after - 1].has_code_of(&self.snapshots[after])
+                };
+                let proof = || {
+                    is_unchanged()
+                        .then_some(Judge::Checker)
+                        .or_else(|| self.proof_from_coalescer(after))
+                };
+                match is_open.then(proof).flatten() {
                     Some(judge) => Finding::Proved(judge),
                     None => {
                         Evidence { text: judged.text, contradiction: judged.contradiction } =
@@ -176,7 +185,7 @@ fn judge_plain(
     wanted: Wanted,
 ) -> (Finding, Evidence) {
     let not_judged = |cause| (Finding::NotJudged(cause), Evidence::default());
-    let Plain { function, breach, doubt, gap } = match plain {
+    let Plain { function, breach, doubt, gap, unjudged } = match plain {
         Ok(plain) => plain,
         Err(Unsupported(cause)) => return not_judged(cause),
     };
@@ -185,6 +194,9 @@ fn judge_plain(
     let task = Task { shown, ..Task::new(&function, step, snapshots, twins, Liberties::empty()) };
     match (task.judge(Standing::Understood, breach, wanted), doubt, gap) {
         ((Finding::Wrong(_) | Finding::Unknown(_), _), Some(doubt), _) => not_judged(doubt),
+        ((Finding::Proved(_) | Finding::Unknown(_), _), ..) if let Some(cause) = unjudged => {
+            not_judged(cause)
+        }
         ((Finding::Proved(_), _), _, Some(gap)) => {
             (Finding::Unknown(format!("after {}, {gap}", task.pass_names())), Evidence::default())
         }

@@ -29,6 +29,8 @@ bitflags::bitflags! {
         const COMBINES_MASKS = 1 << 10;
         /// It moves a comparison down to where its result narrows the mask, and joins the two.
         const SINKS_COMPARISONS = 1 << 11;
+        /// It moves the end of a block to a new one.
+        const PARTS_BLOCKS = 1 << 12;
     }
 }
 
@@ -67,10 +69,8 @@ pub(super) fn of_step(passes: &[Pass]) -> (Standing, Liberties) {
         "riscv-dead-defs" | "aarch64-post-coalescer-pass" | "aarch64-a57-fp-load-balancing" => {
             L::empty()
         }
-        "si-lower-control-flow"
-        | "si-pre-allocate-wwm-regs"
-        | "si-lower-wwm-copies"
-        | "si-fix-vgpr-copies" => L::empty(),
+        "si-lower-control-flow" => L::PARTS_BLOCKS,
+        "si-pre-allocate-wwm-regs" | "si-lower-wwm-copies" | "si-fix-vgpr-copies" => L::empty(),
         "si-optimize-exec-masking-pre-ra" => return (Standing::Foreign, L::COMBINES_MASKS),
         "si-optimize-exec-masking" => return (Standing::Foreign, L::SINKS_COMPARISONS),
         "prologepilog" => return (Standing::Framing, L::empty()),

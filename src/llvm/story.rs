@@ -1,6 +1,6 @@
 //! Tells a fault in LLVM's own terms: the pass, and the instructions before and after it.
 
-use super::facts::{Access, Flags, Origin, Reg, Storage};
+use super::facts::{Access, Convention, Flags, Origin, Reg, Storage};
 use super::lower::Task;
 use crate::bridge::{Fault, sources_of_value};
 use regproof_verify::Judge;
@@ -69,8 +69,17 @@ impl Task<'_> {
                     && !self.reads(after, reg)
                 {
                     let name = &self.function.machine[reg].name;
-                    let cause =
-                        format!("${name} is callee-saved, and has lost its value from the entry");
+                    let convention = self.function.convention.as_ref();
+                    let is_saved = |it: &Convention| {
+                        it.callee_saved.iter().any(|&it| self.function.machine.overlap(it, reg))
+                    };
+                    let cause = match difference.lane.is_some() && !convention.is_some_and(is_saved)
+                    {
+                        true => format!("${name} has lost what the caller had in it"),
+                        false => format!(
+                            "${name} is callee-saved, and has lost its value from the entry"
+                        ),
+                    };
                     return self.with_history(difference, "preserved", &cause);
                 }
                 let name = storage

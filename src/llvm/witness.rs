@@ -2,9 +2,9 @@
 //!
 //! Invariant: whatever is done to the module, it keeps a fault of the same rule in the same pass.
 
-use super::{Exporter, Input, Toolchain, Wanted};
+use super::{Ending, Exporter, Input, Toolchain, Wanted};
 use crate::bridge::{Fault, Finding};
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
@@ -37,7 +37,7 @@ pub(crate) fn first_miscompile(
     let picked = like.map(|[pass, _]| format!("-regproof-passes={pass}").into());
     let (flags, mut found) =
         (Vec::from_iter(picked.into_iter().chain(flags.iter().cloned())), None);
-    Exporter::start(toolchain, &flags, errors)?.judge(
+    let ending = Exporter::start(toolchain, &flags, errors)?.judge(
         Input::File(file),
         Wanted::default(),
         0,
@@ -56,6 +56,8 @@ pub(crate) fn first_miscompile(
             Ok(())
         },
     )?;
+    let is_settled = found.is_some() || like.is_some() || matches!(ending, Ending::Compiled);
+    ensure!(is_settled, "LLVM {} cannot compile it", toolchain.version);
     Ok(found)
 }
 

@@ -120,6 +120,80 @@ fn a_compilation_database_is_judged_with_its_flags_past_a_file_that_fails() {
 }
 
 #[test]
+fn a_build_says_what_it_leaves_out_and_writes_nothing() {
+    if !has("clang-22") {
+        return;
+    }
+    let sandbox = Sandbox::new();
+    sandbox.write("f.c", "int f(int a) { return a + STEP; }");
+    sandbox.write("data.c", "int table[4] = {1};");
+    sandbox.write("flags", "-MD -MF f.d");
+    let build = |entries: &[(&str, &str)], flags: &str| {
+        let entry = |&(file, command)| serde_json::json!({"directory": ".", "file": file, "command": command});
+        sandbox.write(
+            "compile_commands.json",
+            serde_json::Value::from_iter(entries.iter().map(entry)).to_string(),
+        );
+        sandbox.run(&format!("llvm {LLVM} {flags} ."))
+    };
+    let entries = [("f.c", "cc @flags -c -- f.c"), ("f.c", "cc 'f.c"), ("f.m", "cc f.m")];
+    let ran = build(&entries, "--cflags=-DSTEP=1").exits(2).says("1 proved");
+    ran.complains("its command cannot be read").complains("such as f.m");
+    assert!(!sandbox.path("f.d").exists());
+    build(&[("data.c", "cc data.c")], "").exits(2).complains("no function of the build");
+    build(&[("f.c", "avr-gcc -D'STEP=__AVR__' f.c")], "").exits(0).says("1 proved");
+}
+
+#[test]
+fn a_c_file_gets_the_flags_that_are_typed() {
+    if !has("clang-22") {
+        return;
+    }
+    let sandbox = Sandbox::new();
+    sandbox.write("f.c", "int f(int a) { return a + __aarch64__; }");
+    let run = |words: &str| sandbox.run(&format!("llvm {LLVM} f.c {words}"));
+    run("-- -mtriple aarch64").exits(0).says("1 proved");
+    run("-- -march=aarch64").exits(2).complains("-mtriple");
+    run("--cflags=-fno-such -- -mtriple=aarch64").exits(2).complains("-fno-such");
+}
+
+#[test]
+fn a_file_that_was_never_judged_is_not_called_right() {
+    if !has("llvm-config-22") {
+        return;
+    }
+    let sandbox = Sandbox::new();
+    sandbox.write("junk.ll", "junk");
+    sandbox.write("f.clif", "test compile");
+    for command in ["reduce", "report"] {
+        sandbox.run(&format!("{command} {LLVM} junk.ll")).exits(2).complains("cannot compile it");
+        sandbox.run(&format!("{command} f.clif")).exits(2).complains("`regproof cranelift`");
+    }
+}
+
+#[test]
+fn a_workspace_has_all_its_members_judged() {
+    if !has("llvm-config-22") {
+        return;
+    }
+    let sandbox = Sandbox::new();
+    let package = |name| {
+        format!("[package]\nname = \"{name}\"\nedition = \"2024\"\n[lib]\npath = \"lib.rs\"\n")
+    };
+    let optional = "[features]\ncli = []\n[[bin]]\nname = \"cli\"\npath = \"cli.rs\"\nrequired-features = [\"cli\"]\n";
+    sandbox
+        .write("Cargo.toml", package("root") + optional + "[workspace]\nmembers = [\"member\"]\n");
+    std::fs::create_dir(sandbox.path("member")).unwrap();
+    sandbox.write("member/Cargo.toml", package("member"));
+    sandbox.write("cli.rs", "fn main() {}");
+    for file in ["lib.rs", "member/lib.rs"] {
+        sandbox.write(file, "#[inline(never)]\npub fn next(a: u32) -> u32 { a + 1 }\n");
+    }
+    let ran = sandbox.run(&format!("llvm {LLVM} --cargo-flags=-r Cargo.toml"));
+    ran.exits(0).says("2 proved").complains("cli.rs is left out");
+}
+
+#[test]
 fn a_cargo_package_is_judged_in_its_profile() {
     if !has("llvm-config-22") {
         return;

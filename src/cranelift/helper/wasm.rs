@@ -69,8 +69,9 @@ fn compile_module(
         }
         compiling(&name, "", || {
             let (key, body) = (FuncKey::DefinedWasmFunction(index, defined), input.body.clone());
-            let mut clif = compiler.compile_function(&module, key, input, &types, &name)?;
-            Ok(stages.finish_compiling(&mut clif, Some(body), &name)?)
+            let clif = compiler.compile_function(&module, key, input, &types, &name);
+            let done = clif.and_then(|mut it| stages.finish_compiling(&mut it, Some(body), &name));
+            Ok(done.map_err(|error| format!("{error:#}"))?)
         });
     }
     Ok(())

@@ -11,6 +11,7 @@ import (
 	"cmd/internal/obj"
 	"cmd/internal/src"
 	"fmt"
+	"reflect"
 )
 
 // A form is all of a value that says what it computes.
@@ -92,6 +93,8 @@ func (fn *function) value(v *ssa.Value) {
 		w.number(1)
 		fn.home(home)
 	}
+	slot, isSlot := home.(ssa.LocalSlot)
+	w.flags(isSlot && slot.Type.HasPointers())
 	if temporary := ssa.RegproofTemporary(v); temporary != nil {
 		fn.home(temporary)
 	} else {
@@ -120,6 +123,8 @@ func (fn *function) close() {
 	w.text(fn.name)
 	w.text(fn.file)
 	w.number(int(fn.line))
+	w.signed(reflect.ValueOf(fn.f.Frontend()).Elem().FieldByName("stksize").Int())
+	w.signed(fn.f.OwnAux.ArgWidth())
 	w.parameters(fn.f.OwnAux.ABIInfo().OutParams())
 	list(w, fn.forms.keys, fn.form)
 	list(w, fn.types.keys, w.typ)
@@ -194,7 +199,7 @@ func (w *wire) typ(t *types.Type) {
 			parts[i] = t.FieldType(i)
 		}
 	}
-	w.flags(isCompound)
+	w.flags(isCompound, t.Kind() != types.TSSA && !isCompound && t.HasPointers())
 	list(w, parts, func(part *types.Type) {
 		switch {
 		case part.IsMemory() || part.IsVoid():

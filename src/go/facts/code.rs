@@ -98,6 +98,7 @@ pub(crate) enum Part {
 pub(crate) struct Type {
     pub(crate) name: String,
     pub(crate) is_tuple: bool,
+    pub(crate) has_pointers: bool,
     pub(crate) parts: SmallVec<[Part; 2]>,
 }
 
@@ -120,6 +121,8 @@ pub(crate) struct SsaValue {
     pub(crate) args: SmallVec<[ValueId; 4]>,
     /// One for each part of its type, or fewer.
     pub(crate) homes: SmallVec<[Home; 1]>,
+    /// Whether its home is a slot that the collector takes to hold a pointer.
+    pub(crate) is_in_pointer_slot: bool,
     pub(crate) temporary: Option<Register>,
 }
 
@@ -173,6 +176,10 @@ pub(crate) struct Function {
     pub(crate) name: String,
     pub(crate) file: String,
     pub(crate) line: u32,
+    /// The bytes of its frame that are for its variables. Below them are the arguments of its calls.
+    pub(crate) local_bytes: i64,
+    /// Those of its caller's frame that are for its parameters.
+    pub(crate) parameter_bytes: i64,
     /// The registers that the ABI gives its results.
     pub(crate) results: Vec<Register>,
     pub(crate) forms: Vec<Form>,

@@ -164,6 +164,8 @@ impl<'a> Wire<'a> {
             name: self.text()?,
             file: self.text()?,
             line: self.number()?,
+            local_bytes: self.signed()?.max(0),
+            parameter_bytes: self.signed()?,
             results: self.parameters(&package.machine)?,
             forms: self.list(|it| it.form(package))?,
             types: self.list(Self::type_)?,
@@ -192,7 +194,7 @@ impl<'a> Wire<'a> {
     }
 
     fn type_(&mut self) -> Option<Type> {
-        let (name, [is_tuple]) = (self.text()?, self.flags()?);
+        let (name, [is_tuple, has_pointers]) = (self.text()?, self.flags()?);
         let part = |wire: &mut Self| {
             Some(match wire.number()? {
                 0 | 2 => Part::Placeless,
@@ -200,7 +202,7 @@ impl<'a> Wire<'a> {
                 size => Part::Bits((size - 2).checked_mul(8)?),
             })
         };
-        Some(Type { name, is_tuple, parts: self.list(part)? })
+        Some(Type { name, is_tuple, has_pointers, parts: self.list(part)? })
     }
 
     fn variable(&mut self) -> Option<Variable> {
@@ -236,6 +238,7 @@ impl<'a> Wire<'a> {
             position: self.position(function)?,
             args: self.list(Self::reference)?,
             homes: self.list(|it| it.home(function))?,
+            is_in_pointer_slot: self.flags::<1>()?[0],
             temporary: self.home(function)?.register(),
         })
     }

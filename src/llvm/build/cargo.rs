@@ -1,6 +1,7 @@
 //! The libraries and programs of a Cargo package or workspace as IR.
 
 use super::{Source, Unit, Wishes};
+use crate::terminal::{note, printable};
 use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 use std::path::{Path, PathBuf};
@@ -28,18 +29,24 @@ fn output(command: &mut Command) -> Result<String> {
 }
 
 pub(super) fn crates(manifest: &Path, wishes: &Wishes) -> Result<Vec<Unit>> {
+    ensure!(manifest.ends_with("Cargo.toml"), "a manifest is named Cargo.toml");
     let manifest = manifest.canonicalize()?;
     let metadata = output(cargo(&manifest, "metadata").args(["--no-deps", "--format-version=1"]))?;
     let metadata: Value = serde_json::from_str(&metadata)?;
     let list = |value: &Value| value.as_array().cloned().unwrap_or_default();
     let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
-    let has_profile =
-        wishes.cargo_flags.iter().any(|it| it.starts_with("--profile") || it == "--release");
+    let has_profile = wishes
+        .cargo_flags
+        .iter()
+        .any(|it| it.starts_with("--profile") || it == "--release" || it == "-r");
     let mut common = vec![format!("--target-dir={}/regproof", text(&metadata["target_directory"]))];
     common.extend(
         (!has_profile).then(|| "--release".into()).into_iter().chain(wishes.cargo_flags.clone()),
     );
-    let (members, mut units) = (list(&metadata["workspace_default_members"]), Vec::new());
+    let is_root = manifest.parent() == Some(Path::new(&text(&metadata["workspace_root"])));
+    let members =
+        list(&metadata[if is_root { "workspace_members" } else { "workspace_default_members" }]);
+    let mut units = Vec::new();
     for package in list(&metadata["packages"]).iter().filter(|it| members.contains(&it["id"])) {
         for target in list(&package["targets"]) {
             let picked = match &*text(&target["kind"][0]) {
@@ -49,6 +56,16 @@ pub(super) fn crates(manifest: &Path, wishes: &Wishes) -> Result<Vec<Unit>> {
             };
             let (name, manifest) =
                 (text(&target["src_path"]), text(&package["manifest_path"]).into());
+            // Cargo leaves such a program out too, unless it is asked for features.
+            if !list(&target["required-features"]).is_empty()
+                && !wishes
+                    .cargo_flags
+                    .iter()
+                    .any(|it| it.contains("features") || it.starts_with("-F"))
+            {
+                note(format_args!("{} is left out, as it needs features", printable(&name)));
+                continue;
+            }
             let arguments = [picked].into_iter().chain(common.clone()).collect();
             units.push(Unit { name, source: Source::Cargo(Crate { manifest, arguments }) });
         }

@@ -2,6 +2,7 @@
 
 use super::{Source, Unit, Wishes, is_source};
 use crate::llvm::Toolchain;
+use crate::terminal::{note, printable};
 use anyhow::{Context, Result, bail, ensure};
 use serde::Deserialize;
 use std::path::{Path, PathBuf};
@@ -11,6 +12,8 @@ pub(super) struct Compilation {
     directory: PathBuf,
     /// Without the compiler, and with the source file.
     arguments: Vec<String>,
+    /// The user's own, which unlike a build's are never dropped.
+    wished: Vec<String>,
 }
 
 #[derive(Deserialize)]
@@ -22,39 +25,67 @@ struct Entry {
 }
 
 /// The level, the triple and the processor for llc are those for clang too.
-pub(super) fn alone(file: &Path, wishes: &Wishes) -> Compilation {
+pub(super) fn alone(file: &Path, wishes: &Wishes) -> Result<Compilation> {
     let mut arguments = vec!["-O2".to_owned()];
-    for flag in wishes.llc_flags.iter().filter_map(|it| it.to_str()) {
-        match flag.trim_start_matches('-').split_once('=') {
-            Some(("mtriple", triple)) => arguments.push(format!("--target={triple}")),
-            Some(("mcpu", cpu)) => {
-                arguments.extend(["-Xclang", "-target-cpu", "-Xclang", cpu].map(Into::into))
+    let mut flags = wishes.llc_flags.iter().filter_map(|it| it.to_str());
+    while let Some(flag) = flags.next() {
+        let bare = flag.trim_start_matches('-');
+        let (name, value) = bare.split_once('=').map_or((bare, None), |it| (it.0, Some(it.1)));
+        let mut value = || value.or_else(|| flags.next()).unwrap_or_default();
+        match name {
+            "mtriple" => arguments.push(format!("--target={}", value())),
+            "mcpu" => {
+                arguments.extend(["-Xclang", "-target-cpu", "-Xclang", value()].map(Into::into))
             }
-            None if matches!(flag, "-O0" | "-O1" | "-O2" | "-O3") => arguments.push(flag.into()),
+            "march" => bail!("clang cannot follow llc's -march: name the target with -mtriple"),
+            "O0" | "O1" | "O2" | "O3" => arguments.push(format!("-{name}")),
             _ => {}
         }
     }
-    arguments.extend(wishes.compiler_flags.iter().cloned());
-    arguments.push(Path::new(".").join(file).display().to_string());
-    Compilation { directory: ".".into(), arguments }
+    let mut wished = wishes.compiler_flags.clone();
+    wished.push(Path::new(".").join(file).display().to_string());
+    Ok(Compilation { directory: ".".into(), arguments, wished })
 }
 
-pub(super) fn database(path: &Path) -> Result<Vec<Unit>> {
+pub(super) fn database(path: &Path, wishes: &Wishes) -> Result<Vec<Unit>> {
     let text = std::fs::read_to_string(path)?;
     let entries: Vec<Entry> = serde_json::from_str(text.trim_start_matches('\u{feff}'))
         .context("it is no compilation database")?;
     let unit = |Entry { directory, file, arguments, command }| {
-        let words = arguments.or_else(|| shlex::split(&command?));
-        let words =
-            words.with_context(|| format!("the command for {} cannot be read", file.display()))?;
         let directory = path.parent().unwrap_or(path).join(directory);
-        let compilation = Compilation { directory, arguments: for_clang(&words) };
-        Ok(Unit { name: file.display().to_string(), source: Source::Clang(compilation) })
+        let words =
+            arguments.or_else(|| shlex::split(&command?)).context("its command cannot be read");
+        let source = match words.and_then(|it| expanded(it, &directory)) {
+            Ok(words) => {
+                let (arguments, wished) = (for_clang(&words), wishes.compiler_flags.clone());
+                Source::Clang(Compilation { directory, arguments, wished })
+            }
+            Err(error) => Source::Unreadable(format!("{error:#}")),
+        };
+        Unit { name: file.display().to_string(), source }
     };
-    let units: Vec<Unit> =
-        entries.into_iter().filter(|it| is_source(&it.file)).map(unit).collect::<Result<_>>()?;
-    ensure!(!units.is_empty(), "it has no C or C++ file");
-    Ok(units)
+    let (sources, others): (Vec<_>, Vec<_>) =
+        entries.into_iter().partition(|it| is_source(&it.file));
+    ensure!(!sources.is_empty(), "it has no C or C++ file");
+    if let Some(first) = others.first() {
+        let first = printable(&first.file.to_string_lossy()).to_string();
+        note(format_args!(
+            "left out, as not C or C++: {} of the entries, such as {first}",
+            others.len()
+        ));
+    }
+    Ok(sources.into_iter().map(unit).collect())
+}
+
+/// A command with the words of its response files, which may name outputs too.
+fn expanded(words: Vec<String>, directory: &Path) -> Result<Vec<String>> {
+    let expand = |word: String| {
+        let Some(name) = word.strip_prefix('@') else { return Ok(vec![word]) };
+        let words =
+            std::fs::read_to_string(directory.join(name)).ok().and_then(|it| shlex::split(&it));
+        words.with_context(|| format!("its response file {name} cannot be read"))
+    };
+    Ok(words.into_iter().map(expand).collect::<Result<Vec<_>>>()?.concat())
 }
 
 /// A build's command without its compiler, and without what would write beside its object file.
@@ -81,13 +112,18 @@ fn for_clang(words: &[String]) -> Vec<String> {
     // A cross compiler has its triple in its name, as `aarch64-linux-gnu-gcc-12` does.
     let triple =
         ["-gcc", "-g++", "-clang", "-cc", "-c++"].iter().find_map(|it| compiler.rsplit_once(it));
-    arguments.extend(triple.filter(|it| it.0.contains('-')).map(|it| format!("--target={}", it.0)));
+    arguments.extend(
+        triple
+            .filter(|it| it.0.contains('-') || matches!(it.0, "avr" | "msp430"))
+            .map(|it| format!("--target={}", it.0)),
+    );
     while let Some(word) = words.next() {
         match &**word {
             it if WITH_VALUE.contains(&it) => _ = words.next(),
             "-Xclang" | "-mllvm" => {
                 arguments.extend([word].into_iter().chain(words.next()).cloned())
             }
+            "--" => {}
             it if DROPPED.iter().any(|start| it.starts_with(start)) => {}
             _ => arguments.push(word.clone()),
         }
@@ -101,7 +137,11 @@ impl Compilation {
         let (clang, mut arguments) = (toolchain.tool("clang")?, self.arguments.clone());
         loop {
             let mut command = Command::new(&clang);
-            command.args(&arguments).args(["-v", "-w", "-c", "-emit-llvm", "-o"]).arg(module);
+            command
+                .args(&arguments)
+                .args(&self.wished)
+                .args(["-v", "-w", "-c", "-emit-llvm", "-o"])
+                .arg(module);
             let output = command.current_dir(&self.directory).output();
             let output = output
                 .with_context(|| format!("cannot run clang in {}", self.directory.display()))?;

@@ -6,7 +6,7 @@ mod cargo;
 mod clang;
 
 use super::Toolchain;
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
@@ -21,12 +21,14 @@ enum Source {
     Ir(PathBuf),
     Clang(clang::Compilation),
     Cargo(cargo::Crate),
+    /// An entry of a build, and why it cannot be compiled.
+    Unreadable(String),
 }
 
 /// The user's wishes for sources that are not IR.
 #[derive(Default)]
 pub(crate) struct Wishes<'a> {
-    /// For a C or C++ file that is named by itself.
+    /// For each C or C++ file, after its build's own.
     pub(crate) compiler_flags: Vec<String>,
     pub(crate) cargo_flags: Vec<String>,
     pub(crate) llc_flags: &'a [OsString],
@@ -47,7 +49,10 @@ pub(crate) fn is_build(path: &Path) -> bool {
 
 pub(crate) fn is_source(path: &Path) -> bool {
     let extension = path.extension().and_then(|it| it.to_str());
-    matches!(extension, Some("c" | "cc" | "cp" | "cpp" | "cxx" | "c++" | "C" | "i" | "ii"))
+    matches!(
+        extension,
+        Some("c" | "cc" | "cp" | "cpp" | "cxx" | "c++" | "cppm" | "C" | "CPP" | "i" | "ii")
+    )
 }
 
 pub(crate) fn units(path: &Path, wishes: &Wishes) -> Result<Vec<Unit>> {
@@ -60,9 +65,9 @@ pub(crate) fn units(path: &Path, wishes: &Wishes) -> Result<Vec<Unit>> {
                 || format!("{} has no compile_commands.json and no Cargo.toml", path.display());
             units(&file.with_context(lacks)?, wishes)
         }
-        Some("json") => clang::database(path).with_context(|| path.display().to_string()),
+        Some("json") => clang::database(path, wishes).with_context(|| path.display().to_string()),
         Some("toml") => cargo::crates(path, wishes).with_context(|| path.display().to_string()),
-        _ if is_source(path) => one(Source::Clang(clang::alone(path, wishes))),
+        _ if is_source(path) => one(Source::Clang(clang::alone(path, wishes)?)),
         _ => one(Source::Ir(path.into())),
     }
 }
@@ -81,6 +86,7 @@ impl Unit {
             }
             Source::Clang(compilation) => made(&|file| compilation.run(toolchain, file)),
             Source::Cargo(it) => made(&|file| it.run(file)),
+            Source::Unreadable(cause) => bail!("{cause}"),
         }
     }
 }

@@ -43,8 +43,8 @@ pub(super) enum Effect {
     },
     /// Its address must be a multiple of this.
     Aligned(AbstractValue, i64),
-    /// It signs or authenticates the return address, with the stack pointer as a part of the key.
-    Keyed,
+    /// It signs or authenticates the return address, with this address as a part of the key.
+    Keyed(AbstractValue),
     /// It destroys a value that no operand shows, in this way.
     Destroys(&'static str),
     /// Its immediate cannot be encoded, for a reason that a signature cannot give.

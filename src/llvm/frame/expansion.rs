@@ -37,6 +37,7 @@ struct Expander<'a, 's> {
     program: Program,
     breach: Option<Breach>,
     doubt: Option<String>,
+    unjudged: Option<String>,
     /// All that the code writes beside the results of its pseudos.
     scratch: Vec<Reg>,
 }
@@ -63,8 +64,15 @@ pub(super) fn plain(subject: &Subject, step: &Step) -> Result<Plain, Unsupported
         return Err(Unsupported("it expands pseudos before their registers are known".into()));
     }
     let program = Program::new(subject.function, subject.before);
-    let mut expander =
-        Expander { subject, step, program, breach: None, doubt: None, scratch: Vec::new() };
+    let mut expander = Expander {
+        subject,
+        step,
+        program,
+        breach: None,
+        doubt: None,
+        unjudged: None,
+        scratch: Vec::new(),
+    };
     let mut blocks: [Vec<Block>; 2] = Default::default();
     for (old, new) in before.iter().zip(runs) {
         subject.function.insts_of(old).for_each(|it| expander.pseudo(it));
@@ -72,13 +80,13 @@ pub(super) fn plain(subject: &Subject, step: &Step) -> Result<Plain, Unsupported
         expander.block(old, new)?;
         blocks[1].push(old.with_code(std::mem::take(&mut expander.program.block)));
     }
-    let Expander { program, breach, doubt, scratch, .. } = expander;
+    let Expander { program, breach, doubt, unjudged, scratch, .. } = expander;
     let is_destroyed = |&reg: &Reg| scratch.iter().any(|&it| subject.machine.overlap(it, reg));
     let unsaved = subject.convention.callee_saved.iter().copied().filter(is_destroyed);
     let restored: Vec<Reg> = subject.before.restored.iter().copied().chain(unsaved).collect();
     let snapshots = blocks
         .map(|blocks| Snapshot { restored: restored.clone(), ..subject.before.with_code(blocks) });
-    Ok(Plain { function: program.finish(snapshots), breach, doubt, gap: None })
+    Ok(Plain { function: program.finish(snapshots), breach, doubt, gap: None, unjudged })
 }
 
 /// An operand that a pass has added for the sake of liveness.
@@ -337,6 +345,9 @@ impl<'a> Expander<'a, '_> {
             Ok(()) => {}
             Err(Objection::Unclear(remark)) => {
                 return Err(Unsupported(subject.about(Side::Before, pseudo, &remark)));
+            }
+            Err(Objection::Doubtful(remark)) => {
+                self.unjudged.get_or_insert(subject.about(Side::Before, pseudo, &remark));
             }
             Err(Objection::Breach(inst, rule, cause)) => {
                 let origin = self.program.stand_for(Side::After, inst);

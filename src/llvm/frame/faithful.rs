@@ -21,6 +21,8 @@ pub(super) enum Objection {
     Breach(Origin, &'static str, String),
     /// What the pseudo has become, that has no meaning.
     Unclear(String),
+    /// Why its code may not give its results. What else that code destroys is known all the same.
+    Doubtful(String),
 }
 
 type Registers = SmallVec<[Reg; 8]>;
@@ -203,12 +205,11 @@ fn keeps_convention(subject: &Subject, group: &Group) -> Result<(), Objection> {
 
 fn keeps_to_operands(subject: &Subject, group: &Group) -> Result<(), Objection> {
     let (machine, pseudo) = (subject.machine, group.pseudo);
-    let unclear = |inst: &Inst, remark: &str| {
-        Err(Objection::Unclear(format!(
-            "has become `{}`, which {remark}",
-            subject.function.show(inst)
-        )))
+    let about = |inst: &Inst, remark: &str| {
+        format!("has become `{}`, which {remark}", subject.function.show(inst))
     };
+    let (unclear, mut doubt) =
+        (|inst, remark: &str| Err(Objection::Unclear(about(inst, remark))), None);
     let inputs: Registers = used(pseudo).map(|it| it.0).collect();
     let (mut read, mut written, mut loaded) =
         (Registers::new(), Registers::new(), Registers::new());
@@ -224,9 +225,22 @@ fn keeps_to_operands(subject: &Subject, group: &Group) -> Result<(), Objection> 
         {
             return unclear(inst, "moves the stack pointer");
         }
-        for (reg, access) in
-            used(inst).filter(|it| it.1.is(Flags::DESCRIBED) && !subject.is_reserved(it.0))
+        let is_zero = |reg: Reg| is_zero(machine, &machine[reg].name);
+        let is_discarded =
+            |reg| is_zero(reg) && overlaps(&written, reg) && pseudo.defined().any(|it| it == reg);
+        if let Some((reg, _)) = used(inst).find(|it| inst.is(Traits::BRANCH) && is_discarded(it.0))
         {
+            let cause = format!("it tests a result that has gone to ${}", machine[reg].name);
+            return Err(Objection::Breach(inst.origin, "value", cause));
+        }
+        // Code may read a reserved register unasked, but not an input that it has overwritten.
+        let is_followed = |&(reg, access): &(Reg, &Access)| {
+            let varies =
+                !is_zero(reg) && !machine[reg].is_constant && !subject.is_stack_pointer(reg);
+            !subject.is_reserved(reg)
+                || varies && !access.is(Flags::IMPLICIT) && overlaps(&inputs, reg)
+        };
+        for (reg, access) in used(inst).filter(|it| it.1.is(Flags::DESCRIBED) && is_followed(it)) {
             let is_tied = used(pseudo).any(|it| it.1.tied.is_some() && machine.overlap(it.0, reg));
             if !overlaps(&inputs, reg) && !overlaps(&written, reg) && !access.is(Flags::IMPLICIT) {
                 return unclear(inst, &format!("reads ${}", machine[reg].name));
@@ -239,7 +253,10 @@ fn keeps_to_operands(subject: &Subject, group: &Group) -> Result<(), Objection> 
                 );
                 return Err(Objection::Breach(inst.origin, "value", cause));
             } else if !access.is(Flags::IMPLICIT) {
-                return unclear(inst, &format!("may want the old ${}", machine[reg].name));
+                doubt.get_or_insert(about(
+                    inst,
+                    &format!("may want the old ${}", machine[reg].name),
+                ));
             }
         }
         let described = inst
@@ -279,6 +296,6 @@ fn keeps_to_operands(subject: &Subject, group: &Group) -> Result<(), Objection> 
         {
             Err(Objection::Unclear("has become no code".into()))
         }
-        None => Ok(()),
+        None => doubt.map_or(Ok(()), |it| Err(Objection::Doubtful(it))),
     }
 }

@@ -53,6 +53,8 @@ pub(super) struct Plain {
     pub(super) doubt: Option<String>,
     /// Why the step is not proved, even if the two programs agree.
     pub(super) gap: Option<String>,
+    /// Why the step is not judged, unless a fault is found in it.
+    pub(super) unjudged: Option<String>,
 }
 
 /// The step, with all that is known of its target.
@@ -96,7 +98,7 @@ pub(super) fn without_frame<'a>(
     let layout = &layout::Layout::new(subject, trace);
     let rules::Findings { breach, doubt, gap } = rules::check(subject, trace, layout)?;
     let (function, breach) = rewrite::both(subject, plan, trace, layout, breach)?;
-    Ok(Plain { function, breach, doubt, gap })
+    Ok(Plain { function, breach, doubt, gap, unjudged: None })
 }
 
 /// A step that expands pseudos.

@@ -324,16 +324,15 @@ impl<'a, 's> Rules<'a, 's> {
             if let Effect::Destroys(cause) = effect {
                 return Some(("value", cause.into()));
             }
-            if effect == Effect::Keyed {
-                let is_keyed = |it: &&Event| matches!(&it.kind, Kind::Inserted(it) if it.effects.contains(&effect));
-                let (first, sp) = (self.trace.events().find(is_keyed)?.sp, event.sp);
-                let cause = || format!("the return address is signed at {first}, and authenticated at {sp}");
-                return (first != sp).then(|| ("stack-pointer", cause()));
+            if let Effect::Keyed(key) = effect {
+                let first = self.first_key()?;
+                let cause = || {
+                    format!("the return address is signed at {first}, and authenticated at {key}")
+                };
+                return (first != key).then(|| ("stack-pointer", cause()));
             }
             if let Effect::Aligned(at, alignment) = effect {
-                let is_wrong =
-                    abi.entry_alignment.is_none() && self.bounds.alignment(at) < alignment;
-                return is_wrong.then(|| {
+                return (self.bounds.alignment(at) < alignment).then(|| {
                     ("alignment", format!("its address, {at}, is not aligned to {alignment} bytes"))
                 });
             }
@@ -346,9 +345,10 @@ impl<'a, 's> Rules<'a, 's> {
                     } else {
                         AbstractValue::from(Symbol::Stack) + abi.home_area
                     };
-                    let is_protected = |sp: AbstractValue| self.bounds.is_at_most(sp - abi.red_zone, at);
+                    let is_protected =
+                        |sp: AbstractValue| self.bounds.is_at_most(sp - abi.red_zone, at);
                     let is_in_room = is_dynamic && abi.allocas_leave_room;
- if !is_in_room && !self.bounds.is_at_most(extent.end(), top) {
+                    if !is_in_room && !self.bounds.is_at_most(extent.end(), top) {
                         format!("it writes at {at}, which is not the frame code's to use")
                     } else if saved.is_some()
                         && at.exact().is_some()
@@ -377,6 +377,16 @@ impl<'a, 's> Rules<'a, 's> {
                 _ => return None,
             };
             Some(("frame-overlap", cause))
+        })
+    }
+
+    fn first_key(&self) -> Option<AbstractValue> {
+        self.trace.events().find_map(|event| {
+            let Kind::Inserted(inserted) = &event.kind else { return None };
+            inserted
+                .effects
+                .iter()
+                .find_map(|&it| if let Effect::Keyed(key) = it { Some(key) } else { None })
         })
     }
 

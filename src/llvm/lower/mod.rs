@@ -204,12 +204,16 @@ impl<'a> Lowering<'a> {
         self.task.twins.of(self.side, inst).map(|it| it.1)
     }
 
-    /// Whether the other side has the instruction in the same block.
+    /// Whether the other side has the instruction in the same block, or in a part of that.
     fn is_kept(&self, inst: &Inst) -> bool {
         let commutes =
             |it: &Inst| self.may(Liberties::COMMUTES) && self.machine.commutes(&it.opcode);
+        let is_new = |block: &Block| {
+            self.may(Liberties::PARTS_BLOCKS)
+                && self.task.snapshots[0].blocks.iter().all(|it| it.number != block.number)
+        };
         self.task.twins.in_any_form(self.side, inst).is_some_and(|(block, twin)| {
-            block.number == self.block.number
+            (block.number == self.block.number || is_new(block) || is_new(self.block))
                 && (self.twin(inst).is_some() || commutes(inst) && commutes(twin))
         })
     }

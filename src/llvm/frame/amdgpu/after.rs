@@ -115,6 +115,15 @@ impl<'a> Rewriter<'a> {
                 );
             }
         }
+        let has_vector =
+            |it: &Inst| it.accesses().any(|it| amdgpu::is_vector(self.machine, it.1.storage));
+        if new.opcode.name.starts_with("S_") && has_vector(new) && !has_vector(old) {
+            self.breaks(
+                new.origin,
+                "class",
+                "it is a scalar instruction, and has its address in a vector".into(),
+            );
+        }
         let is_access = old.is(Traits::HAS_FRAME_INDEX) && self.scratch(old, known).is_some();
         if is_access && !self.is_same_access(old, new, known) {
             match self.scratch(new, known).and_then(|it| it.address).filter(|it| it.index.is_none())

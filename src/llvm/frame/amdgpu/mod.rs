@@ -103,7 +103,19 @@ pub(super) fn without_frame<'a>(
     let reserved = program.function.machine.mask_without(after.reserved, &ordinary);
     let snapshots =
         blocks.map(|it| Snapshot { reserved, restored: restored.clone(), ..before.with_code(it) });
-    Ok(Plain { function: program.finish(snapshots), breach, doubt, gap: None })
+    Ok(Plain { function: program.finish(snapshots), breach, doubt, gap: None, unjudged: None })
+}
+
+impl Address {
+    fn symbol(self) -> Option<i32> {
+        let symbol = FRAME_SYMBOL.checked_add(self.offset.try_into().ok()?)?;
+        (self.frames == 1 && symbol > FRAME_SYMBOL / 2).then_some(symbol)
+    }
+
+    /// Whether [`Rewriter::set_address`] has a term for it.
+    fn has_a_name(self) -> bool {
+        self.index.is_some() || self.frames == 0 || self.symbol().is_some()
+    }
 }
 
 impl Rewriter<'_> {
@@ -178,8 +190,7 @@ impl Rewriter<'_> {
     fn set_address(&mut self, origin: Origin, to: Reg, address: Address) {
         let (name, to) =
             (if self.is_vector(to) { "V_ADD_FRAME" } else { "S_ADD_FRAME" }, Storage::Physical(to));
-        let symbol = i32::try_from(address.offset).ok().and_then(|it| FRAME_SYMBOL.checked_add(it));
-        match (address, symbol.filter(|&it| it > FRAME_SYMBOL / 2)) {
+        match (address, address.symbol()) {
             (Address { frames: 0, offset: 0, index: Some(index) }, _) => {
                 self.program.copy(to, index)
             }
@@ -191,9 +202,7 @@ impl Rewriter<'_> {
             (Address { frames: 0, offset, .. }, _) => {
                 self.program.set(to, Literal::Immediate(offset))
             }
-            (Address { frames: 1, .. }, Some(symbol)) => {
-                self.program.set(to, Literal::Frame(symbol))
-            }
+            (_, Some(symbol)) => self.program.set(to, Literal::Frame(symbol)),
             _ => self.program.undefine(to),
         }
     }
@@ -258,6 +267,12 @@ impl Rewriter<'_> {
         } else if has_object && Arithmetic::of(inst).is_some() {
             if inst.accesses().any(|(at, it)| at > 0 && it.is_def() && !it.is(Flags::DEAD)) {
                 return Err(self.unsupported(inst, "uses the carry of an address"));
+            }
+            // An undefined address would let the program after give any.
+            if !self.result(inst, &Default::default()).is_some_and(Address::has_a_name) {
+                return Err(
+                    self.unsupported(inst, "computes an address in a way that has no meaning")
+                );
             }
             self.compute(origin, inst, &mut Default::default());
         } else {

@@ -94,6 +94,7 @@ impl<'a> Flow<'a, '_> {
     ) {
         let (subject, machine, sp) = (self.subject, self.subject.machine, self.state.sp);
         let (is_opaque, mut effects) = (effects.is_none(), effects.unwrap_or_default());
+        effects.extend(self.misscaling(inst));
         for (effect, [aligned, above]) in effects.iter_mut().zip(self.state.apart) {
             // A probe of an aligned stack pointer is made only if aligning it has moved it.
             if let Effect::Store(None, probe) = effect

@@ -4,6 +4,7 @@
 
 mod inserted;
 mod kept;
+mod streaming;
 
 use super::Subject;
 use super::effect::{Effect, Effects, Execution};
@@ -85,6 +86,8 @@ struct Flow<'a, 's> {
     edges: Vec<(BlockNumber, State)>,
     compared: Option<[AbstractValue; 2]>,
     count: Option<i64>,
+    /// Vectors have another length than the one for which the frame was made.
+    is_in_other_mode: bool,
 }
 
 impl<'a> Trace<'a> {
@@ -111,6 +114,7 @@ impl<'a> Trace<'a> {
             edges,
             compared: None,
             count: None,
+            is_in_other_mode: false,
         };
         let indices: FxHashMap<BlockNumber, usize> =
             all.iter().map(|it| it.number).zip(0..).collect();
@@ -162,7 +166,7 @@ impl<'a> Flow<'a, '_> {
         // The registers as the call leaves them, and whether its call sequence is yet to end. On x86
         // the unwinder takes the arguments off the stack, as the rest of that sequence does.
         let mut thrown: Option<(State, bool)> = None;
-        self.compared = None;
+        (self.compared, self.is_in_other_mode) = (None, false);
         for (position, inst) in subject.function.insts_of(block).enumerate() {
             self.position = position;
             let Some(old) = self.plan.kept(inst) else {
@@ -171,6 +175,7 @@ impl<'a> Flow<'a, '_> {
                 continue;
             };
             let sp = self.state.sp;
+            self.follow_mode(inst, block.unwinder.is_some())?;
             self.kept(inst, old);
             if inst.opcode.row == Row::AsmGoto {
                 let targets = subject.after.blocks.iter().filter(|it| it.is_asm_target);

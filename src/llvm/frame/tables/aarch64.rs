@@ -27,7 +27,7 @@ pub(super) fn table() -> Table {
     for name in ["PAUTH_PROLOGUE", "PAUTH_EPILOGUE", "PACIASP", "PACIBSP", "AUTIASP", "AUTIBSP"] {
         rows.add(name, "?", |it| {
             let link = it.named("lr");
-            it.add(Some(Effect::Keyed));
+            it.add(Some(Effect::Keyed(it.sp())));
             it.add(link.map(|reg| Effect::Copy(reg, reg)));
         });
     }

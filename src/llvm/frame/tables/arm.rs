@@ -34,7 +34,7 @@ pub(super) fn table() -> Table {
     });
     rows.inert(&["t2BTI"], "?");
     for name in ["t2PAC", "t2PACBTI", "t2AUT"] {
-        rows.add(name, "?", |it| it.add(Some(Effect::Keyed)));
+        rows.add(name, "?", |it| it.add(Some(Effect::Keyed(it.sp()))));
     }
     // Thumb's epilogue may pop the return address into any register.
     rows.add("tBX", "?", |it| {

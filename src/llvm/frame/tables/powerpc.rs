@@ -15,6 +15,14 @@ pub(super) fn table() -> Table {
     for (suffix, kind) in [("", "r"), ("8", "x")] {
         arithmetic(&mut rows, suffix, kind);
         special_registers(&mut rows, suffix, kind);
+        // A hash of the return address and of where the hash is kept.
+        for (name, stores) in [("HASHST", true), ("HASHCHK", false)] {
+            rows.add(&format!("{name}{suffix}"), "? -512..-8/8", move |it| {
+                let hash = bytes(it.get(2) + it.get(1), 8);
+                it.add(Some(Effect::Keyed(hash.address)));
+                if stores { it.overwrite(hash) } else { it.read(hash) }
+            });
+        }
     }
     memory(&mut rows);
     rows.add("RLWINM", "r= r 0 u5 31", |it| low_bits(it, 32, it.inst.immediate(4) == Some(31)));

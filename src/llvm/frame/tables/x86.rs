@@ -102,6 +102,10 @@ fn stack(rows: &mut Rows, width: i64) {
     rows.add(&format!("PUSH{width}i8"), "s8", push_other);
     rows.add(if width == 32 { "PUSH32i" } else { "PUSH64i32" }, "s32|u32", push_other);
     rows.add(&format!("PUSHF{width}"), "", push_other);
+    rows.add(&format!("POPF{width}"), "?", move |it| {
+        it.read(bytes(it.sp(), word));
+        it.set_sp(it.sp() + word);
+    });
     rows.add(&format!("PUSH{width}rmm"), &format!("*{r} 1 _ s8|s32 _"), move |it| {
         it.read(bytes(address(it, 0), word));
         push_other(it);
@@ -124,11 +128,13 @@ fn stack(rows: &mut Rows, width: i64) {
             it.store(0, bytes(it.sp() - 8, 8));
             it.store(1, bytes(it.sp() - 16, 8));
             it.set_sp(it.sp() - 16);
+            it.add(Some(Effect::Aligned(it.sp(), 16)));
         });
         rows.add(&format!("POP2{hint}"), "r64= r64=", |it| {
             it.load(0, bytes(it.sp(), 8));
             it.load(1, bytes(it.sp() + 8, 8));
             it.set_sp(it.sp() + 16);
+            it.add(Some(Effect::Aligned(it.sp(), 16)));
         });
     }
 }

@@ -6,14 +6,11 @@
 use super::super::Lowering;
 use super::super::flow::Graph;
 use super::super::operands::Writes;
-use crate::llvm::facts::{Access, Block, Flags, Inst, Literal, Traits};
+use crate::llvm::facts::{Access, Flags, Inst, Literal};
 use crate::llvm::targets::amdgpu::{self, Bitwise, Row};
 use crate::llvm::targets::{self, View};
 use regproof_verify::Known;
-use regproof_verify::pair::{Place, Side};
-
-/// The most blocks of a loop that serves its lanes one value at a time.
-const LONGEST_WATERFALL: usize = 4;
+use regproof_verify::pair::Place;
 
 impl<'a> Lowering<'a> {
     /// Where `inst` is kept, both programs go on with one term for the result.
@@ -210,31 +207,9 @@ impl<'a> Lowering<'a> {
         let test = self.pair.pure("no lane");
         self.pair.branch(test, &[exec], &if on_none { [taken, rest] } else { [rest, taken] });
         self.pair.start(rest);
-        if !on_none && self.side == Side::Before {
+        if !on_none {
             self.leave_waterfall(graph.block(target), exec);
         }
         Some(())
-    }
-
-    /// A proof counts the path on which a loop is left with a lane still active. In a waterfall that
-    /// lane has not been served, so what the loop writes is made undefined in it. No real run has one.
-    fn leave_waterfall(&mut self, header: &Block, exec: Place) {
-        let (function, blocks) = (self.function, &self.snapshot.blocks);
-        let position = |block: &Block| blocks.iter().position(|it| it.number == block.number);
-        let is_waterfall =
-            function.insts_of(header).any(|it| it.opcode.name.starts_with("V_READFIRSTLANE"));
-        let range = is_waterfall.then(|| position(header).zip(position(self.block))).flatten();
-        let body = range.and_then(|(first, last)| blocks.get(first..=last));
-        let body = body.filter(|it| it.len() <= LONGEST_WATERFALL).unwrap_or_default();
-        let mut written = super::Spans::new();
-        for inst in
-            body.iter().flat_map(|it| function.insts_of(it)).filter(|it| !it.is(Traits::CALL))
-        {
-            written.extend(self.vectors_written(inst));
-        }
-        for span in written {
-            let (place, undefined) = (self.place(&[span]), self.undefined(span.len)[0].of);
-            self.pair.blend(place, exec, undefined, place);
-        }
     }
 }

@@ -201,7 +201,9 @@ impl<'a> Lowering<'a> {
         let (saved, bits) = (inst.access(5).filter(|it| !it.is(Flags::IMPLICIT)), width(&result));
         let [active, inactive] = if saved.is_some() { [2, 4] } else { [1, 2] };
         (saved.is_none() || [1, 3].iter().all(|&at| inst.immediate(at) == Some(0))).then_some(())?;
-        let mask = match saved.filter(|_| self.wave.is_full) {
+        let mask = match saved
+            .filter(|it| self.wave.is_full || it.physical().is_some() && !it.is(Flags::UNDEF))
+        {
             Some(saved) => {
                 let spans = self.spans(saved.storage);
                 self.place(&spans)

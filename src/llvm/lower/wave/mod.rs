@@ -10,6 +10,7 @@ mod ballot;
 mod control;
 mod lanes;
 mod returns;
+mod waterfall;
 
 use super::places::{self, Span, Spans, cut, whole, width};
 use super::{Lowering, Pinning};
@@ -46,6 +47,14 @@ pub(super) struct Wave {
     temporaries: FxHashMap<u32, (Vec<Place>, usize)>,
     taken: Vec<u32>,
     lanewise: FxHashMap<Operation, Operation>,
+}
+
+/// A move of one part of a tuple names the whole as both read and written, and leaves it alone.
+fn is_only_kept_live(inst: &Inst, access: &Access) -> bool {
+    let is_read = |it: &Access| it.is_use() && !it.is(Flags::UNDEF) && it.storage == access.storage;
+    matches!(inst.opcode.row, targets::Row::Move(..))
+        && !access.is(Flags::DESCRIBED)
+        && inst.accesses().any(|it| !it.1.is(Flags::DESCRIBED) && is_read(it.1))
 }
 
 impl<'a> Lowering<'a> {
@@ -163,6 +172,9 @@ impl<'a> Lowering<'a> {
             inst.accesses().filter(|it| amdgpu::is_vector(self.machine, it.1.storage))
         {
             has_vector = true;
+            if is_only_kept_live(inst, access) {
+                continue;
+            }
             if access.is_def() && access.is(Flags::UNDEF) {
                 add(&self.whole_vreg(access.storage));
             } else if access.is_def() {

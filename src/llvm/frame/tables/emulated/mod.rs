@@ -222,7 +222,7 @@ impl Case<'_> {
                 Effect::Aligned(address, alignment) => {
                     self.evaluated(address).map(|it| it % alignment == 0)
                 }
-                Effect::Misfit | Effect::Keyed | Effect::Destroys(_) => Some(false),
+                Effect::Misfit | Effect::Keyed(_) | Effect::Destroys(_) => Some(false),
             };
             if holds == Some(false) {
                 return Err(format!("{effect:?} does not hold"));
@@ -380,7 +380,7 @@ fn x86_agrees_with_qemu() {
         super::x86::table(),
         "BTR64ri8 BTS64ri8 CALL64pcrel32 CALL64r CALLpcrel32 KMOVDkr KMOVDrk KMOVQkm KMOVQkr KMOVQmk KMOVQrk
          KMOVWkm KMOVWkr KMOVWmk KMOVWrk KXORQkk KXORQrr KXORWkk KXORWrr LD_F0 PLEA32r PLEA64r POP2
-         POP2P POPP64r PUSH2 PUSH2P PUSHP64r PUSHi32 ST_FPrr VMOVAPSZ128mr VMOVAPSZ128rm VMOVAPSZ256mr
+         POP2P POPF32 POPF64 POPP64r PUSH2 PUSH2P PUSHP64r PUSHi32 ST_FPrr VMOVAPSZ128mr VMOVAPSZ128rm VMOVAPSZ256mr
          VMOVAPSZ256rm VMOVAPSZmr VMOVAPSZrm VMOVUPSZ128mr VMOVUPSZ128rm VMOVUPSZ256mr
          VMOVUPSZ256rm VMOVUPSZmr VMOVUPSZrm VPXORDZ128rr VPXORDZ256rr VPXORDZrr",
     );
@@ -413,7 +413,11 @@ fn arm_agrees_with_qemu() {
 
 #[test]
 fn powerpc_agrees_with_qemu() {
-    agrees("powerpc", super::powerpc::table(), "TAILB TAILB8 TAILBA TAILBA8 TAILBCTR TAILBCTR8");
+    agrees(
+        "powerpc",
+        super::powerpc::table(),
+        "HASHCHK HASHCHK8 HASHST HASHST8 TAILB TAILB8 TAILBA TAILBA8 TAILBCTR TAILBCTR8",
+    );
 }
 
 #[test]
