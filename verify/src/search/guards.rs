@@ -81,7 +81,7 @@ impl Search<'_> {
         open: &[(usize, Obligation)],
         interpreted: bool,
     ) -> Option<Definitions> {
-        let is_mask = self.mask_variables();
+        let is_current = self.mask_variables();
         let Self { execution, layout, certificate, trails, .. } = self;
         let Certificate { choices, arguments, argued_by } = certificate;
         let mut rewriter = Rewriter::new(execution, choices, interpreted).ok()?;
@@ -94,12 +94,16 @@ impl Search<'_> {
         for (_, Obligation { goal, side, point, .. }) in open {
             let combines = matches!(pair.program(*side).kind(*point), Kind::Event(it) if matches!(pair.meaning(it), Meaning::Known(_)));
             let is_mask = |&it: &Slice| {
-                Some(it.len()) == pair.lanes && (combines || rewriter.as_bitwise(it).is_some())
+                Some(it.len()) == pair.lanes
+                    && (combines
+                        || rewriter.as_bitwise(it).is_some()
+                        || masks::variable_of_phi(&rewriter, layout, it)
+                            .is_some_and(|it| is_current[it.index()]))
             };
             compared.extend(goal.values().into_iter().filter(is_mask));
         }
         compared.iter_mut().for_each(|it| *it = rewriter.value(*it, None));
-        let masks = masks::define(&mut rewriter, layout, &is_mask, &compared);
+        let masks = masks::define(&mut rewriter, layout, &is_current, &compared);
         let (widener, claims, indices, queue, flipped) = Default::default();
         let (choices, budget) = ((self.restarts < MOST_RESTARTS).then(Definitions::default), 0);
         let most_terms = TERM_GROWTH * rewriter.terms().count().max(1 << 14);

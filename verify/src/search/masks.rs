@@ -11,7 +11,7 @@ use crate::Known;
 use crate::kernel::{
     Head, LaneSets, Lanes, Layout, Masks, NodeId, Rewriter, Scope, Slice, Slot, TermId,
 };
-use crate::pair::{Kind, Meaning, Side, Source};
+use crate::pair::{Kind, Meaning, Side, Source, Variable};
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::collections::BTreeMap;
 
@@ -118,6 +118,21 @@ pub(super) fn choose_conditions(rewriter: &mut Rewriter, layout: &Layout) -> Def
     choices.collect()
 }
 
+/// The variable of a phi that is a part of `mask`, at the latest join that `mask` depends on.
+pub(super) fn variable_of_phi(
+    rewriter: &Rewriter,
+    layout: &Layout,
+    mask: Slice,
+) -> Option<Variable> {
+    let terms = rewriter.terms();
+    terms.parts(mask).into_iter().find_map(|part| match terms.head(part) {
+        Head::Phi(index) if terms.scope(part) == terms.scope(mask) => {
+            Some(layout.phis_of(terms.scope(mask).join()?)[index as usize].variable())
+        }
+        _ => None,
+    })
+}
+
 /// The masks with phis that bear on some blend, by their joins.
 fn survey(
     rewriter: &mut Rewriter,
@@ -136,13 +151,8 @@ fn survey(
     let (mut roles, mut computed) = (FxHashMap::<Slice, Role>::default(), FxHashSet::default());
     while let Some((mask, mut role)) = pending.pop() {
         let terms = rewriter.terms();
-        let slot = terms.parts(mask).into_iter().find_map(|part| match terms.head(part) {
-            Head::Phi(index) if terms.scope(part) == terms.scope(mask) => {
-                Some(layout.phis_of(terms.scope(mask).join()?)[index as usize])
-            }
-            _ => None,
-        });
-        if slot.is_some_and(|it| is_mask[it.variable().index()]) {
+        let slot = variable_of_phi(rewriter, layout, mask);
+        if slot.is_some_and(|it| is_mask[it.index()]) {
             role = Role::Current;
         }
         if terms.is_weak(mask) || roles.get(&mask).is_some_and(|&known| known <= role) {

@@ -133,7 +133,10 @@ impl<'p> Search<'p> {
 
     /// The origin of the first obligation that is left, and whether it is about a value.
     pub(crate) fn first_doubt(&self) -> (u32, bool) {
-        self.open().next().map_or((0, true), |(_, it)| {
+        // An argument by lanes is for all obligations or for none, so only its trails tell which failed.
+        let failed =
+            self.trails.first().filter(|_| self.execution.pair().lanes.is_some()).map(|it| it.0);
+        failed.or_else(|| Some(self.open().next()?.1)).map_or((0, true), |it| {
             (self.execution.pair().program(it.side).origin(it.point), self.is_of_a_value(it))
         })
     }

@@ -87,6 +87,8 @@ pub(super) fn without_frame<'a>(
     let mut blocks = [rewriter.before(&preserved)?, rewriter.after()?];
     rewriter.check_layout();
     let Rewriter { mut program, mut breach, doubt, .. } = rewriter;
+    // What the frame's other code means makes no operand fit.
+    let doubt = doubt.filter(|_| breach.as_ref().is_none_or(|it| it.rule != "class"));
     if let Some((breach, entry)) = breach.as_mut().zip(blocks[1].first_mut()) {
         breach.origin = program.stand_for(Side::After, breach.origin);
         program.nothing();

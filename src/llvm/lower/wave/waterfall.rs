@@ -30,7 +30,12 @@ impl<'a> Lowering<'a> {
             return moves.into_iter().for_each(|it| self.instruction(it, None));
         }
         let mut written = Spans::new();
-        for inst in code.filter(|it| !it.is(Traits::CALL)) {
+        let is_masked = |it: &&Inst| {
+            !it.is(Traits::CALL)
+                && !amdgpu::is_whole_wave(it)
+                && amdgpu::row_of(it) != Some(amdgpu::Row::SpillToLane)
+        };
+        for inst in code.filter(is_masked) {
             written.extend(self.vectors_written(inst));
         }
         for span in written {
