@@ -102,7 +102,8 @@ impl Function {
                 };
                 let is_unchanged = || {
                     matches!(result.0, Finding::Unknown(_))
-                        && self.snapshots[after - 1].has_code_of(&self.snapshots[after])
+                        && !liberties.contains(Liberties::SPILLS)
+                        && self.has_same_code([after - 1, after].map(|it| &self.snapshots[it]))
                 };
                 let proof = || {
                     is_unchanged()

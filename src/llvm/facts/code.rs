@@ -39,6 +39,23 @@ impl Function {
         block.insts.iter().map(|&id| &self[id])
     }
 
+    /// Whether the two have the same code, but for which reads they mark as the last.
+    pub(in crate::llvm) fn has_same_code(&self, [ours, theirs]: [&Snapshot; 2]) -> bool {
+        let unmarked = |it: &Operand| {
+            it.access()
+                .map_or(*it, |it| Operand::Access(Access { flags: it.flags - Flags::KILL, ..*it }))
+        };
+        let is_same = |(a, b): (&Inst, &Inst)| {
+            (a.origin, &a.opcode.name, a.traits) == (b.origin, &b.opcode.name, b.traits)
+                && a.operands.iter().map(unmarked).eq(b.operands.iter().map(unmarked))
+        };
+        ours.blocks.len() == theirs.blocks.len()
+            && ours.blocks.iter().zip(&theirs.blocks).all(|(a, b)| {
+                (a.number, &a.successors, a.insts.len()) == (b.number, &b.successors, b.insts.len())
+                    && self.insts_of(a).zip(self.insts_of(b)).all(is_same)
+            })
+    }
+
     /// The first entry of ARM's constant pool that is this one but for its label, which it prints as
     /// `%const.2 (name(modifier)-(LPC2+4))`.
     pub(in crate::llvm) fn first_with_same_address(&self, entry: Symbol) -> Symbol {

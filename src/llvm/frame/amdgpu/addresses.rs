@@ -161,6 +161,8 @@ impl Rewriter<'_> {
         if let Some((Address { index: Some(index @ Storage::Physical(_)), .. }, _)) = &mut result {
             // The register may be overwritten before the sum is complete.
             let kept = self.program.slot(32);
+            // In a loop, its other lanes would otherwise hold those of the round before.
+            self.program.undefine(kept);
             self.program.copy(kept, std::mem::replace(index, kept));
         }
         self.forget(inst, known);
