@@ -39,11 +39,16 @@ impl Function {
         block.insts.iter().map(|&id| &self[id])
     }
 
-    /// Whether the two have the same code, but for which reads they mark as the last.
+    /// Whether the two have the same code, but for what they mark as killed or dead.
     pub(in crate::llvm) fn has_same_code(&self, [ours, theirs]: [&Snapshot; 2]) -> bool {
         let unmarked = |it: &Operand| {
-            it.access()
-                .map_or(*it, |it| Operand::Access(Access { flags: it.flags - Flags::KILL, ..*it }))
+            it.access().map_or(*it, |it| {
+                Operand::Access(Access {
+                    flags: it.flags - Flags::KILL - Flags::DEAD,
+                    asked: None,
+                    ..*it
+                })
+            })
         };
         let is_same = |(a, b): (&Inst, &Inst)| {
             (a.origin, &a.opcode.name, a.traits) == (b.origin, &b.opcode.name, b.traits)

@@ -23,7 +23,7 @@ pub(super) struct Sequence {
     pub(super) popped: i64,
     pub(super) call: Option<Origin>,
     /// The sequence that it lies in, as the `memcpy` of an argument does.
-    outer: Option<u32>,
+    pub(super) outer: Option<u32>,
 }
 
 /// An instruction of the code before that only puts an address of the frame in a register.

@@ -163,10 +163,11 @@ impl Rewriter<'_> {
                 && masks.iter().any(|&it| !machine.preserves(it, reg))
         };
         at_risk.extend(saved.iter().copied().filter(is_lost));
-        // The return address, the frame pointer and the base pointer.
+        // The return address, the frame pointer, and the base pointer if there is one.
         let is_saved = |reg: Reg| {
             saved.contains(&reg)
-                || matches!(&*machine[reg].name, "sgpr30" | "sgpr31" | "sgpr33" | "sgpr34")
+                || matches!(&*machine[reg].name, "sgpr30" | "sgpr31" | "sgpr33")
+                || &*machine[reg].name == "sgpr34" && machine.is_in_mask(reg, self.after.reserved)
         };
         let kept = at_risk
             .into_iter()

@@ -149,7 +149,9 @@ impl<'a> Flow<'a, '_> {
             if abi.beside_arguments > 0 { self.subject.convention.most_outgoing } else { 0 };
         let outgoing = abi.beside_arguments + sequence.map_or(unsaid, |it| it.outgoing) - in_alloca;
         self.overwrites(inst, self.state.sp + outgoing);
-        let arguments = self.state.arguments.take_if(|it| Some(it.sequence) == number);
+        let outer = sequence.and_then(|it| it.outer);
+        let arguments = self.state.arguments.take_if(|it| Some(it.sequence) != outer);
+        let arguments = arguments.filter(|it| Some(it.sequence) == number);
         let Some(sequence) = sequence else { return };
         self.note(
             inst,

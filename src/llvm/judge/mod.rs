@@ -1,6 +1,8 @@
 //! Judges each step of a function: by the rules, and then as a pair.
 
-use super::facts::{Flags, Function, Inst, Snapshot, Step, Traits};
+mod earlier;
+
+use super::facts::{Function, Inst, Snapshot, Step, Traits};
 use super::frame::{self, Plain};
 use super::lower::{Lowered, Pinning, Task, Unsupported};
 use super::passes::{self, Liberties, Standing};
@@ -74,50 +76,9 @@ impl Function {
                 result.0
             }
             (Some(after), _) => {
-                let standing =
-                    if standing == Standing::Expanding { Standing::Foreign } else { standing };
-                let judge_from = |before: usize, liberties| {
-                    let snapshots = [&self.snapshots[before], &self.snapshots[after]];
-                    let twins = &Twins::new(self, snapshots);
-                    Task::new(self, step, snapshots, twins, liberties).judge(standing, None, wanted)
-                };
-                // The spiller stores nothing for an undefined value, so the slot seems to keep an older
-                // one, which a later pass knows that it may lose. That shows in the allocator's input.
-                let from_round = || {
-                    let round = self.latest_round(after).filter(|_| liberties == Liberties::SPILLS);
-                    let whole = round.map(|(before, more)| judge_from(before, liberties | more));
-                    whole.filter(|it| matches!(it.0, Finding::Proved(_)))
-                };
-                // On a GPU that is the usual case, and a proof that fails is dear.
-                let result = match self.machine.lanes {
-                    Some(_) => from_round().unwrap_or_else(|| judge_from(after - 1, liberties)),
-                    None => match judge_from(after - 1, liberties) {
-                        proved @ (Finding::Proved(_), _) => proved,
-                        other => from_round().unwrap_or(other),
-                    },
-                };
-                let is_open = match &result.0 {
-                    Finding::Wrong(fault) => fault.rule == "value",
-                    other => matches!(other, Finding::Unknown(_)),
-                };
-                let is_unchanged = || {
-                    matches!(result.0, Finding::Unknown(_))
-                        && !liberties.contains(Liberties::SPILLS)
-                        && self.has_same_code([after - 1, after].map(|it| &self.snapshots[it]))
-                };
-                let proof = || {
-                    is_unchanged()
-                        .then_some(Judge::Checker)
-                        .or_else(|| self.proof_from_coalescer(after))
-                };
-                match is_open.then(proof).flatten() {
-                    Some(judge) => Finding::Proved(judge),
-                    None => {
-                        Evidence { text: judged.text, contradiction: judged.contradiction } =
-                            result.1;
-                        result.0
-                    }
-                }
+                let result = self.judge_values(step, after, wanted);
+                Evidence { text: judged.text, contradiction: judged.contradiction } = result.1;
+                result.0
             }
         };
         if matches!(judged.finding, Finding::Wrong(_) | Finding::Unknown(_)) {
@@ -135,47 +96,6 @@ impl Function {
         let snapshots = [first, step.latest].map(|it| &self.snapshots[it]);
         let shown = &Twins::new(self, snapshots);
         judge_plain(frame::without_frame(self, snapshots, shown), step, shown, wanted)
-    }
-
-    /// The coalescer erases a copy of undefined lanes, so the register seems to keep older ones, which a
-    /// later pass knows that it may lose. A proof from the coalescer's input up to `after` shows that.
-    fn proof_from_coalescer(&self, after: usize) -> Option<Judge> {
-        let changed = self.steps.iter().filter(|it| it.after.is_some_and(|it| it <= after));
-        let steps: Vec<&Step> =
-            changed.skip_while(|it| !it.passes[0].name.contains("register-coalesc")).collect();
-        let ([first, .., last], mut liberties) = (&steps[..], Liberties::empty()) else {
-            return None;
-        };
-        for step in &steps {
-            let (Standing::Understood, more) = passes::of_step(&step.passes) else { return None };
-            liberties |= more;
-        }
-        let snapshots = [first.after? - 1, after].map(|it| &self.snapshots[it]);
-        let is_undefined = |it: &Inst| {
-            it.opcode.row == Row::ImplicitDef || it.accesses().any(|it| it.1.is(Flags::UNDEF))
-        };
-        self.code(snapshots[0]).find(|it| is_undefined(it.1))?;
-        let disjoint = steps.iter().flat_map(|it| &it.disjoint).copied().collect();
-        let (whole, twins) = (Step { disjoint, ..Step::clone(last) }, Twins::new(self, snapshots));
-        let attempt = Task::new(self, &whole, snapshots, &twins, liberties).attempts().ok()?;
-        if let Outcome::Proved(judge) = attempt.outcome { Some(judge) } else { None }
-    }
-
-    /// The input of the last round of allocation that came before this snapshot, and its liberties.
-    fn latest_round(&self, snapshot: usize) -> Option<(usize, Liberties)> {
-        let earlier = self
-            .steps
-            .iter()
-            .rev()
-            .filter_map(|it| Some((it.after? - 1, passes::of_step(&it.passes).1)));
-        let assigns = |it: &(usize, Liberties)| it.1.contains(Liberties::ASSIGNS);
-        let mut earlier = earlier.filter(|it| it.0 + 1 < snapshot);
-        let (rewriter, liberties) = earlier.find(assigns)?;
-        // Other passes may stand between an allocator and its rewriter.
-        let allocator = earlier
-            .take_while(|it| !assigns(it))
-            .find(|it| it.1 == Liberties::SPILLS | Liberties::FOLDS);
-        Some((allocator.map_or(rewriter, |it| it.0), liberties))
     }
 }
 
