@@ -7,7 +7,7 @@ use crate::llvm::facts::{
     Access, Flags, FormOperand, Inst, Literal, Name, Operand, Reg, Storage, SubIndex, Traits,
 };
 use crate::llvm::passes::Liberties;
-use crate::llvm::targets::{Row, View, amdgpu};
+use crate::llvm::targets::{Row, View, amdgpu, riscv};
 use regproof_verify::pair::{Operation, Place, Side};
 use smallvec::SmallVec;
 
@@ -190,8 +190,11 @@ impl<'a> Lowering<'a> {
             inputs.extend_from_slice(&self.observed);
         }
         let restores = view.is(Traits::RETURN) && self.has_frame_throughout();
-        // ARM's return may itself pop them.
-        let is_popped = |reg| inst.defined().any(|it| it == reg);
+        // ARM's return may itself pop them, and RISC-V's may go by a routine that does.
+        let function = self.function;
+        let is_popped = |reg| {
+            inst.defined().any(|it| it == reg) || riscv::routine_restores(function, inst, reg)
+        };
         for &reg in self.snapshot.restored.iter().filter(|&&it| restores && !is_popped(it)) {
             let spans = self.spans(Storage::Physical(reg));
             inputs.push(self.place(&spans));

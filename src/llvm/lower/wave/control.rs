@@ -38,7 +38,7 @@ impl<'a> Lowering<'a> {
 
     /// None, with nothing added, unless `inst` computes a mask.
     pub(super) fn control(&mut self, inst: &'a Inst, exec: Place) -> Option<()> {
-        let row = amdgpu::row_of(inst)?;
+        let Some(row) = amdgpu::row_of(inst) else { return self.reload_mask(inst, exec) };
         let mut operand = |at| self.mask_operand(inst, at);
         let tested = match row {
             Row::Bitwise(Bitwise { known: Known::Not, .. }) => {
@@ -103,6 +103,19 @@ impl<'a> Lowering<'a> {
             _ => return None,
         };
         self.other_results(inst, tested);
+        Some(())
+    }
+
+    /// A move to the mask, where scalars are spilled to lanes. What comes from a row that is partly
+    /// undefined counts as that too, until both programs go on with one term for it.
+    fn reload_mask(&mut self, inst: &'a Inst, exec: Place) -> Option<()> {
+        let is_move = matches!(inst.opcode.row, targets::Row::Move(..) | targets::Row::Copy);
+        let is_plain = inst.accesses().count() == 2 && inst.access(1).is_some();
+        let moves_mask = is_move && is_plain && amdgpu::writes_exec(self.machine, inst);
+        (moves_mask && self.has_rows() && self.is_kept(inst) && self.shares_masks(inst))
+            .then_some(())?;
+        let (_, input) = (self.mask_operand(inst, 0)?, self.mask_operand(inst, 1)?);
+        self.compute(inst, Known::And, exec, &[input, input]);
         Some(())
     }
 

@@ -90,6 +90,10 @@ impl<'a> Lowering<'a> {
         }
     }
 
+    pub(super) fn has_rows(&self) -> bool {
+        !self.wave.lanes.rows.is_empty()
+    }
+
     fn row(&self, spans: &[Span]) -> Option<Place> {
         let rows = self.wave.lanes.rows.get(&spans.first()?.of)?;
         rows.iter().find(|it| [it.0] == spans).map(|it| it.1)
