@@ -62,6 +62,11 @@ pub(crate) struct Fault {
 impl Fault {
     /// Takes the line and the witness from the step's text, so that `check` gives the same ones.
     pub(crate) fn locate_in(&mut self, text: &str) {
+        // Judging a text takes far more memory than the pair that it was written from.
+        const LONGEST_TEXT: usize = 16 << 20;
+        if text.len() > LONGEST_TEXT {
+            return;
+        }
         let Ok(file) = parse_pairs(text, None) else { return };
         let Some(Ok(dumps)) = file.functions.first() else { return };
         if let Ok(Verdict::Wrong(failure)) = dumps.check(&file.target).map(|it| it.verdict) {

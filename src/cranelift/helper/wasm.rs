@@ -70,11 +70,17 @@ fn compile_module(
         compiling(&name, "", || {
             let (key, body) = (FuncKey::DefinedWasmFunction(index, defined), input.body.clone());
             let clif = compiler.compile_function(&module, key, input, &types, &name);
-            let done = clif.and_then(|mut it| stages.finish_compiling(&mut it, Some(body), &name));
-            Ok(done.map_err(|error| format!("{error:#}"))?)
+            let mut clif = clif.map_err(|error| with_causes(&error))?;
+            Ok(stages.finish_compiling(&mut clif, Some(body), &name)?)
         });
     }
     Ok(())
+}
+
+/// By itself, the outermost error says only which stage has failed.
+fn with_causes(error: &dyn std::error::Error) -> String {
+    let causes = std::iter::successors(Some(error), |it| it.source());
+    causes.map(ToString::to_string).collect::<Vec<_>>().join(": ")
 }
 
 /// The module that wasm-smith makes of a fuzzer's bytes.
