@@ -190,7 +190,7 @@ fn a_workspace_has_all_its_members_judged() {
         sandbox.write(file, "#[inline(never)]\npub fn next(a: u32) -> u32 { a + 1 }\n");
     }
     let ran = sandbox.run(&format!("llvm {LLVM} --cargo-flags=-r Cargo.toml"));
-    ran.exits(0).says("2 proved").complains("cli.rs is left out");
+    assert!(ran.exits(0).says("2 proved").err.contains("cli.rs is left out"));
 }
 
 #[test]
