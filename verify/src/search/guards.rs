@@ -21,8 +21,6 @@ use std::hash::BuildHasher;
 
 /// Facts about phis alone are finite. Those with operations may grow on each way round a loop.
 const MOST_GROWTH: u8 = 6;
-/// By how many times one argument may multiply the terms.
-const TERM_GROWTH: usize = 8;
 /// The most nodes in the diagram of a claim's lanes. Past it, the claim is made for more lanes.
 const LARGEST_GUARD: usize = 1000;
 const MOST_RETRIES: usize = 6;
@@ -81,7 +79,7 @@ impl Search<'_> {
         open: &[(usize, Obligation)],
         interpreted: bool,
     ) -> Option<Definitions> {
-        let is_current = self.mask_variables();
+        let (is_current, most_terms) = (self.mask_variables(), self.most_terms);
         let Self { execution, layout, certificate, trails, .. } = self;
         let Certificate { choices, arguments, argued_by } = certificate;
         let mut rewriter = Rewriter::new(execution, choices, interpreted).ok()?;
@@ -103,10 +101,9 @@ impl Search<'_> {
             compared.extend(goal.values().into_iter().filter(is_mask));
         }
         compared.iter_mut().for_each(|it| *it = rewriter.value(*it, None));
-        let masks = masks::define(&mut rewriter, layout, &is_current, &compared);
+        let masks = masks::define(&mut rewriter, layout, &is_current, &compared, most_terms);
         let (widener, claims, indices, queue, flipped) = Default::default();
         let (choices, budget) = ((self.restarts < MOST_RESTARTS).then(Definitions::default), 0);
-        let most_terms = TERM_GROWTH * rewriter.terms().count().max(1 << 14);
         let mut guards = Guards {
             rewriter,
             layout,

@@ -133,13 +133,14 @@ pub(super) fn variable_of_phi(
     })
 }
 
-/// The masks with phis that bear on some blend, by their joins.
+/// The masks with phis that bear on some blend, by their joins. None if they are too many.
 fn survey(
     rewriter: &mut Rewriter,
     layout: &Layout,
     is_mask: &[bool],
     compared: &[Slice],
-) -> BTreeMap<NodeId, Vec<Phi>> {
+    most_terms: usize,
+) -> Option<BTreeMap<NodeId, Vec<Phi>>> {
     let terms = rewriter.terms();
     let blends =
         (0..terms.count()).map(TermId::new).filter(|&it| terms.get(it).head == Head::Blend);
@@ -151,6 +152,7 @@ fn survey(
     let (mut roles, mut computed) = (FxHashMap::<Slice, Role>::default(), FxHashSet::default());
     while let Some((mask, mut role)) = pending.pop() {
         let terms = rewriter.terms();
+        (terms.count() <= most_terms).then_some(())?;
         let slot = variable_of_phi(rewriter, layout, mask);
         if slot.is_some_and(|it| is_mask[it.index()]) {
             role = Role::Current;
@@ -179,7 +181,7 @@ fn survey(
         }
     }
     joins.values_mut().for_each(|phis| phis.sort_unstable_by_key(|it| (it.role, it.mask)));
-    joins
+    Some(joins)
 }
 
 /// Whether the diagram of `set` has more than `most` nodes.
@@ -370,8 +372,9 @@ pub(super) fn define(
     layout: &Layout,
     is_mask: &[bool],
     compared: &[Slice],
+    most_terms: usize,
 ) -> FxHashMap<Slice, Lanes> {
-    let mut joins = survey(rewriter, layout, is_mask, compared);
+    let mut joins = survey(rewriter, layout, is_mask, compared, most_terms).unwrap_or_default();
     for _ in 0..MOST_SWEEPS {
         let mut sweep =
             Sweep { rewriter, widener: Widener::default(), definitions: FxHashMap::default() };

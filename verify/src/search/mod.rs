@@ -74,6 +74,8 @@ pub(crate) struct Search<'p> {
     restarts: usize,
     /// The work that one argument may take.
     budget: usize,
+    /// How many terms the arguments by lanes may leave, all together. It bounds their memory.
+    most_terms: usize,
     /// The first obligations that are left, with the ways on which they fail.
     trails: Vec<(Obligation, Trail, Steering)>,
 }
@@ -98,6 +100,7 @@ impl<'p> Search<'p> {
 
     pub(crate) fn of(layout: Layout, execution: Execution<'p>) -> Self {
         const WORK_PER_STEP: usize = 24;
+        let most_terms = (1 << 18) + 4 * execution.terms().count();
         let mut certificate = Certificate::default();
         certificate.argued_by = vec![UNARGUED; execution.obligations(&certificate.choices).count()];
         let nodes = (0..layout.nodes.len()).map(NodeId::new);
@@ -112,6 +115,7 @@ impl<'p> Search<'p> {
             methods: Vec::new(),
             restarts: 0,
             budget,
+            most_terms,
             trails: Vec::new(),
         }
     }
