@@ -74,8 +74,10 @@ impl Function {
         let changed = self.steps.iter().filter(|it| it.after.is_some_and(|it| it <= after));
         let mut steps: Vec<&Step> =
             changed.skip_while(|it| !it.passes[0].name.contains("register-coalesc")).collect();
+        // What follows an asm goto in its block is undefined where that jumps.
         let is_undefined = |it: &Inst| {
-            it.opcode.row == Row::ImplicitDef || it.accesses().any(|it| it.1.is(Flags::UNDEF))
+            matches!(it.opcode.row, Row::ImplicitDef | Row::AsmGoto)
+                || it.accesses().any(|it| it.1.is(Flags::UNDEF))
         };
         self.code(&self.snapshots[steps.first()?.after? - 1]).find(|it| is_undefined(it.1))?;
         let standing = |it: &&Step| passes::of_step(&it.passes).0;
