@@ -232,9 +232,10 @@ impl Placer<'_> {
             && request
                 .demands()
                 .any(|demand| demand.use_def.effect == Effect::Read || demand.use_def.needed);
-        // An early result may share with the `$name` that it is tied to.
+        // An early result may share with the `$name` that it is tied to, but with no other result.
+        let is_tied_to_name = request.early && request.input.is_none() && request.is_tied;
         let fits = self.fits(request, choice, busy)
-            || request.early && request.input.is_none() && request.is_tied;
+            || is_tied_to_name && !busy.writing.overlaps(problem.reg_units(reg));
         !is_reserved && !loses_its_value && fits
     }
 
