@@ -26,8 +26,14 @@ pub(crate) struct Compiler {
 pub(crate) trait Fuzzer: Send {
     fn subject(&self) -> &Subject;
 
-    /// With `evidence`, a symptom has its explanation and the compiler's input.
-    fn run(&mut self, case: &Case, evidence: bool) -> Result<Result<(Judge, Cost), Symptom>>;
+    /// With `evidence`, a symptom has its explanation and the compiler's input. `compiled` may be called
+    /// once the compiler has ended, so that the judges' time is not taken for its own.
+    fn run(
+        &mut self,
+        case: &Case,
+        evidence: bool,
+        compiled: &dyn Fn(),
+    ) -> Result<Result<(Judge, Cost), Symptom>>;
 }
 
 impl JudgedFunction {

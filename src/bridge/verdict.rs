@@ -57,6 +57,8 @@ pub(crate) struct Fault {
     pub(crate) witness: Option<serde_json::Value>,
     /// Lines that show the compiler's own instructions.
     pub(crate) story: Vec<String>,
+    /// What tells its cause from others that break this rule in this pass. It may be empty.
+    pub(crate) sign: String,
 }
 
 impl Fault {

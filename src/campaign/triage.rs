@@ -206,8 +206,12 @@ impl<'a> Triage<'a> {
         let precaution = covering.is_none().then(|| self.save(&mut raw, ".unreduced.rp").ok());
         let (began, mut deadline) = (self.began, self.deadline(covering.is_some()));
         if raw.symptom.timed_out {
+            // A compiler is fuzzed for its wrong code, and each try starts it anew.
+            let share = |time: Duration| {
+                if subject.compiler().is_some() { Duration::ZERO } else { time / 4 }
+            };
             deadline =
-                deadline.min(self.time.map(|time| began.elapsed() + FOR_A_HANG.max(time / 4)));
+                deadline.min(self.time.map(|time| began.elapsed() + FOR_A_HANG.max(share(time))));
         }
         let late = || deadline.is_some_and(|deadline| began.elapsed() > deadline);
         let is_snare =

@@ -216,7 +216,8 @@ impl Worker<'_> {
             }
             Running::Command(it) => judged(it.allocate(case, allowed), &it.subject().name),
             Running::Compiler(it) => {
-                (it.run(case, detail == Detail::Full)?, start.elapsed().as_nanos() as u64)
+                let compiled = &|| drop_crumb(Step::Judging, position);
+                (it.run(case, detail == Detail::Full, compiled)?, start.elapsed().as_nanos() as u64)
             }
         };
         Ok(match outcome {

@@ -57,7 +57,12 @@ impl bridge::Fuzzer for Fuzzer {
         &self.subject
     }
 
-    fn run(&mut self, Case { target, function }: &Case, evidence: bool) -> Result<Outcome> {
+    fn run(
+        &mut self,
+        Case { target, function }: &Case,
+        evidence: bool,
+        _: &dyn Fn(),
+    ) -> Result<Outcome> {
         let Some(isa) = Isa::of_triple(target.name()) else {
             let why =
                 format!("the targets for Cranelift are {}", Isa::ALL.map(Isa::name).join(", "));

@@ -73,7 +73,8 @@ impl Allocated {
     fn fault(&self, failure: &Failure) -> Fault {
         let Failure { judge, rule, message, .. } = failure.clone();
         let story = story::lines(self, failure);
-        let mut fault = Fault { judge, rule, message, line: 0, witness: None, story };
+        let mut fault =
+            Fault { judge, rule, message, line: 0, witness: None, story, sign: String::new() };
         if let Some(Ok(file)) = self.listing().map(|it| regproof_verify::parse(&it.to_string()))
             && let [listing] = &file.functions[..]
             && let Ok(Verdict::Wrong(listed)) = regproof_verify::check(&file.target, listing)

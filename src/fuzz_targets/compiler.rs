@@ -22,7 +22,7 @@ impl InCompiler {
     pub(super) fn run(&mut self, bytes: &[u8]) -> Result<bool> {
         let subject = self.fuzzer.subject().clone();
         let case = subject.widened(case_of_bytes(bytes, subject.features));
-        let failure = self.fuzzer.run(&case, true)?.err();
+        let failure = self.fuzzer.run(&case, true, &|| {})?.err();
         let Some(symptom) = failure.filter(|it| it.kind != Kind::Unknown && !it.is_unsupported())
         else {
             return Ok(true);

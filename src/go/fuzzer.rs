@@ -43,7 +43,12 @@ impl bridge::Fuzzer for Fuzzer {
         &self.subject
     }
 
-    fn run(&mut self, case: &Case, evidence: bool) -> Result<Result<(Judge, Cost), Symptom>> {
+    fn run(
+        &mut self,
+        case: &Case,
+        evidence: bool,
+        _: &dyn Fn(),
+    ) -> Result<Result<(Judge, Cost), Symptom>> {
         let Some((_, architecture)) = ARCHITECTURES.iter().find(|it| it.0 == case.target.name())
         else {
             let reason = format!("the targets for Go are {}", (COMPILER.targets)().join(", "));

@@ -51,6 +51,7 @@ impl<'a> Step<'a> {
         let position = self.shown(Side::After, after).map(|it| it.2);
         let position = position.filter(|it| it.0 == self.function.file);
         Fault {
+            sign: String::new(),
             judge: Judge::Rules,
             rule,
             message: self.doubt(Some(after.into()), cause),

@@ -4,7 +4,7 @@
 
 use super::facts::{Flags, Inst, Literal, Origin, Reg, Traits};
 use super::lower::Task;
-use super::passes::{self, Liberties, Standing};
+use super::passes::Liberties;
 use super::targets::Row;
 use regproof_verify::pair::{Difference, Side};
 
@@ -27,11 +27,6 @@ impl Task<'_> {
         {
             return Some(
                 "the pass marks what it reads as undefined; that is no code, but later passes may rely on it",
-            );
-        }
-        if self.has_lost_a_dead_value(difference) {
-            return Some(
-                "what it read before is marked dead, and may have been undefined before allocation",
             );
         }
         let store = placed(difference.after).filter(|it| it.is(Traits::STORES))?;
@@ -58,26 +53,5 @@ impl Task<'_> {
         (is_memory && self.function.insts.iter().any(was_spill)).then_some(
             "it spills a tuple with other bits than before, which may be of a part that is never read",
         )
-    }
-
-    /// Whether the value before comes from a dead write, in code that a foreign pass has changed since
-    /// its allocation. Without that pass, a proof from the allocator's input would settle it.
-    fn has_lost_a_dead_value(&self, difference: &Difference) -> bool {
-        let earlier = self
-            .function
-            .steps
-            .iter()
-            .filter(|it| it.after.is_some() && it.after < self.step.after);
-        let mut since = earlier
-            .map(|it| passes::of_step(&it.passes))
-            .skip_while(|it| !it.1.contains(Liberties::ASSIGNS));
-        let is_dead = |&origin: &u32| {
-            let result = self.twins.at(Side::Before, Origin(origin)).and_then(|it| it.1.access(0));
-            result.is_some_and(|it| {
-                it.flags.contains(Flags::DEF | Flags::DEAD) && it.physical().is_some()
-            })
-        };
-        difference.history[0].last().is_some_and(is_dead)
-            && since.any(|it| it.0 == Standing::Foreign)
     }
 }

@@ -5,7 +5,7 @@
 
 use super::{Ending, Exporter, Input, Toolchain, Wanted, cost, ir};
 use crate::Case;
-use crate::bridge::{self, Compiler, JudgedFunction};
+use crate::bridge::{self, Compiler, Finding, JudgedFunction};
 use crate::subject::{Cost, Kind, Source, Subject, Symptom};
 use anyhow::{Context, Result, ensure};
 use regproof_verify::Judge;
@@ -29,7 +29,8 @@ pub(crate) const COMPILER: Compiler = Compiler {
 const OLDEST: u32 = 15;
 
 /// LLVM's ways of saying that inline assembly asks for what it cannot give.
-const OUT_OF_CONTRACT: [&str; 13] = [
+const OUT_OF_CONTRACT: [&str; 14] = [
+    "attribute not supported with",
     "guaranteed tail call under win64",
     "Unsupported calling convention",
     "packed-stack + backchain",
@@ -72,7 +73,12 @@ impl bridge::Fuzzer for Fuzzer {
         &self.subject
     }
 
-    fn run(&mut self, case: &Case, evidence: bool) -> Result<Result<(Judge, Cost), Symptom>> {
+    fn run(
+        &mut self,
+        case: &Case,
+        evidence: bool,
+        compiled: &dyn Fn(),
+    ) -> Result<Result<(Judge, Cost), Symptom>> {
         let ir::Module { extension, flags, text } = match ir::module(case, self.flag != "-O0") {
             Ok(module) => module,
             Err(refusal) => return Ok(Err(Symptom::refusal(&refusal))),
@@ -85,8 +91,12 @@ impl bridge::Fuzzer for Fuzzer {
             (';', self.flag.into())
         };
         let text = format!("{comment} llc {flags} THIS_FILE\n{text}");
-        let outcome =
-            self.compile(&text, format!("{flags} -x={}", extension.replace("ll", "ir")), evidence)?;
+        let outcome = self.compile(
+            &text,
+            format!("{flags} -x={}", extension.replace("ll", "ir")),
+            evidence,
+            compiled,
+        )?;
         Ok(outcome.map_err(|it| if evidence { it.with_input(extension, text) } else { it }))
     }
 }
@@ -97,6 +107,7 @@ impl Fuzzer {
         module: &str,
         flags: String,
         evidence: bool,
+        compiled: &dyn Fn(),
     ) -> Result<Result<(Judge, Cost), Symptom>> {
         let (exporter, messages) = match self.running.entry(flags.clone()) {
             Entry::Occupied(running) => running.into_mut(),
@@ -111,13 +122,12 @@ impl Fuzzer {
                 vacant.insert((exporter, log.into_file()))
             }
         };
-        let mut judged = None;
-        let wanted = Wanted { texts: false, cross_check: true };
+        let mut exported = None;
         let ending = exporter.export(Input::Text(module.as_bytes()), |function| {
-            judged =
-                Some((function.judge(wanted), cost::of(&function), function.machine.name.clone()));
+            exported = Some(function);
             Ok(())
         })?;
+        compiled();
         let mut said = Vec::new();
         messages.read_to_end(&mut said)?;
         let said = String::from_utf8_lossy(&said);
@@ -128,9 +138,13 @@ impl Fuzzer {
         }
         Ok(match (ending, error) {
             (Ending::Compiled, _) => {
-                let (function, cost, target) = judged.context("LLVM allocated no function")?;
+                let exported = exported.context("LLVM allocated no function")?;
+                let (function, cost) = (
+                    exported.judge(Wanted { texts: false, cross_check: true }),
+                    cost::of(&exported),
+                );
                 let outcome = function.outcome(evidence).map(|judge| (judge, cost));
-                outcome.map_err(|symptom| symptom.in_pass(culprit(&function, &target)))
+                outcome.map_err(|symptom| symptom.in_pass(culprit(&function)))
             }
             (_, Some(error)) if OUT_OF_CONTRACT.iter().any(|words| error.contains(words)) => {
                 Err(Symptom::refusal(&crate::Refusal::unsupported(error)))
@@ -141,11 +155,12 @@ impl Fuzzer {
     }
 }
 
-/// What tells one cause from another: the pass, and the target if the pass is mostly the target's code.
-fn culprit(function: &JudgedFunction, target: &str) -> String {
-    let pass = function.decisive().map_or("", |it| &it.passes[0]);
-    let is_targets = pass == "prologepilog" || pass.contains("pseudo");
-    [pass, if is_targets { target } else { "" }].join(" ")
+/// What tells one cause from another that breaks the same rule.
+fn culprit(function: &JudgedFunction) -> String {
+    function.decisive().map_or(String::new(), |step| match &step.finding {
+        Finding::Wrong(fault) => format!("{} {}", step.passes[0], fault.sign),
+        _ => step.passes[0].to_string(),
+    })
 }
 
 /// A crash is told from others by its message and by the pass that was running.
@@ -155,5 +170,5 @@ fn crash(status: std::process::ExitStatus, error: Option<&str>, said: &str) -> S
     let cause = error.or_else(|| said.lines().find(|line| line.contains("Assertion")));
     let (pass, cause) =
         (pass.unwrap_or("no pass"), cause.map_or(status.to_string(), str::to_owned));
-    Symptom::told_by(Kind::Panic, &format!("crash in {pass}: {cause}"))
+    Symptom::told_by(Kind::Panic, &format!("crash in {pass}: {cause}")).in_pass(String::new())
 }

@@ -2,12 +2,16 @@
 
 use super::facts::{Access, Convention, Flags, Origin, Reg, Storage};
 use super::lower::Task;
+use super::passes::{self, Standing};
+use super::targets::Row;
 use crate::bridge::{Fault, sources_of_value};
 use regproof_verify::Judge;
 use regproof_verify::pair::{Difference, Mismatch, Side};
 
 /// How many of the masks of a run are shown: the latest.
 const MOST_MASKS: usize = 8;
+/// The words in which a place in the frame is told. They differ between cases of one cause.
+const OF_ADDRESSES: [&str; 3] = ["entry", "aligned", "vscale"];
 
 impl Task<'_> {
     pub(super) fn pass_names(&self) -> String {
@@ -49,11 +53,34 @@ impl Task<'_> {
         let story = std::iter::once(format!("  The step at fault is {}:", self.pass_names()))
             .chain(lines)
             .collect();
-        Fault { judge, rule, message, line: 1, witness: None, story }
+        Fault { judge, rule, message, line: 1, witness: None, story, sign: String::new() }
     }
 
     pub(super) fn breach(&self, origin: Origin, rule: &'static str, cause: &str) -> Fault {
-        self.told(Judge::Rules, rule, [Some(origin); 2], cause)
+        let is_telling = |word: &&str| {
+            word.chars().all(char::is_alphabetic) && !OF_ADDRESSES.contains(word) && word.len() > 2
+        };
+        let words = cause.split([' ', ',']).filter(is_telling).take(2);
+        let sign =
+            Vec::from_iter([&*self.function.machine.name].into_iter().chain(words)).join(" ");
+        Fault { sign, ..self.told(Judge::Rules, rule, [Some(origin); 2], cause) }
+    }
+
+    /// An asm goto's edge is a cause on any target. In a frame or an expansion, what counts is the
+    /// instruction that gives the wrong value.
+    fn sign_of(&self, difference: &Difference) -> String {
+        let history = |side: Side| {
+            let origins = difference.history[side as usize].iter();
+            origins.filter_map(move |&it| Some(self.shown.at(side, Origin(it))?.1))
+        };
+        let target = &*self.function.machine.name;
+        match (passes::of_step(&self.step.passes).0, history(Side::After).next_back()) {
+            (Standing::Framing | Standing::Expanding, Some(last)) => {
+                format!("{target} {}", last.opcode.name)
+            }
+            _ if history(Side::Before).any(|it| it.opcode.row == Row::AsmGoto) => "asm goto".into(),
+            _ => target.into(),
+        }
     }
 
     pub(super) fn fault(&self, difference: &Difference) -> Fault {
@@ -121,6 +148,7 @@ impl Task<'_> {
     fn with_history(&self, difference: &Difference, rule: &'static str, cause: &str) -> Fault {
         let (before, after) = (difference.before.map(Origin), self.culprit(difference));
         let mut fault = self.told(Judge::Interpreter, rule, [before, Some(after)], cause);
+        fault.sign = self.sign_of(difference);
         fault.story.extend(sources_of_value(difference, |side, it| self.line(side, Origin(it))));
         let label = |origin| {
             self.shown.at(Side::After, origin).map(|(block, _)| self.function.label(block))

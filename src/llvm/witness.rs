@@ -34,7 +34,9 @@ pub(crate) fn first_miscompile(
     like: Option<[&str; 2]>,
     errors: Stdio,
 ) -> Result<Option<Miscompile>> {
-    let picked = like.map(|[pass, _]| format!("-regproof-passes={pass}").into());
+    // A later pass may make up for a lost value, and the module would be reduced to one that is right.
+    let is_final = |&[pass, rule]: &[&str; 2]| rule != "value" || pass == "prologepilog";
+    let picked = like.filter(is_final).map(|[pass, _]| format!("-regproof-passes={pass}").into());
     let (flags, mut found) =
         (Vec::from_iter(picked.into_iter().chain(flags.iter().cloned())), None);
     let ending = Exporter::start(toolchain, &flags, errors)?.judge(

@@ -73,6 +73,8 @@ pub(crate) struct Symptom {
     pub(crate) cause: String,
     /// What else tells it from others with that cause, such as the signal of a crash. Often empty.
     pub(crate) manner: String,
+    /// Whether those two name the part of a compiler that is at fault, so that its case says no more.
+    pub(crate) is_located: bool,
     /// What happened, in a sentence or so.
     pub(crate) message: String,
     /// The instruction at fault, the path and the values, where those were asked for.
@@ -110,6 +112,7 @@ impl Symptom {
             kind,
             cause: cause.into(),
             manner: String::new(),
+            is_located: false,
             message,
             evidence: Vec::new(),
             listing: None,
@@ -148,7 +151,7 @@ impl Symptom {
 
     /// Tells it from others with its cause by the part of a compiler that is at fault.
     pub(crate) fn in_pass(self, pass: String) -> Self {
-        Self { manner: pass, ..self }
+        Self { manner: pass, is_located: true, ..self }
     }
 
     pub(crate) fn formerly(self, kind: Kind) -> Self {

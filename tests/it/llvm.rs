@@ -39,6 +39,33 @@ fn a_difference_that_is_not_in_the_assembly_is_not_called_wrong() {
         for file in ["marked-undefined.ll", "scheduled-above-undef.ll"] {
             llvm(&sandbox, file, "-- -O2").exits(3).says("as undefined");
         }
+        let gpu = "-O0 -mtriple=amdgcn-amd-amdhsa -mcpu=gfx90a";
+        for (file, flags) in [("mark-over-physical.mir", flags), ("lanes-marked-in-loop.ll", gpu)] {
+            llvm(&sandbox, file, &format!("-- {flags}")).exits(3).says("but a later one may");
+        }
+    }
+}
+
+#[test]
+fn a_step_that_a_later_one_makes_up_for_is_wrong_by_itself() {
+    if has("llvm-config-22") {
+        let only = "--passes phi-node-elimination -- -O2";
+        llvm(&Sandbox::new(), "copy-undone-by-coalescer.ll", only).exits(1);
+        let only =
+            "--passes si-lower-sgpr-spills,postrapseudos -- -O0 -mtriple=amdgcn -mcpu=gfx90a";
+        llvm(&Sandbox::new(), "lanes-marked-in-loop.ll", only).exits(1);
+    }
+}
+
+#[test]
+fn a_gpu_s_frame_is_judged_with_scalars_in_memory_and_carries() {
+    if has("llvm-config-22") {
+        let sandbox = Sandbox::new();
+        for file in ["scalars-in-memory.ll", "carry-of-constant.ll"] {
+            llvm(&sandbox, file, "--strict -- -O2 -mcpu=gfx900").exits(0);
+        }
+        let flags = "-mtriple=amdgcn-amd-amdhsa -mcpu=gfx900 -run-pass=prologepilog";
+        llvm(&sandbox, "address-in-tuple.mir", &format!("--strict -- {flags}")).exits(0);
     }
 }
 

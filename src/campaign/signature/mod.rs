@@ -8,6 +8,8 @@
 //!
 //! A signature that names no place, rule or rare need would cover nearly any bug. It covers only
 //! those of its own [`Form`].
+//!
+//! A compiler's fault is told by its pass and its rule. What its case needs says little of it.
 
 use super::form::Form;
 use crate::subject::circumstances::Circumstances;
@@ -122,6 +124,8 @@ impl Mechanism {
 enum Cause {
     /// What a hang, an undecided listing or the like says of itself.
     Told(String),
+    /// The rule or the crash, where a part of a compiler is known to be at fault.
+    Located(String),
     /// Where it panics or how it refuses, and the constraints that this takes.
     GivesUp { place: String, needs: Features },
     /// The rule that the text of the listing breaks.
@@ -181,6 +185,7 @@ impl Signature {
     pub(crate) fn new(allocator: &str, symptom: &Symptom, features: Features) -> Self {
         let Symptom { kind, circumstances, recurrence, .. } = *symptom;
         let cause = match symptom.cause.as_str() {
+            rule if symptom.is_located => Cause::Located(rule.into()),
             place if matches!(kind, Kind::Panic | Kind::Refused) => {
                 Cause::GivesUp { place: place.into(), needs: demands_among(features) }
             }
@@ -191,7 +196,7 @@ impl Signature {
             rule => Cause::Placement(rule.into()),
         };
         let mechanisms = match cause {
-            Cause::Told(_) | Cause::GivesUp { .. } => Vec::new(),
+            Cause::Told(_) | Cause::Located(_) | Cause::GivesUp { .. } => Vec::new(),
             _ => Mechanism::involved(&cause, circumstances, features),
         };
         let mistake = symptom.loss.and_then(|it| it.fate.if_telling());
@@ -221,6 +226,7 @@ impl Signature {
         self.always_recurs()
             && match &self.cause {
                 Cause::Told(_) => matches!(self.kind, Kind::Wrong | Kind::Hang),
+                Cause::Located(_) => false,
                 // A crash has only its last words, where a panic has its line.
                 Cause::GivesUp { .. } => {
                     !self.cause.has_needs()
@@ -258,7 +264,13 @@ impl Signature {
             let (_, rest) = signature.rsplit_once(&format!(" {} ", self.kind.name()))?;
             rest.split([' ', ':']).next().map(str::to_owned)
         };
-        cause(saved).is_none_or(|saved| Some(saved) == cause(&self.to_string()))
+        // Release 0.1.0 located no fault, and may have filed it under a mechanism.
+        let is_earlier_name = |saved: &str| self.is_located() && saved == "placement";
+        cause(saved).is_none_or(|it| is_earlier_name(&it) || Some(it) == cause(&self.to_string()))
+    }
+
+    fn is_located(&self) -> bool {
+        matches!(self.cause, Cause::Located(_))
     }
 
     /// Whether the two might be one bug, for all that is known before a case is reduced.
@@ -323,7 +335,7 @@ impl Signature {
 
 /// Whether the symptom itself says much of the bug, as a panic's place does. Wrong code all breaks the same few rules.
 pub(super) fn cause_is_enough(symptom: &Symptom) -> bool {
-    symptom.kind != Kind::Wrong || symptom.cause == Symptom::GARBAGE
+    symptom.kind != Kind::Wrong || symptom.cause == Symptom::GARBAGE || symptom.is_located
 }
 
 impl fmt::Display for Signature {
@@ -331,9 +343,11 @@ impl fmt::Display for Signature {
         let in_detail = self.always_recurs() && self.mechanisms.is_empty();
         let cause = match &self.cause {
             Cause::Placement(_) if !in_detail => "placement",
-            Cause::Told(cause) | Cause::Placement(cause) | Cause::GivesUp { place: cause, .. } => {
-                cause
-            }
+            Cause::Located(rule) if LOST_VALUE.contains(&rule.as_str()) => "value",
+            Cause::Told(cause)
+            | Cause::Located(cause)
+            | Cause::Placement(cause)
+            | Cause::GivesUp { place: cause, .. } => cause,
             Cause::Value { .. } => "value",
         };
         let marks: Vec<&str> = match self.cause {
@@ -345,6 +359,9 @@ impl fmt::Display for Signature {
             _ => self.mechanisms.iter().map(|it| it.name()).collect(),
         };
         write!(f, "{} {} {cause}", self.allocator, self.kind.name())?;
+        if self.is_located() && !self.manner.is_empty() {
+            write!(f, " in {}", self.manner)?;
+        }
         marks.iter().try_for_each(|mark| write!(f, " +{mark}"))
     }
 }

@@ -95,3 +95,23 @@ fn a_file_name_has_nothing_of_a_path_or_a_shell() {
     assert!(stem.starts_with("my-ra-wrong-"), "{stem}");
     assert_ne!(stem, by("my ra", &plain).file_stem(""));
 }
+
+#[test]
+fn a_compiler_s_fault_is_told_by_its_pass_and_rule_whatever_its_case_needs() {
+    let in_pass = |rule, pass: &str, features: &[Feature]| {
+        let symptom = Symptom::new(Kind::Wrong, rule, "").in_pass(pass.into());
+        Signature::new("a", &symptom, features.iter().copied().collect())
+    };
+    let known = in_pass("value", "greedy asm goto", &[NoCodeEdges, Loops]);
+    assert_eq!(known.to_string(), "a wrong value in greedy asm goto");
+    assert!(
+        known.covers(&in_pass("value", "greedy asm goto", &[Tied])) && !known.may_hide_another()
+    );
+    assert!(!known.covers(&in_pass("value", "machine-cp aarch64", &[NoCodeEdges, Loops])));
+    assert!(!known.covers(&in_pass("early", "greedy asm goto", &[NoCodeEdges, Loops])));
+    assert!(
+        ["a wrong value +loops", "a wrong placement +no-code-edges"]
+            .iter()
+            .all(|it| known.has_cause_of(it))
+    );
+}

@@ -39,28 +39,6 @@ impl Function {
         block.insts.iter().map(|&id| &self[id])
     }
 
-    /// Whether the two have the same code, but for what they mark as killed or dead.
-    pub(in crate::llvm) fn has_same_code(&self, [ours, theirs]: [&Snapshot; 2]) -> bool {
-        let unmarked = |it: &Operand| {
-            it.access().map_or(*it, |it| {
-                Operand::Access(Access {
-                    flags: it.flags - Flags::KILL - Flags::DEAD,
-                    asked: None,
-                    ..*it
-                })
-            })
-        };
-        let is_same = |(a, b): (&Inst, &Inst)| {
-            (a.origin, &a.opcode.name, a.traits) == (b.origin, &b.opcode.name, b.traits)
-                && a.operands.iter().map(unmarked).eq(b.operands.iter().map(unmarked))
-        };
-        ours.blocks.len() == theirs.blocks.len()
-            && ours.blocks.iter().zip(&theirs.blocks).all(|(a, b)| {
-                (a.number, &a.successors, a.insts.len()) == (b.number, &b.successors, b.insts.len())
-                    && self.insts_of(a).zip(self.insts_of(b)).all(is_same)
-            })
-    }
-
     /// The first entry of ARM's constant pool that is this one but for its label, which it prints as
     /// `%const.2 (name(modifier)-(LPC2+4))`.
     pub(in crate::llvm) fn first_with_same_address(&self, entry: Symbol) -> Symbol {
@@ -120,6 +98,12 @@ pub(in crate::llvm) struct Step {
     pub(in crate::llvm) disjoint: FxHashSet<[Origin; 2]>,
     /// For a new instruction, the pseudo that it seems to stand for.
     pub(in crate::llvm) expanded: FxHashMap<Origin, Origin>,
+}
+
+impl Step {
+    pub(in crate::llvm) fn coalesces(&self) -> bool {
+        self.passes[0].name.contains("register-coalesc")
+    }
 }
 
 pub(in crate::llvm) struct Pass {

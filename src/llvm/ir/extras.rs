@@ -24,6 +24,10 @@ pub(super) enum Extra {
     TailCall,
     /// A way out before the first block, which lets the prologue be shrink-wrapped.
     EarlyExit,
+    /// That way out is where `__builtin_setjmp` returns again.
+    BuiltinSetJump,
+    /// Values in fixed registers, from the entry to the first block.
+    Pinned,
     /// An object of some size and alignment, which is used here.
     Object,
     Alloca,
@@ -35,6 +39,8 @@ pub(super) enum Extra {
     SetJump,
     /// It takes the address of its frame, or its return address.
     Inspect,
+    /// In a kernel, each lane goes its own way at a branch.
+    Divergent,
     /// The case is written as MIR, with its graph and these extras alone.
     Mir,
     /// An operation on the lanes of tuples, in MIR.
@@ -42,13 +48,15 @@ pub(super) enum Extra {
 }
 
 /// Each with its name, and the percentage of cases that have one, a second, and so on.
-const EXTRAS: [(Extra, &str, u32); 15] = [
+const EXTRAS: [(Extra, &str, u32); 18] = [
     (Extra::Variant, "llvm_variant", 75),
     (Extra::Convention, "llvm_convention", 45),
     (Extra::Attribute, "llvm_attribute", 62),
     (Extra::Signature, "llvm_signature", 55),
     (Extra::TailCall, "llvm_tail_call", 30),
     (Extra::EarlyExit, "llvm_early_exit", 40),
+    (Extra::BuiltinSetJump, "llvm_builtin_setjmp", 10),
+    (Extra::Pinned, "llvm_pinned", 35),
     (Extra::Object, "llvm_object", 60),
     (Extra::Alloca, "llvm_alloca", 20),
     (Extra::Call, "llvm_call", 55),
@@ -56,6 +64,7 @@ const EXTRAS: [(Extra, &str, u32); 15] = [
     (Extra::Carry, "llvm_carry", 40),
     (Extra::SetJump, "llvm_setjmp", 8),
     (Extra::Inspect, "llvm_inspect", 8),
+    (Extra::Divergent, "llvm_divergent", 0),
     (Extra::Mir, "llvm_mir", 0),
     (Extra::Lanes, "llvm_lanes", 0),
 ];
@@ -105,7 +114,9 @@ pub(in crate::llvm) fn widen(case: &mut Case) {
     let mut extras = Vec::new();
     match dice.below(10) {
         // A GPU's kernel has no frame of these kinds, so it lends its graph to the others.
-        _ if case.target.name() == "amdgpu" && dice.chance(50) => return,
+        _ if case.target.name() == "amdgpu" && dice.chance(50) => {
+            extras.extend(dice.chance(60).then_some(Extra::Divergent))
+        }
         kind if kind == 0 || case.target.name() == "amdgpu" => {
             extras.push(Extra::Mir);
             extras.extend(std::iter::repeat_n(Extra::Lanes, 3 + dice.below(14)));
@@ -114,8 +125,7 @@ pub(in crate::llvm) fn widen(case: &mut Case) {
         _ => {
             for (extra, _, percent) in EXTRAS {
                 let count = (0..4).take_while(|_| dice.chance(percent)).count();
-                let is_single =
-                    (extra as u8) <= Extra::EarlyExit as u8 && extra != Extra::Attribute;
+                let is_single = (extra as u8) <= Extra::Pinned as u8 && extra != Extra::Attribute;
                 extras.extend(std::iter::repeat_n(
                     extra,
                     if is_single { count.min(1) } else { count },

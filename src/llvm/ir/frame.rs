@@ -2,7 +2,6 @@
 
 use super::Translation;
 use super::extras::{Dice, Extra};
-use super::targets::Type;
 use super::variants::{ATTRIBUTES, Variant};
 use regproof_verify::Function;
 
@@ -23,7 +22,7 @@ pub(super) struct Outline {
     pub(super) entry: String,
     pub(super) declarations: String,
     /// Values that the entry has, with their types.
-    values: Vec<String>,
+    pub(super) values: Vec<String>,
 }
 
 impl Outline {
@@ -80,7 +79,7 @@ impl Translation<'_> {
         format!("%t{}", self.names)
     }
 
-    fn in_entry(&mut self, line: String) {
+    pub(super) fn in_entry(&mut self, line: String) {
         self.outline.entry.extend(["  ", &line, "\n"]);
     }
 
@@ -148,28 +147,6 @@ impl Translation<'_> {
             }
             _ => self.line("  ret void".into()),
         }
-    }
-
-    /// The end of the entry block. With an early exit, a value in a fixed register and the flags are
-    /// live where the prologue may come to be.
-    pub(super) fn enter_body(&mut self) -> String {
-        let Some((variant, dice)) =
-            &mut self.variant.zip(Extra::EarlyExit.in_function(self.function).next())
-        else {
-            return "  br label %b0\n".into();
-        };
-        let (word, register) = (Type::Integer(variant.word), dice.member(variant.general, ' '));
-        self.in_entry(format!("%early = call {word} asm sideeffect \"\", \"={{{register}}}\"()"));
-        self.in_entry(format!("%leaves = icmp eq {word} %early, 5"));
-        self.outline.values.extend(std::iter::repeat_n(format!("{word} %early"), 3));
-        self.exit();
-        let exit = std::mem::take(&mut self.code);
-        if dice.chance(30) {
-            self.first_line = format!(
-                "  %less = icmp slt {word} %early, 5\n  %chosen = select i1 %less, {word} %early, {word} 9\n  store volatile {word} %chosen, ptr @sink\n"
-            );
-        }
-        format!("  br i1 %leaves, label %leave, label %b0\nleave:\n{exit}")
     }
 
     pub(super) fn extra(&mut self, extra: Extra, dice: &mut Dice) {

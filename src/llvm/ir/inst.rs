@@ -118,8 +118,13 @@ impl Translation<'_> {
                 continue;
             }
             fixed.extend(at);
+            let of = match (tied, self.operand_type(input)) {
+                (Some(result), _) => types[result],
+                // LLVM 22 never ends folding a vector of two equal halves into a fixed pair of scalars.
+                (None, Type::Vector(2)) if constraint.starts_with("{s[") => Type::Integer(64),
+                (None, own) => own,
+            };
             constraints.push(tied.map_or(constraint, |result| result.to_string()));
-            let of = tied.map_or(self.operand_type(input), |result| types[result]);
             arguments.push(self.read_as(operand, of).to_string());
         }
         let indirect = labels.map_or(&[][..], |labels| &labels[1..]);

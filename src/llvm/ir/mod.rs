@@ -3,6 +3,7 @@
 //! The IR has the case's graph, live ranges and constraints, but need not compute what it does.
 //! Each vreg gets a phi wherever it is live into a block, which LLVM simplifies.
 
+mod entry;
 mod extras;
 mod frame;
 mod inst;
@@ -279,7 +280,11 @@ impl Translation<'_> {
 
     /// A switch on a value that LLVM cannot know. Edges stay critical unless two share a target.
     fn choose(&mut self, edges: &[Edge], from: &str, landings: &[String]) {
-        let bank = if self.description.is_kernel { "s" } else { "r" };
+        let bank = match self.description.is_kernel {
+            true if Extra::Divergent.in_function(self.function).next().is_some() => "v",
+            true => "s",
+            false => "r",
+        };
         let choice =
             self.emit(Type::Integer(32), format!("call i32 asm sideeffect \"\", \"={bank}\"()"));
         let is_shared = |edge: &Edge| edges.iter().filter(|other| other.to == edge.to).count() > 1;

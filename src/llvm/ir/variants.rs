@@ -21,6 +21,12 @@ pub(super) struct Variant {
     pub(super) wide: &'static str,
 }
 
+impl Variant {
+    pub(super) fn has_builtin_setjmp(&self) -> bool {
+        ["x86_64", "i686", "powerpc"].iter().any(|it| self.triple.starts_with(it))
+    }
+}
+
 /// Those that any target takes.
 pub(super) const ATTRIBUTES: &str = r#"nounwind nounwind optsize minsize noredzone "frame-pointer"="all" "frame-pointer"="non-leaf" "stackrealign" uwtable sspreq"#;
 

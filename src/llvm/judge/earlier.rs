@@ -6,14 +6,14 @@
 //!
 //! Invariant: a step is not wrong while a comparison from such a snapshot is undecided.
 
-use super::Evidence;
+use super::{Evidence, Proof};
 use crate::bridge::{Finding, Wanted};
 use crate::llvm::facts::{Flags, Function, Inst, Step};
+use crate::llvm::frame;
 use crate::llvm::lower::Task;
 use crate::llvm::passes::{self, Liberties, Standing};
 use crate::llvm::targets::Row;
 use crate::llvm::twins::Twins;
-use regproof_verify::Judge;
 use regproof_verify::pair::Outcome;
 
 impl Function {
@@ -50,14 +50,13 @@ impl Function {
             _ if !is_wrong && !matches!(own.0, Finding::Unknown(_)) => return own,
             _ => {}
         }
-        let proved = |judge| (Finding::Proved(judge), Evidence::default());
-        let snapshots = [after - 1, after].map(|it| &self.snapshots[it]);
-        if !is_wrong && !liberties.contains(Liberties::SPILLS) && self.has_same_code(snapshots) {
-            return proved(Judge::Checker);
+        let Some(steps) = self.steps_from_coalescer(after) else { return own };
+        if !is_wrong || liberties.contains(Liberties::SPILLS) {
+            return self.across(&steps, |it| it.prove(wanted, |_| true)).map_or(own, Proof::found);
         }
-        match self.outcome_from_coalescer(after) {
-            Some(Outcome::Proved(judge)) => proved(judge),
-            Some(Outcome::Unknown { .. }) if is_wrong && !liberties.contains(Liberties::SPILLS) => {
+        match self.across(&steps, |it| Some(it.attempts().ok()?.outcome)) {
+            Some(Outcome::Proved(judge)) => (Finding::Proved(judge), Evidence::default()),
+            Some(Outcome::Unknown { .. }) => {
                 let name = &step.passes[0].name;
                 let reason = format!(
                     "after {name}, a value differs that may have been undefined before allocation"
@@ -70,10 +69,9 @@ impl Function {
 
     /// From the coalescer's input up to `after`. If a foreign pass has changed the code since, it is
     /// from the input of the first round, where the exporter marks the lanes that are undefined.
-    fn outcome_from_coalescer(&self, after: usize) -> Option<Outcome> {
+    fn steps_from_coalescer(&self, after: usize) -> Option<Vec<&Step>> {
         let changed = self.steps.iter().filter(|it| it.after.is_some_and(|it| it <= after));
-        let mut steps: Vec<&Step> =
-            changed.skip_while(|it| !it.passes[0].name.contains("register-coalesc")).collect();
+        let mut steps: Vec<&Step> = changed.skip_while(|it| !it.coalesces()).collect();
         // What follows an asm goto in its block is undefined where that jumps.
         let is_undefined = |it: &Inst| {
             matches!(it.opcode.row, Row::ImplicitDef | Row::AsmGoto)
@@ -88,14 +86,33 @@ impl Function {
                 })?,
             );
         }
-        let is_of_values = |it| matches!(it, Standing::Understood | Standing::Foreign);
+        Some(steps)
+    }
+
+    /// Has `decide` compare the input of the first of `steps` with the output of the last, if there are
+    /// several and all only move values. They are all those in that stretch which change the code.
+    pub(super) fn across<Decision>(
+        &self,
+        steps: &[&Step],
+        decide: impl FnOnce(Task) -> Option<Decision>,
+    ) -> Option<Decision> {
         let [first, .., last] = steps[..] else { return None };
-        steps.iter().map(standing).all(is_of_values).then_some(())?;
+        steps.iter().all(|it| self.only_moves_values(it)).then_some(())?;
         let liberties = steps.iter().map(|it| passes::of_step(&it.passes).1).collect();
-        let snapshots = [first.after? - 1, after].map(|it| &self.snapshots[it]);
+        let snapshots = [first.after? - 1, last.after?].map(|it| &self.snapshots[it]);
         let disjoint = steps.iter().flat_map(|it| &it.disjoint).copied().collect();
         let (whole, twins) = (Step { disjoint, ..Step::clone(last) }, Twins::new(self, snapshots));
-        Some(Task::new(self, &whole, snapshots, &twins, liberties).attempts().ok()?.outcome)
+        let reserved = self.snapshots[first.after?].reserved;
+        decide(Task { reserved, ..Task::new(self, &whole, snapshots, &twins, liberties) })
+    }
+
+    /// Whether its pair is lowered from LLVM's snapshots as they are.
+    pub(super) fn only_moves_values(&self, step: &Step) -> bool {
+        match passes::of_step(&step.passes).0 {
+            Standing::Understood | Standing::Foreign => true,
+            Standing::Expanding => !frame::has_table(&self.machine),
+            Standing::Framing => false,
+        }
     }
 
     /// The input of the last round of allocation that came before this snapshot, and its liberties.

@@ -1,6 +1,9 @@
 //! Judges each step of a function: by the rules, and then as a pair.
 
+mod attempts;
 mod earlier;
+mod later;
+mod together;
 
 use super::facts::{Function, Inst, Snapshot, Step, Traits};
 use super::frame::{self, Plain};
@@ -10,81 +13,93 @@ use super::rules::{self, Breach};
 use super::targets::Row;
 use super::twins::Twins;
 use crate::bridge::{Finding, JudgedFunction, JudgedStep, Wanted};
+use attempts::Attempt;
+use later::Loss;
 use regproof_verify::Judge;
-use regproof_verify::pair::{Mismatch, Outcome, Side};
+use regproof_verify::pair::{Outcome, Side};
 use rustc_hash::FxHashSet;
 
-/// How many runs are held against a proof, where that is wanted.
-const SURVEYED_RUNS: usize = 4;
-
-/// The fields of the same names in a judged step.
 #[derive(Default)]
 struct Evidence {
+    /// These two are the fields of a judged step.
     text: Option<String>,
+    contradiction: Option<String>,
+    /// Set if a value differs, and no rule is broken.
+    loss: Option<Loss>,
+}
+
+/// What is known of a pair that is proved.
+#[derive(Clone)]
+struct Proof {
+    judge: Judge,
+    /// The field of a judged step.
     contradiction: Option<String>,
 }
 
-/// One way of lowering a step, and what came of it.
-struct Attempt<'a> {
-    task: Task<'a>,
-    lowered: Lowered<'a>,
-    outcome: Outcome,
+impl Proof {
+    fn found(self) -> (Finding, Evidence) {
+        let Self { judge, contradiction } = self;
+        (Finding::Proved(judge), Evidence { contradiction, ..Evidence::default() })
+    }
 }
 
 impl Function {
     pub(super) fn judge(&self, wanted: Wanted) -> JudgedFunction {
-        let mut steps: Vec<_> =
-            self.steps.iter().map(|step| self.judge_step(step, wanted)).collect();
+        let mut steps = self.judge_steps(0, wanted, later::MOST_MARKS);
         share_blame_with_shrink_wrapping(&mut steps);
         JudgedFunction { name: self.name.clone(), steps }
     }
 
-    pub(super) fn judge_step(&self, step: &Step, wanted: Wanted) -> JudgedStep {
-        let (standing, liberties) = passes::of_step(&step.passes);
-        let mut judged = JudgedStep {
-            passes: step.passes.iter().map(|it| it.name.clone()).collect(),
-            title: String::new(),
-            is_round: liberties.contains(Liberties::ASSIGNS),
-            finding: Finding::Unchanged,
-            text: None,
-            contradiction: None,
+    /// The steps before `first` are left out. Up to `spare_marks` marks of undefined registers may be
+    /// taken out, if they lose values.
+    fn judge_steps(&self, first: usize, wanted: Wanted, spare_marks: usize) -> Vec<JudgedStep> {
+        let steps = &self.steps[first..];
+        let is_frame = |it: &Step| passes::of_step(&it.passes).0 == Standing::Framing;
+        let mut frame =
+            steps.iter().find(|it| is_frame(it)).map(|it| self.judge_step_alone(it, wanted));
+        let has_frame = frame
+            .as_ref()
+            .is_some_and(|it| matches!(it.0.finding, Finding::Proved(_) | Finding::Wrong(_)));
+        let proofs = self.prove_in_groups(steps, has_frame, wanted);
+        let judge = |(step, proof): (&Step, Option<Proof>)| match proof {
+            Some(proof) => (step.judged(proof.found()), None),
+            None if let Some(frame) = frame.take_if(|_| is_frame(step)) => frame,
+            None => self.judge_step_alone(step, wanted),
         };
-        judged.finding = match (step.after, standing) {
+        let (mut steps, losses): (Vec<_>, Vec<_>) = steps.iter().zip(proofs).map(judge).unzip();
+        self.follow_losses(&mut steps, &losses, wanted, spare_marks);
+        steps
+    }
+
+    #[cfg(test)]
+    pub(super) fn judge_step(&self, step: &Step, wanted: Wanted) -> JudgedStep {
+        self.judge_step_alone(step, wanted).0
+    }
+
+    /// With no regard to the steps that follow it.
+    fn judge_step_alone(&self, step: &Step, wanted: Wanted) -> (JudgedStep, Option<Loss>) {
+        let standing = passes::of_step(&step.passes).0;
+        let without_loss = |(finding, it)| (finding, Evidence { loss: None, ..it });
+        let (finding, evidence) = match (step.after, standing) {
             // A frame that is missing is a fault too.
-            (_, Standing::Framing) => {
-                let result = self.judge_frame(step, wanted);
-                Evidence { text: judged.text, contradiction: judged.contradiction } = result.1;
-                result.0
-            }
-            (None, _) => return judged,
+            (_, Standing::Framing) => without_loss(self.judge_frame(step, wanted)),
+            (None, _) => (Finding::Unchanged, Evidence::default()),
             (Some(after), _)
-                if self.snapshots[after - 1].has_code_of(&self.snapshots[after])
-                    && &*step.passes[0].name == "shrink-wrap" =>
+                if &*step.passes[0].name == "shrink-wrap"
+                    && self.snapshots[after - 1].has_code_of(&self.snapshots[after]) =>
             {
-                Finding::Proved(Judge::Checker)
+                (Finding::Proved(Judge::Checker), Evidence::default())
             }
             (Some(after), Standing::Expanding) if frame::has_table(&self.machine) => {
                 let snapshots = [after - 1, after].map(|it| &self.snapshots[it]);
                 let shown = &Twins::new(self, snapshots);
-                let result = judge_plain(
-                    frame::with_pseudos(self, snapshots, shown, step),
-                    step,
-                    shown,
-                    wanted,
-                );
-                Evidence { text: judged.text, contradiction: judged.contradiction } = result.1;
-                result.0
+                let plain = frame::with_pseudos(self, snapshots, shown, step);
+                without_loss(judge_plain(plain, step, shown, wanted))
             }
-            (Some(after), _) => {
-                let result = self.judge_values(step, after, wanted);
-                Evidence { text: judged.text, contradiction: judged.contradiction } = result.1;
-                result.0
-            }
+            (Some(after), _) => self.judge_values(step, after, wanted),
         };
-        if matches!(judged.finding, Finding::Wrong(_) | Finding::Unknown(_)) {
-            judged.title = step.passes.iter().map(|it| &*it.title).collect::<Vec<_>>().join(", ");
-        }
-        judged
+        let loss = evidence.loss;
+        (step.judged((finding, evidence)), loss)
     }
 
     fn judge_frame(&self, step: &Step, wanted: Wanted) -> (Finding, Evidence) {
@@ -96,6 +111,21 @@ impl Function {
         let snapshots = [first, step.latest].map(|it| &self.snapshots[it]);
         let shown = &Twins::new(self, snapshots);
         judge_plain(frame::without_frame(self, snapshots, shown), step, shown, wanted)
+    }
+}
+
+impl Step {
+    fn judged(&self, (finding, evidence): (Finding, Evidence)) -> JudgedStep {
+        let Evidence { text, contradiction, .. } = evidence;
+        let title = match finding {
+            Finding::Wrong(_) | Finding::Unknown(_) => {
+                self.passes.iter().map(|it| &*it.title).collect::<Vec<_>>().join(", ")
+            }
+            _ => String::new(),
+        };
+        let passes = self.passes.iter().map(|it| it.name.clone()).collect();
+        let is_round = passes::of_step(&self.passes).1.contains(Liberties::ASSIGNS);
+        JudgedStep { passes, title, is_round, finding, text, contradiction }
     }
 }
 
@@ -164,6 +194,7 @@ impl<'a> Task<'a> {
             twins,
             shown: twins,
             liberties,
+            reserved: snapshots[1].reserved,
             pinning,
             watched,
             breached,
@@ -211,12 +242,13 @@ impl<'a> Task<'a> {
             };
         let breach = breach.or(beyond_slot.map(Breach::beyond_slot));
         task.breached = breach.as_ref().map(|it| it.origin);
+        if let (Outcome::Wrong(difference), None, None) = (&outcome, &breach, novel) {
+            evidence.loss = task.loss(difference).filter(|_| standing == Standing::Understood);
+        }
         let mut finding = match (&outcome, breach, novel) {
             (_, Some(breach), _) => broken(breach),
             (Outcome::Proved(judge), ..) => {
-                let difference =
-                    wanted.cross_check.then(|| pair.survey(0, SURVEYED_RUNS)).flatten();
-                evidence.contradiction = difference.map(|it| task.fault(&it).message);
+                evidence.contradiction = task.contradiction(&pair, wanted);
                 Finding::Proved(*judge)
             }
             (_, _, Some(novel)) => undecided(novelty(novel)),
@@ -262,47 +294,5 @@ impl<'a> Task<'a> {
                 && !has_forms(it)
         };
         operations(1).find(|(it, name)| !familiar.contains(name) && is_opaque(it)).map(|it| it.0)
-    }
-
-    /// The first attempt that gives a proof, or else the one that best shows what is wrong.
-    fn attempts(self) -> Result<Attempt<'a>, Unsupported> {
-        let pinnings: &[Pinning] = match self.liberties {
-            // A mask that both sides compute for themselves is seldom seen to be the same.
-            it if it.contains(Liberties::RESHAPES) && self.function.machine.lanes.is_some() => {
-                &[Pinning::All, Pinning::None]
-            }
-            it if it.contains(Liberties::RESHAPES) => &[Pinning::None, Pinning::All],
-            it if it.contains(Liberties::COMMUTES) => {
-                &[Pinning::Kept, Pinning::KeptInOrder, Pinning::None]
-            }
-            _ => &[Pinning::Kept, Pinning::None],
-        };
-        let mut failed: Vec<Attempt> = Vec::new();
-        for &pinning in pinnings {
-            let task = Task { pinning, ..self };
-            let lowered = task.lower()?;
-            let attempt = Attempt { task, outcome: lowered.pair.check(), lowered };
-            if matches!(attempt.outcome, Outcome::Proved(_)) {
-                return Ok(attempt);
-            }
-            failed.push(attempt);
-        }
-        let shown = failed.iter().position(Attempt::shows_a_fault);
-        let freest = failed.iter().position(|it| it.task.pinning == Pinning::None);
-        Ok(failed.swap_remove(shown.or(freest).unwrap_or(0)))
-    }
-}
-
-impl Attempt<'_> {
-    /// A pure instruction that is pinned, and has moved or commuted, differs for that reason alone.
-    fn shows_a_fault(&self) -> bool {
-        let Outcome::Wrong(difference) = &self.outcome else { return false };
-        let is_value = matches!(difference.mismatch, Mismatch::Input { .. });
-        match self.task.pinning {
-            Pinning::None => true,
-            Pinning::All => false,
-            Pinning::KeptInOrder => is_value,
-            Pinning::Kept => is_value && !self.task.liberties.contains(Liberties::COMMUTES),
-        }
     }
 }

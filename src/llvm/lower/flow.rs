@@ -54,6 +54,7 @@ impl<'a> Lowering<'a> {
         }
         let resumptions = &self.resumptions(graph);
         self.pair.origin(0);
+        self.name_entry_mask();
         for (index, block) in blocks.iter().enumerate() {
             self.block = block;
             self.pair.start(graph.label(block.number));

@@ -24,7 +24,7 @@ mod x86;
 
 pub(super) use stack_maps::Entries;
 
-use super::facts::{Block, Function, Inst, Machine, Origin, Snapshot, Step, Storage, Traits};
+use super::facts::{Block, Function, Inst, Machine, Mask, Origin, Snapshot, Step, Storage, Traits};
 use super::passes::Liberties;
 use super::twins::Twins;
 use places::{Places, Spans};
@@ -72,6 +72,9 @@ pub(super) struct Task<'a> {
     /// Those of LLVM's own snapshots, which are the ones to show.
     pub(super) shown: &'a Twins<'a>,
     pub(super) liberties: Liberties,
+    /// A register counts as reserved only if it is in this set too. It differs from the one after
+    /// where the snapshots are several steps apart.
+    pub(super) reserved: Mask,
     pub(super) pinning: Pinning,
     pub(super) watched: Option<Origin>,
     /// An instruction that breaks a rule. It gets an assertion that fails, for the pair's text.
@@ -142,7 +145,8 @@ impl<'a> Task<'a> {
         let block =
             before.blocks.first().ok_or_else(|| unsupported("the function has no block"))?;
         let mut pair = Builder::new();
-        let places = Places::new(&mut pair, function, self.snapshots).map_err(Unsupported)?;
+        let places =
+            Places::new(&mut pair, function, self.snapshots, self.reserved).map_err(Unsupported)?;
         let mut lowering = Lowering {
             task: self,
             function,

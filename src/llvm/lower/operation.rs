@@ -192,8 +192,10 @@ impl<'a> Lowering<'a> {
         let restores = view.is(Traits::RETURN) && self.has_frame_throughout();
         // ARM's return may itself pop them, and RISC-V's may go by a routine that does.
         let function = self.function;
-        let is_popped = |reg| {
-            inst.defined().any(|it| it == reg) || riscv::routine_restores(function, inst, reg)
+        let by_routine = restores.then(|| riscv::restored_by_routine(function, inst)).flatten();
+        let is_popped = |reg: Reg| {
+            inst.defined().any(|it| it == reg)
+                || by_routine.is_some_and(|it| it.contains(&&*function.machine[reg].name))
         };
         for &reg in self.snapshot.restored.iter().filter(|&&it| restores && !is_popped(it)) {
             let spans = self.spans(Storage::Physical(reg));

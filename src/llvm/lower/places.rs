@@ -162,10 +162,12 @@ impl<'a> Places<'a> {
         pair: &mut Builder,
         function: &'a Function,
         snapshots: [&Snapshot; 2],
+        reserved: Mask,
     ) -> Result<Self, String> {
         let (machine, mut escaped) = (&function.machine, FxHashSet::default());
         let named = survey(function, snapshots, &mut escaped)?;
-        let is_reserved = |reg| machine.is_in_mask(reg, snapshots[1].reserved);
+        let is_reserved =
+            |reg| [reserved, snapshots[1].reserved].iter().all(|&it| machine.is_in_mask(reg, it));
         // A register is one variable with those that it extends, and a tuple is those of its parts.
         let mut order: Vec<Reg> = named.keys().copied().collect();
         order.sort_by_cached_key(|&reg| match &machine[reg] {

@@ -1,7 +1,7 @@
 //! RISC-V's moves and extensions. It folds a reload into an extension by making it a narrow load.
 
 use super::{Fill, Row, Transfer, View, is_zero_register};
-use crate::llvm::facts::{Function, Inst, Literal, Machine, Reg};
+use crate::llvm::facts::{Function, Inst, Literal, Machine};
 
 pub(super) const WHOLE_SPILLS: [&str; 12] = [
     "VS1R_",
@@ -18,20 +18,19 @@ pub(super) const WHOLE_SPILLS: [&str; 12] = [
     "SD_RV32",
 ];
 
-/// Whether `inst` goes to a routine of `-msave-restore` that reloads `reg`. Each has `ra`, and as many
-/// of the registers from `s0` on as its name says.
-pub(in crate::llvm) fn routine_restores(function: &Function, inst: &Inst, reg: Reg) -> bool {
-    let count = inst.literals().find_map(|it| {
+/// `ra` and the registers from `s0` on, in the order in which many at once are saved.
+pub(in crate::llvm) const SAVED: [&str; 13] =
+    ["x1", "x8", "x9", "x18", "x19", "x20", "x21", "x22", "x23", "x24", "x25", "x26", "x27"];
+
+/// What is reloaded, if `inst` goes to a routine of `-msave-restore`. Its name counts those beside `ra`.
+pub(in crate::llvm) fn restored_by_routine(
+    function: &Function,
+    inst: &Inst,
+) -> Option<&'static [&'static str]> {
+    inst.literals().find_map(|it| {
         let Literal::Symbol(symbol) = it else { return None };
-        function[symbol].text.split_once("__riscv_restore_")?.1.parse::<u32>().ok()
-    });
-    let number = function.machine[reg].name.strip_prefix('x').and_then(|it| it.parse::<u32>().ok());
-    match count.zip(number) {
-        Some((_, 1)) => true,
-        Some((count, number @ (8 | 9))) => number - 8 < count,
-        Some((count, number @ 18..=27)) => number - 16 < count,
-        _ => false,
-    }
+        SAVED.get(..=function[symbol].text.split_once("__riscv_restore_")?.1.parse().ok()?)
+    })
 }
 
 pub(super) fn row(name: &str) -> Row {

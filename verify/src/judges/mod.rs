@@ -164,6 +164,9 @@ fn decide_by_lanes<'p, W: Witnesses>(
     witnesses: &mut W,
     objectors: &mut Vec<Judge>,
 ) -> Result<Result<Proved, Doubt>, W::Wrong> {
+    if search.shares_variables() {
+        search.advance(Method::AllLanes, None);
+    }
     search.advance(Method::Lanes { interpreted: false }, None);
     let (needs_bits, suspects) = (!search.is_done(), search.suspects());
     objectors.extend(needs_bits.then_some(Judge::Checker));

@@ -39,6 +39,11 @@ impl LaneSets {
         self.is_spent
     }
 
+    /// A measure of the work so far.
+    pub(crate) fn result_count(&self) -> usize {
+        self.results.len()
+    }
+
     pub(crate) fn node(&self, set: Lanes) -> Option<(Atom, Lanes, Lanes)> {
         set.index().checked_sub(2).map(|index| self.nodes[index])
     }
@@ -53,7 +58,7 @@ impl LaneSets {
         })
     }
 
-    pub(super) fn atom(&mut self, atom: Atom) -> Lanes {
+    pub(crate) fn atom(&mut self, atom: Atom) -> Lanes {
         self.numbered((atom, Lanes::ALL, Lanes::NONE))
     }
 
@@ -62,7 +67,13 @@ impl LaneSets {
         self.choose_at(sets, 0)
     }
 
-    fn choose_at(&mut self, sets @ [test, within, outside]: [Lanes; 3], depth: u32) -> Lanes {
+    fn choose_at(&mut self, [test, within, outside]: [Lanes; 3], depth: u32) -> Lanes {
+        let within = if within == test { Lanes::ALL } else { within };
+        let outside = if outside == test { Lanes::NONE } else { outside };
+        if (within, outside) == (Lanes::ALL, Lanes::NONE) {
+            return test;
+        }
+        let sets = [test, within, outside];
         self.is_spent |= depth > MOST_DEPTH || self.results.len() > MOST_RESULTS;
         let Some((mut first, ..)) = self.node(test).filter(|_| within != outside && !self.is_spent)
         else {

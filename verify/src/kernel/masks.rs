@@ -4,9 +4,9 @@
 //! the mask is in scope and provided that the definitions of masks hold there.
 
 use super::terms::Values;
-use super::{Goal, Head, Lanes, NodeId, Rewriter, Scope, Slice, Terms};
-use crate::Known;
+use super::{Goal, Head, Lanes, NodeId, Rewriter, Scope, Slice, TermId, Terms};
 use crate::pair::Meaning;
+use crate::{Bits, Known};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
@@ -65,11 +65,28 @@ impl Rewriter<'_, '_> {
     pub(crate) fn atom(&mut self, mask: Slice) -> Lanes {
         let parts = self.terms().parts(mask);
         let latest = parts.iter().fold(parts[0].term(), |latest, it| latest.max(it.term()));
-        match self.terms().bits(mask) {
-            Some(bits) if bits.is_zero() => Lanes::NONE,
-            Some(bits) if bits.not().is_zero() => Lanes::ALL,
-            _ => self.execution.lanes.atom((latest, mask)),
+        match self.terms().bits(mask).cloned() {
+            Some(bits) => self.listed(&bits, 0, bits.width().next_power_of_two()),
+            None => self.execution.lanes.atom((latest, mask)),
         }
+    }
+
+    /// The lanes of a constant among the `count` from `first` on, as a function of the bits of a lane's
+    /// number. Each of those is the atom of the constant whose lanes have it.
+    fn listed(&mut self, bits: &Bits, first: u32, count: u32) -> Lanes {
+        let (width, half) = (bits.width(), count / 2);
+        if half == 0 {
+            return if bits.bit(first.min(width - 1)) { Lanes::ALL } else { Lanes::NONE };
+        }
+        let [upper, lower] = [first + half, first].map(|it| self.listed(bits, it, half));
+        if upper == lower {
+            return upper;
+        }
+        let has_bit = |word: usize, bit: u32| (64 * word as u32 + bit) & half != 0;
+        let word = |word| (0..64).fold(0, |all, bit| all | u64::from(has_bit(word, bit)) << bit);
+        let uppers = self.execution.constant(Bits::from_words(width, word));
+        let test = self.execution.lanes.atom((TermId::new(0), uppers));
+        self.execution.lanes.choose([test, upper, lower])
     }
 
     /// The lanes of `mask`, which is defined.
@@ -115,7 +132,7 @@ impl Rewriter<'_, '_> {
         };
         while let Some(next) = pending.pop() {
             let node = self.execution.lanes.node(next).filter(|_| done(self, next).is_none());
-            let Some(((_, mask), within, outside)) = node else { continue };
+            let Some((atom @ (_, mask), within, outside)) = node else { continue };
             let (Some(a), Some(b)) = (done(self, within), done(self, outside)) else {
                 pending.extend([next, within, outside]);
                 continue;
@@ -123,7 +140,8 @@ impl Rewriter<'_, '_> {
             let (terms, scope) = (self.terms(), self.terms().common_scope(&[mask]));
             (terms.encloses(scope, join) && !terms.is_weak(mask)).then_some(())?;
             let earlier = self.value(mask, Some(way));
-            let test = if scope == join { self.lanes(earlier) } else { self.atom(mask) };
+            let test =
+                if scope == join { self.lanes(earlier) } else { self.execution.lanes.atom(atom) };
             let earlier = self.execution.lanes.choose([test, a, b]);
             self.masks.taken_back.insert((next, way), earlier);
         }
@@ -136,9 +154,18 @@ impl Rewriter<'_, '_> {
         Some(self.lanes(earlier)) == self.lanes_on(set, way)
     }
 
+    /// The two masks that `left` and `right` are the same bits of, or else those two themselves.
+    pub(crate) fn as_masks(&self, left: Slice, right: Slice) -> [Slice; 2] {
+        let wholes = [left, right].map(|it| self.terms().whole(it.term()));
+        let are_masks = wholes.iter().all(|it| Some(it.len()) == self.execution.pair.lanes);
+        let are_alike = (left.lo(), left.len()) == (right.lo(), right.len());
+        if are_masks && are_alike { wholes } else { [left, right] }
+    }
+
     /// Whether `goal` is of two masks that have the same lanes.
     pub(crate) fn is_of_equal_masks(&mut self, goal: Goal) -> bool {
         let Goal::Refines(left, right) = goal else { return false };
+        let [left, right] = self.as_masks(left, right);
         !self.terms().is_weak(left)
             && !self.terms().is_weak(right)
             && self.lanes(left) == self.lanes(right)

@@ -6,7 +6,7 @@
 //! where inputs commute it goes by what they look like, and starts again if that proves wrong.
 
 use super::induction::Trail;
-use super::masks::{self, Widener};
+use super::masks::{self, Effort, Widener};
 use super::suspect::Steering;
 use super::tracker::Definitions;
 use super::{MOST_RESTARTS, MOST_SUSPECTS, Search};
@@ -68,8 +68,7 @@ struct Guards<'a, 'p> {
     /// New choices that would help, if any may be made.
     choices: Option<Definitions>,
     budget: usize,
-    /// A fact with operations is another on each way into its join, so their number may double at each.
-    most_terms: usize,
+    effort: Effort,
 }
 
 impl Search<'_> {
@@ -78,9 +77,12 @@ impl Search<'_> {
         &mut self,
         open: &[(usize, Obligation)],
         interpreted: bool,
+        is_coarse: bool,
     ) -> Option<Definitions> {
         let (is_current, most_terms) = (self.mask_variables(), self.most_terms);
-        let Self { execution, layout, certificate, trails, .. } = self;
+        let most_results = self.execution.lanes.result_count() + most_terms;
+        let effort = Effort { is_coarse, most_terms, most_results };
+        let Self { execution, layout, certificate, trails, failures, .. } = self;
         let Certificate { choices, arguments, argued_by } = certificate;
         let mut rewriter = Rewriter::new(execution, choices, interpreted).ok()?;
         let conditions = masks::choose_conditions(&mut rewriter, layout);
@@ -101,8 +103,9 @@ impl Search<'_> {
             compared.extend(goal.values().into_iter().filter(is_mask));
         }
         compared.iter_mut().for_each(|it| *it = rewriter.value(*it, None));
-        let masks = masks::define(&mut rewriter, layout, &is_current, &compared, most_terms);
-        let (widener, claims, indices, queue, flipped) = Default::default();
+        let masks = masks::define(&mut rewriter, layout, &is_current, &compared, effort);
+        let widener = Widener::new(is_coarse);
+        let (claims, indices, queue, flipped) = Default::default();
         let (choices, budget) = ((self.restarts < MOST_RESTARTS).then(Definitions::default), 0);
         let mut guards = Guards {
             rewriter,
@@ -114,21 +117,29 @@ impl Search<'_> {
             flipped,
             choices,
             budget,
-            most_terms,
+            effort,
         };
         for retry in 0..=MOST_RETRIES {
             guards.budget = 4 * self.budget;
             let is_settled = guards.follow_all(open);
-            if guards.choices.as_ref().is_some_and(|it| !it.is_empty()) {
-                return guards.choices;
-            }
             let failed: Vec<usize> = (0..guards.claims.len())
                 .filter(|&it| guards.claims[it].rule == Rule::None)
                 .collect();
+            let is_choosing = guards.choices.as_ref().is_some_and(|it| !it.is_empty())
+                && !effort.is_spent(&guards.rewriter);
+            // Where the last choices have mended next to nothing, more of them will not.
+            let mut gains =
+                || failures.replace(failed.len()).is_none_or(|it| 8 * failed.len() < 7 * it);
+            if is_choosing && (failed.is_empty() || !is_coarse && gains()) {
+                return guards.choices;
+            }
             if is_settled && failed.is_empty() {
                 open.iter().for_each(|&(index, _)| argued_by[index] = arguments.len() as u8);
                 arguments.push(Argument { interpreted, masks, ..guards.argument() });
                 trails.clear();
+                break;
+            }
+            if is_coarse {
                 break;
             }
             if retry == 0 {
@@ -162,9 +173,9 @@ impl Guards<'_, '_> {
         while let Some((_, index)) = self.queue.pop() {
             let is_choosing = self.choices.as_ref().is_some_and(|it| !it.is_empty());
             if self.budget == 0
-                || self.rewriter.terms().count() > self.most_terms
+                || self.effort.is_spent(&self.rewriter)
                 || failures > MOST_FAILURES && !is_choosing
-                || self.rewriter.execution.lanes.is_spent()
+                || failures > 0 && self.effort.is_coarse
             {
                 return false;
             }
@@ -213,10 +224,10 @@ impl Guards<'_, '_> {
         }
         let commutes = self.rewriter.commuting_inputs(right);
         let crossed = commutes.is_some_and(|it| self.crosses(left, right, it));
-        let mut premises = self.rewriter.split(goal, lanes);
-        if premises.is_none() && self.choose(left, right) {
-            premises = Some(Premises::new());
-        }
+        let premises = match self.choose(left, right) {
+            true => Some(Premises::new()),
+            false => self.rewriter.split(goal, lanes),
+        };
         let premises = premises.or_else(|| {
             let goals = self.rewriter.decompose(goal, crossed)?;
             Some(self.rewriter.inherit(goal, lanes, &goals))
@@ -236,6 +247,7 @@ impl Guards<'_, '_> {
     }
 
     fn may_be_of_masks(&self, left: Slice, right: Slice) -> bool {
+        let [left, right] = self.rewriter.as_masks(left, right);
         let is_known = |it| {
             self.rewriter.masks.sets.contains_key(&it) || self.rewriter.as_bitwise(it).is_some()
         };

@@ -11,15 +11,39 @@ use crate::Known;
 use crate::kernel::{
     Head, LaneSets, Lanes, Layout, Masks, NodeId, Rewriter, Scope, Slice, Slot, TermId,
 };
-use crate::pair::{Kind, Meaning, Side, Source, Variable};
+use crate::pair::{Kind, Meaning, Place, Side, Source, Variable};
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::collections::BTreeMap;
 
+const UPDATES_PER_RENAMED: usize = 256;
+/// How many masks a part of one phi may be a half of. Where a condition is undefined, its halves hold
+/// whatever they did, and the pairs of those grow as the square.
+const MOST_PAIRINGS: usize = 3;
 const MOST_SWEEPS: usize = 64;
 /// How many of the masks of one join a later one is related to.
 const MOST_RELATED: usize = 4;
 /// The most nodes in the diagram of such a relation, which may double with each mask.
 const LARGEST_RELATION: usize = 32;
+
+/// How hard one argument by lanes tries.
+#[derive(Clone, Copy)]
+pub(super) struct Effort {
+    /// Whether it only finds which masks are equal, and claims each fact for all lanes.
+    pub(super) is_coarse: bool,
+    /// A fact with operations is another on each way into its join, so their number may double at each.
+    pub(super) most_terms: usize,
+    /// A diagram may double with each mask of which nothing is known.
+    pub(super) most_results: usize,
+}
+
+impl Effort {
+    pub(super) fn is_spent(self, rewriter: &Rewriter) -> bool {
+        let sets = &rewriter.execution.lanes;
+        rewriter.terms().count() > self.most_terms
+            || sets.result_count() > self.most_results
+            || sets.is_spent()
+    }
+}
 
 /// From the strongest to the weakest. The *leader* is a header's first mask that varies, and the
 /// *entrants* are the lanes that either has on entry.
@@ -66,15 +90,52 @@ impl Search<'_> {
         })
     }
 
+    /// Whether the program after updates nearly every variable that the program before does, as when a
+    /// pass renames nothing. The two then seldom differ in inactive lanes.
+    pub(crate) fn shares_variables(&self) -> bool {
+        let pair = self.execution.pair();
+        let updated = |side| {
+            let program = pair.program(side);
+            let blends =
+                (0..program.len()).map(|it| program.at(it)).filter(|it| it.kind == Kind::Blend);
+            let updates = blends.filter(|it| it.inputs.contains(&it.results[0]));
+            let pieces = updates.flat_map(|it| pair.pieces(it.results[0]));
+            pieces
+                .filter_map(|it| if let Source::Variable(it) = it.source { Some(it) } else { None })
+        };
+        let mut is_shared = vec![false; pair.variables().len()];
+        updated(Side::After).for_each(|it| is_shared[it.index()] = true);
+        let (mut all, mut others) = (0, 0);
+        for variable in updated(Side::Before) {
+            (all, others) = (all + 1, others + usize::from(!is_shared[variable.index()]));
+        }
+        others <= all / UPDATES_PER_RENAMED
+    }
+
     /// For each variable, whether a blend has it in its mask.
     pub(super) fn mask_variables(&self) -> Vec<bool> {
         let pair = self.execution.pair();
         let mut is_mask = vec![false; pair.variables().len()];
-        for program in [Side::Before, Side::After].map(|side| pair.program(side)) {
-            let blends = (0..program.len()).filter(|&it| program.kind(it) == Kind::Blend);
-            for piece in blends.flat_map(|it| pair.pieces(program.at(it).inputs[0])) {
+        let mark = |is_mask: &mut [bool], place| {
+            for piece in pair.pieces(place) {
                 if let Source::Variable(variable) = piece.source {
                     is_mask[variable.index()] = true;
+                }
+            }
+        };
+        for program in [Side::Before, Side::After].map(|side| pair.program(side)) {
+            let blends = (0..program.len()).filter(|&it| program.kind(it) == Kind::Blend);
+            blends.for_each(|it| mark(&mut is_mask, program.at(it).inputs[0]));
+            // A mask that is cut down to the lanes of a symbol is still the execution mask.
+            let is_symbol =
+                |&it: &Place| pair.pieces(it).all(|it| matches!(it.source, Source::Symbol(_)));
+            for inst in (0..program.len()).map(|it| program.at(it)) {
+                if let (Kind::Apply(_), &[result], [whole, bound]) =
+                    (inst.kind, inst.results, inst.inputs)
+                    && result.as_variable().is_some_and(|it| is_mask[it.index()])
+                    && is_symbol(bound)
+                {
+                    mark(&mut is_mask, *whole);
                 }
             }
         }
@@ -118,19 +179,24 @@ pub(super) fn choose_conditions(rewriter: &mut Rewriter, layout: &Layout) -> Def
     choices.collect()
 }
 
-/// The variable of a phi that is a part of `mask`, at the latest join that `mask` depends on.
+/// A part of `mask` that is of a phi, at the latest join that `mask` depends on.
+fn latest_phi(rewriter: &Rewriter, mask: Slice) -> Option<Slice> {
+    let terms = rewriter.terms();
+    let is_latest = |&it: &Slice| {
+        matches!(terms.head(it), Head::Phi(_)) && terms.scope(it) == terms.scope(mask)
+    };
+    terms.parts(mask).into_iter().find(is_latest)
+}
+
+/// The variable of that phi.
 pub(super) fn variable_of_phi(
     rewriter: &Rewriter,
     layout: &Layout,
     mask: Slice,
 ) -> Option<Variable> {
     let terms = rewriter.terms();
-    terms.parts(mask).into_iter().find_map(|part| match terms.head(part) {
-        Head::Phi(index) if terms.scope(part) == terms.scope(mask) => {
-            Some(layout.phis_of(terms.scope(mask).join()?)[index as usize].variable())
-        }
-        _ => None,
-    })
+    let Head::Phi(index) = terms.head(latest_phi(rewriter, mask)?) else { return None };
+    Some(layout.phis_of(terms.scope(mask).join()?)[index as usize].variable())
 }
 
 /// The masks with phis that bear on some blend, by their joins. None if they are too many.
@@ -150,6 +216,7 @@ fn survey(
         roots.into_iter().map(|it| (rewriter.value(it, None), Role::Saved)).collect();
     pending.splice(..0, compared.iter().map(|&it| (it, Role::Condition)));
     let (mut roles, mut computed) = (FxHashMap::<Slice, Role>::default(), FxHashSet::default());
+    let mut pairings = FxHashMap::default();
     while let Some((mask, mut role)) = pending.pop() {
         let terms = rewriter.terms();
         (terms.count() <= most_terms).then_some(())?;
@@ -168,6 +235,12 @@ fn survey(
                 pending.extend(inputs.into_iter().map(|it| (it, onward)));
             }
         } else if let Some(join) = slot.and(rewriter.join_of_mask(mask)) {
+            let count = pairings.entry(latest_phi(rewriter, mask)).or_insert(0);
+            *count +=
+                usize::from(rewriter.terms().parts(mask).len() > 1 && !roles.contains_key(&mask));
+            if *count > MOST_PAIRINGS && role != Role::Current {
+                continue;
+            }
             let (ways, onward) = (rewriter.execution.ways(join), role.max(Role::Saved));
             pending.extend(ways.map(|way| (rewriter.value(mask, Some(way)), onward)));
             roles.insert(mask, role);
@@ -197,9 +270,17 @@ pub(super) fn is_larger(sets: &LaneSets, set: Lanes, most: usize) -> bool {
 
 /// Widens sets of lanes until a join can name them.
 #[derive(Default)]
-pub(super) struct Widener(FxHashMap<(Lanes, NodeId), Lanes>);
+pub(super) struct Widener {
+    done: FxHashMap<(Lanes, NodeId), Lanes>,
+    /// Whether a join names no mask but symbols and constants.
+    is_coarse: bool,
+}
 
 impl Widener {
+    pub(super) fn new(is_coarse: bool) -> Self {
+        Self { is_coarse, ..Self::default() }
+    }
+
     /// The least set around `set` with no atom that `join` lacks, or that is later than `horizon`.
     /// One join always comes with one horizon.
     pub(super) fn widened(
@@ -212,22 +293,24 @@ impl Widener {
         let mut pending = vec![set];
         let done = |this: &Self, it: Lanes| match it {
             Lanes::NONE | Lanes::ALL => Some(it),
-            _ => this.0.get(&(it, join)).copied(),
+            _ => this.done.get(&(it, join)).copied(),
         };
         while let Some(next) = pending.pop() {
             let node = rewriter.execution.lanes.node(next).filter(|_| done(self, next).is_none());
-            let Some(((latest, mask), within, outside)) = node else { continue };
+            let Some((atom @ (latest, mask), within, outside)) = node else { continue };
             let (Some(a), Some(b)) = (done(self, within), done(self, outside)) else {
                 pending.extend([next, within, outside]);
                 continue;
             };
             let terms = rewriter.terms();
-            let is_known =
-                latest <= horizon && terms.encloses(terms.scope(mask), Scope::phis(join));
-            let test = if is_known { rewriter.atom(mask) } else { a };
+            let is_known = latest <= horizon
+                && terms.encloses(terms.scope(mask), Scope::phis(join))
+                && (!self.is_coarse
+                    || matches!(terms.head(mask), Head::Symbol(_) | Head::Constant(_)));
             let sets = &mut rewriter.execution.lanes;
+            let test = if is_known { sets.atom(atom) } else { a };
             let wider = if is_known { sets.choose([test, a, b]) } else { sets.or(a, b) };
-            self.0.insert((next, join), wider);
+            self.done.insert((next, join), wider);
         }
         done(self, set).unwrap_or(Lanes::ALL)
     }
@@ -372,13 +455,23 @@ pub(super) fn define(
     layout: &Layout,
     is_mask: &[bool],
     compared: &[Slice],
-    most_terms: usize,
+    effort: Effort,
 ) -> FxHashMap<Slice, Lanes> {
-    let mut joins = survey(rewriter, layout, is_mask, compared, most_terms).unwrap_or_default();
+    let mut joins =
+        survey(rewriter, layout, is_mask, compared, effort.most_terms).unwrap_or_default();
+    joins
+        .values_mut()
+        .flatten()
+        .filter(|_| effort.is_coarse)
+        .for_each(|it| it.role = Role::Condition);
     for _ in 0..MOST_SWEEPS {
         let mut sweep =
             Sweep { rewriter, widener: Widener::default(), definitions: FxHashMap::default() };
         for (&join, phis) in &joins {
+            if effort.is_spent(sweep.rewriter) || sweep.widener.done.len() > effort.most_terms {
+                sweep.rewriter.masks = Masks::default();
+                return FxHashMap::default();
+            }
             match sweep.ways(join, true).is_empty() {
                 true => sweep.merge(join, phis),
                 false => sweep.guess(join, phis),
@@ -392,9 +485,6 @@ pub(super) fn define(
             return sweep.definitions;
         }
         rewriter.masks = Masks::default();
-        if rewriter.execution.lanes.is_spent() {
-            break;
-        }
     }
     FxHashMap::default()
 }

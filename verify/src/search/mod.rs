@@ -46,6 +46,8 @@ pub(crate) enum Method {
     Tracking { widening_delay: usize },
     /// Makes the choices that are still open, and tries the others again.
     Defaults,
+    /// Slice numbering with facts that hold in all lanes. It needs only to know which masks are equal.
+    AllLanes,
     /// Slice numbering in some lanes only, or with `interpreted` the normal forms.
     Lanes { interpreted: bool },
     /// As tracking, with a solver for the equations that are left.
@@ -76,6 +78,8 @@ pub(crate) struct Search<'p> {
     budget: usize,
     /// How many terms the arguments by lanes may leave, all together. It bounds their memory.
     most_terms: usize,
+    /// How many claims had failed when an argument by lanes last made choices.
+    failures: Option<usize>,
     /// The first obligations that are left, with the ways on which they fail.
     trails: Vec<(Obligation, Trail, Steering)>,
 }
@@ -116,6 +120,7 @@ impl<'p> Search<'p> {
             restarts: 0,
             budget,
             most_terms,
+            failures: None,
             trails: Vec::new(),
         }
     }
@@ -182,8 +187,10 @@ impl<'p> Search<'p> {
     /// Adds an argument, or returns choices to make first.
     fn argue(&mut self, method: Method, solver: Option<&mut dyn Solver>) -> Option<Definitions> {
         let open: Vec<(usize, Obligation)> = self.open().collect();
-        if let Method::Lanes { interpreted } = method {
-            return self.argue_by_lanes(&open, interpreted);
+        match method {
+            Method::AllLanes => return self.argue_by_lanes(&open, false, true),
+            Method::Lanes { interpreted } => return self.argue_by_lanes(&open, interpreted, false),
+            _ => {}
         }
         let Self { execution, certificate: Certificate { choices, arguments, argued_by }, .. } =
             self;

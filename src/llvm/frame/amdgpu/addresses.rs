@@ -69,6 +69,8 @@ impl Arithmetic {
         Some(match name {
             _ if matches!(inst.opcode.row, Row::Copy | Row::Move(..)) => Self::Move,
             "S_ADD_I32" | "S_ADD_U32" | "V_ADD_U32" | "V_ADD_CO_U32" if !is_clamped => Self::Add,
+            // The frame's code may make a scalar address in a vector, alike in all lanes.
+            "V_READFIRSTLANE_B32" => Self::Move,
             "S_SUB_I32" | "S_SUB_U32" => Self::Subtract,
             "S_MUL_I32" => Self::Multiply,
             "S_LSHL_B32" => Self::ShiftLeft,
@@ -79,7 +81,7 @@ impl Arithmetic {
     }
 }
 
-fn inputs(inst: &Inst) -> impl Iterator<Item = Operand> {
+pub(super) fn inputs(inst: &Inst) -> impl Iterator<Item = Operand> {
     inst.operands
         .iter()
         .copied()

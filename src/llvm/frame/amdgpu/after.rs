@@ -65,14 +65,15 @@ impl<'a> Rewriter<'a> {
         let mut rebuilt: VecDeque<&Inst> = function.insts_of(old).filter(is_rebuilt).collect();
         for inst in function.insts_of(new) {
             let origin = self.program.stand_for(Side::After, inst.origin);
-            let old = twins.in_any_form(Side::After, inst).map(|it| it.1);
-            let old =
-                old.or_else(|| rebuilt.pop_front_if(|old| self.is_same_access(old, inst, known)));
-            let is_computed =
-                |it: &&Inst| it.is(Traits::HAS_FRAME_INDEX) && Arithmetic::of(it).is_some();
-            match old.filter(|it| !is_computed(it)) {
-                Some(old) => self.own(old, inst, known)?,
-                None => self.frame_code(origin, inst, known)?,
+            let twin = twins.in_any_form(Side::After, inst).map(|it| it.1);
+            let twin =
+                twin.or_else(|| rebuilt.pop_front_if(|old| self.is_same_access(old, inst, known)));
+            match twin.filter(|it| !self.computed.contains_key(&it.origin)) {
+                Some(twin) => self.own(old, twin, inst, known)?,
+                None => {
+                    self.frame_code(origin, inst, known)?;
+                    self.clear_carry(inst);
+                }
             }
         }
         Ok(())
@@ -87,8 +88,14 @@ impl<'a> Rewriter<'a> {
         ours.is_some() && ours == self.scratch(new, &known) && data(old) == data(new)
     }
 
-    /// An instruction of the function's own, which was `old`.
-    fn own(&mut self, old: &Inst, new: &Inst, known: &mut Known) -> Result<(), Unsupported> {
+    /// An instruction of the function's own, which was `old` in `block`.
+    fn own(
+        &mut self,
+        block: &Block,
+        old: &Inst,
+        new: &Inst,
+        known: &mut Known,
+    ) -> Result<(), Unsupported> {
         let pointer = self.machine.named("sgpr32");
         let top = pointer.and_then(|it| known.get(&it)).copied();
         if old.is(Traits::RETURN) {
@@ -138,6 +145,15 @@ impl<'a> Rewriter<'a> {
         }
         if is_access || self.is_as_it_was(old, new, known) {
             self.program.keep(old);
+        } else if old.is(Traits::HAS_FRAME_INDEX) && self.loses_carry(block, [old, new], known) {
+            let cause =
+                "its carry is read, but a negative index has carried in the addition before";
+            self.breaks(new.origin, "address", cause.into());
+            self.program.keep(old);
+        } else if old.is(Traits::HAS_FRAME_INDEX) && Arithmetic::of(old).is_some() {
+            return Err(
+                self.unsupported(new, "has the carry that it had, unless its index is negative")
+            );
         } else if old.is(Traits::HAS_FRAME_INDEX) {
             return Err(self.unsupported(new, "has an address that is not known"));
         } else {
@@ -190,8 +206,15 @@ impl<'a> Rewriter<'a> {
                 && inst.access(0).is_some_and(Access::is_def)
                 // A reserved register also keeps the mask round a whole-wave spill.
                 && !inst.access(1).is_some_and(|it| amdgpu::is_exec(self.machine, it));
+        if inst.opcode.name.starts_with("S_NOT_") && is_of_lanes {
+            let Unsupported(doubt) =
+                self.unsupported(inst, "spills a scalar in two halves of the wave");
+            self.doubt.get_or_insert(doubt);
+        }
+        self.note_broadcast(inst);
         if let Some(access) = self.scratch(inst, known) {
             self.spill(inst, &access)?;
+        } else if self.result(inst, known).is_none() && self.read_broadcast(inst).is_some() {
         } else if is_of_lanes || is_move && !sets_up && self.result(inst, known).is_none() {
             self.program.add(Inst { origin, ..inst.clone() });
         } else if inst.is(Traits::STORES | Traits::CALL | Traits::TERMINATOR) {
@@ -220,8 +243,14 @@ impl<'a> Rewriter<'a> {
             let slot =
                 self.slots.entry(at).or_insert_with(|| (self.program.slot(32), inst.origin)).0;
             match data.is(Flags::DEF) {
-                true => self.program.copy(Storage::Physical(word), slot),
-                false => self.program.copy(slot, Storage::Physical(word)),
+                true => {
+                    self.program.copy(Storage::Physical(word), slot);
+                    self.broadcasts.reload(word, at);
+                }
+                false => {
+                    self.program.copy(slot, Storage::Physical(word));
+                    self.broadcasts.spill(word, at);
+                }
             }
         }
         Ok(())

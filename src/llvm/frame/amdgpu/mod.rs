@@ -10,6 +10,8 @@
 
 mod addresses;
 mod after;
+mod broadcasts;
+mod carries;
 
 use super::Plain;
 use super::program::Program;
@@ -21,8 +23,9 @@ use crate::llvm::lower::Unsupported;
 use crate::llvm::rules::Breach;
 use crate::llvm::targets::{Row, amdgpu, operand};
 use crate::llvm::twins::Twins;
-use addresses::{Address, Arithmetic};
+use addresses::Address;
 use regproof_verify::pair::Side;
+use rustc_hash::FxHashMap;
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
@@ -40,8 +43,12 @@ struct Rewriter<'a> {
     program: Program,
     /// It is called by the hardware, so its frame starts at address 0.
     is_entry: bool,
+    /// Each instruction that only computes from an object's address, which the frame's code may do in
+    /// any way, with whether its carry is read.
+    computed: FxHashMap<Origin, bool>,
     /// By its offset, each word that frame code spills to, and the first instruction that does.
     slots: BTreeMap<i64, (Storage, Origin)>,
+    broadcasts: broadcasts::Broadcasts,
     /// Where the stack pointer is while the function's own code runs, and a call or an access there.
     top: Option<(Address, Origin)>,
     breach: Option<Breach>,
@@ -68,7 +75,7 @@ pub(super) fn without_frame<'a>(
         ));
     }
     let (machine, program) = (&function.machine, Program::new(function, before));
-    let (slots, top, breach, doubt) = Default::default();
+    let (slots, broadcasts, top, breach, doubt) = Default::default();
     let mut rewriter = Rewriter {
         function,
         machine,
@@ -78,7 +85,9 @@ pub(super) fn without_frame<'a>(
         convention,
         program,
         is_entry,
+        computed: carries::computed_addresses(function, before),
         slots,
+        broadcasts,
         top,
         breach,
         doubt,
@@ -256,21 +265,15 @@ impl Rewriter<'_> {
     }
 
     fn inst_before(&mut self, origin: Origin, inst: &Inst) -> Result<(), Unsupported> {
-        let (name, has_object) = (&*inst.opcode.name, inst.is(Traits::HAS_FRAME_INDEX));
-        if name.starts_with("ADJCALLSTACK") {
+        if inst.opcode.name.starts_with("ADJCALLSTACK") {
             let lost =
                 inst.defined().filter(|&it| !self.machine.is_in_mask(it, self.before.reserved));
             lost.collect::<Vec<_>>()
                 .into_iter()
                 .for_each(|it| self.program.undefine(Storage::Physical(it)));
-        } else if has_object && name.starts_with("SI_SPILL_S") {
-            return Err(self.unsupported(inst, "spills a scalar to memory, which has no meaning"));
         } else if inst.defined().any(|it| self.machine[it].name == "sgpr32") {
             return Err(self.unsupported(inst, "moves the stack pointer itself"));
-        } else if has_object && Arithmetic::of(inst).is_some() {
-            if inst.accesses().any(|(at, it)| at > 0 && it.is_def() && !it.is(Flags::DEAD)) {
-                return Err(self.unsupported(inst, "uses the carry of an address"));
-            }
+        } else if self.computed.contains_key(&inst.origin) {
             // An undefined address would let the program after give any.
             if !self.result(inst, &Default::default()).is_some_and(Address::has_a_name) {
                 return Err(
@@ -278,6 +281,7 @@ impl Rewriter<'_> {
                 );
             }
             self.compute(origin, inst, &mut Default::default());
+            self.clear_carry(inst);
         } else {
             self.program.keep(inst);
         }

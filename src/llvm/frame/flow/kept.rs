@@ -69,6 +69,7 @@ impl<'a> Flow<'a, '_> {
         let name = &*inst.opcode.name;
         let keeps_reserved = mask.is_some() && !inst.is(Traits::CALL)
             || inst.opcode.row == Row::SetJump
+            || name == "BCLalways"
             || name.contains("_SAVE_RBX")
             || name.contains("sjlj");
         let is_spared = |reg| keeps_reserved && subject.is_reserved(reg);

@@ -5,6 +5,7 @@ use super::{Abi, Addressing, Exit, Rows, Table};
 use crate::llvm::facts::{Convention, Inst, Machine};
 use crate::llvm::frame::effect::{Effect, Execution, Extent, bytes};
 use crate::llvm::frame::value::{AbstractValue, Sum};
+use crate::llvm::targets::riscv::SAVED;
 
 /// The bytes of a vector register, for each unit of vscale.
 const VECTOR: i64 = 8;
@@ -119,8 +120,6 @@ fn memory(rows: &mut Rows) {
 
 /// Saves or restores `ra` and so many of the registers from `s0` on, and takes or frees `more` bytes too.
 fn saves(it: &mut Execution, count: Option<i64>, more: i64, loads: bool, is_link_highest: bool) {
-    const SAVED: [&str; 13] =
-        ["x1", "x8", "x9", "x18", "x19", "x20", "x21", "x22", "x23", "x24", "x25", "x26", "x27"];
     let names = count.and_then(|it| SAVED.get(..=usize::try_from(it).ok()?));
     let Some((names, convention)) = names.zip(it.function.convention.as_ref()) else {
         return it.require(false);

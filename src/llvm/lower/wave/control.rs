@@ -30,7 +30,7 @@ impl<'a> Lowering<'a> {
     ) {
         if how.inverts {
             let complement = self.scratch(self.pair.width(second));
-            self.pair.apply(self.pair.known(Known::Not), &[complement], &[second]);
+            self.compute(inst, Known::Not, complement, &[second]);
             second = complement;
         }
         self.compute(inst, how.known, result, &[first, second]);
@@ -177,6 +177,17 @@ impl<'a> Lowering<'a> {
                 == Some(Row::SaveExec(Bitwise { known: Known::Or, inverts: false }));
         let is_whole = inst.access(0).map(|it| self.operand_width(it)) == self.machine.lanes;
         Some(sets && is_whole && inst.immediate(1) == Some(-1))
+    }
+
+    /// If `inst` writes the mask, how many lanes that is sure to have then, if they are the lowest.
+    pub(super) fn lowest_lanes(&self, inst: &Inst) -> Option<Option<u32>> {
+        amdgpu::writes_exec(self.machine, inst).then_some(())?;
+        let is_whole = inst.access(0).map(|it| self.operand_width(it)) == self.machine.lanes;
+        let sets = is_whole && matches!(inst.opcode.row, targets::Row::Move(..));
+        let lanes = inst
+            .immediate(1)
+            .filter(|&it| sets && (1..1 << 31).contains(&it) && it & (it + 1) == 0);
+        Some(lanes.map(i64::count_ones))
     }
 
     /// Whether `inst` is a branch on the mask, with a meaning of its own here.

@@ -3,7 +3,7 @@
 //!
 //! A register or a slot that may hold spilled scalars has a second variable, its *row*: all its lanes
 //! end to end. Invariant: each write of either variable is followed by one of the other. So a masked
-//! copy of a row does not carry its scalars, and a spill destroys what a lane had in the register.
+//! copy of a row carries no scalars unless the mask is a constant, and a spill destroys what a lane had in the register.
 
 use super::super::Lowering;
 use super::super::places::{self, Span, Spans, cut, width};
@@ -76,15 +76,16 @@ impl<'a> Lowering<'a> {
             (self.side, self.snapshot) = (side, snapshot);
             for block in &snapshot.blocks {
                 self.block = block;
-                let mut is_full = self.starts_full();
+                let (mut is_full, mut lowest) = (self.starts_full(), None);
                 for inst in function.insts_of(block) {
                     if let Some((_, _, vector)) = self.lane_spill(inst) {
                         let spans = self.spans(vector.storage);
                         self.add_row(&spans);
-                    } else if is_full || amdgpu::is_whole_wave(inst) {
+                    } else if is_full || lowest.is_some() || amdgpu::is_whole_wave(inst) {
                         self.ends_of_move(inst).iter().flatten().for_each(|it| self.add_row(it));
                     }
                     is_full = self.fills_mask(inst).unwrap_or(is_full);
+                    lowest = self.lowest_lanes(inst).unwrap_or(lowest);
                 }
             }
         }
@@ -137,12 +138,17 @@ impl<'a> Lowering<'a> {
         let is_kill = inst.opcode.row == targets::Row::Kill
             && inst.accesses().any(|(_, it)| it.is_use() && !it.is(Flags::UNDEF));
         for (span, row) in rows.into_iter().filter(|_| !is_kill) {
-            let source =
-                ends.as_ref().filter(|[to, from]| **to == [span] && (is_whole || to == from));
+            let (lowest, all) =
+                (self.wave.lowest_lanes.filter(|_| !is_whole), self.pair.width(row));
+            let moves_row = |to, from| is_whole || lowest.is_some() || to == from;
+            let source = ends.as_ref().filter(|[to, from]| **to == [span] && moves_row(to, from));
             let is_undefined = inst.is(Traits::CALL)
                 || matches!(inst.opcode.row, targets::Row::ImplicitDef | targets::Row::Kill);
             match source.and_then(|[_, from]| self.row(from)) {
-                Some(source) => self.pair.copy(&[row], &[source]),
+                Some(source) => {
+                    let len = lowest.map_or(all, |it| it * LANE_WIDTH);
+                    self.assign(&places::whole(row, len), &places::whole(source, len));
+                }
                 None if is_undefined => self.pair.undefine(&[row]),
                 None => {
                     let (gather, register) = (self.pair.pure("all lanes"), self.place(&[span]));

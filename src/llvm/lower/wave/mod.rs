@@ -9,6 +9,7 @@ mod addresses;
 mod ballot;
 mod control;
 mod lanes;
+mod outsiders;
 mod returns;
 mod waterfall;
 
@@ -29,12 +30,16 @@ pub(super) struct Wave {
     exec: Option<Place>,
     /// Whether it is known to have every lane at the current instruction.
     is_full: bool,
+    /// How many lanes it is known to have there, if they are the lowest, as for a scalar's spill to memory.
+    lowest_lanes: Option<u32>,
     /// Whether the current instruction [is lanewise](amdgpu::is_lanewise).
     is_lanewise: bool,
     /// Each vector register that the step names, and a call may clobber.
     registers: Vec<Span>,
     lanes: lanes::Lanes,
     restored: returns::Restored,
+    /// Set if a caller counts on lanes of its own.
+    outsiders: Option<outsiders::Outsiders>,
     /// By vreg.
     ballots: FxHashMap<u32, Place>,
     /// For each PHI of vectors, what its predecessors leave for it.
@@ -131,6 +136,12 @@ impl<'a> Lowering<'a> {
             return;
         }
         let Some(exec) = self.wave.exec else { return plain(self) };
+        self.blended(inst, exec, plain);
+        self.wave.lowest_lanes = self.lowest_lanes(inst).unwrap_or(self.wave.lowest_lanes);
+        self.follow_outsiders(inst);
+    }
+
+    fn blended(&mut self, inst: &'a Inst, exec: Place, plain: impl FnOnce(&mut Self)) {
         self.free_scratch();
         self.wave.is_lanewise = amdgpu::is_lanewise(self.machine, inst);
         let is_full = self.wave.is_full;
@@ -142,8 +153,11 @@ impl<'a> Lowering<'a> {
         let written = self.vectors_written(inst);
         let is_whole = is_full || amdgpu::is_whole_wave(inst);
         let is_opaque = matches!(inst.opcode.row, targets::Row::Opaque | targets::Row::InlineAsm);
-        let changes_mask = is_opaque && amdgpu::writes_exec(self.machine, inst);
+        let changes_mask =
+            (is_opaque || !written.is_empty()) && amdgpu::writes_exec(self.machine, inst);
         let mask = if changes_mask { self.scratch_copy(exec) } else { exec };
+        let active = if written.is_empty() || is_whole { exec } else { self.active_mask(exec) };
+        let active = if active == exec { mask } else { active };
         let mut kept = SmallVec::<[[Place; 2]; 4]>::new();
         for span in written.iter().filter(|_| !is_whole) {
             let place = self.place(&[*span]);
@@ -152,7 +166,7 @@ impl<'a> Lowering<'a> {
         let quads = inst.opcode.name.starts_with("S_WQM_").then(|| self.mask_operand(inst, 1));
         let quads = quads.flatten().map(|it| self.scratch_copy(it));
         plain(self);
-        kept.into_iter().for_each(|[place, old]| self.pair.blend(place, mask, place, old));
+        kept.into_iter().for_each(|[place, old]| self.pair.blend(place, active, place, old));
         self.follow_lanes(inst, &written, is_whole);
         if is_opaque {
             self.bound_masks(inst, mask, quads);
@@ -255,7 +269,8 @@ impl<'a> Lowering<'a> {
             false => self.number(0, width(&spans)),
         };
         let (result, active) = (self.scratch(width(&spans)), self.place(&spans));
-        self.pair.blend(result, exec, active, inactive[0].of);
+        let mask = self.active_mask(exec);
+        self.pair.blend(result, mask, active, inactive[0].of);
         whole(result, width(&spans))
     }
 
@@ -324,6 +339,8 @@ impl<'a> Lowering<'a> {
         let Some(exec) = self.wave.exec else { return };
         self.free_scratch();
         self.wave.is_full = self.starts_full();
+        self.wave.lowest_lanes = None;
+        self.start_outsiders();
         self.restore_mask(exec);
         for phi in self.function.insts_of(self.block) {
             if let Some((incoming, result)) =

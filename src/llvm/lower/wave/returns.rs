@@ -52,6 +52,9 @@ impl Lowering<'_> {
                 self.wave.restored.vectors.push(reg);
             }
         }
+        if let Some(exec) = self.wave.exec.filter(|_| !covered.is_empty()) {
+            self.survey_outsiders(exec);
+        }
     }
 
     /// The callee-saved scalars that the entry block spills before it has written them.
@@ -81,13 +84,16 @@ impl Lowering<'_> {
         }
         let Restored { scalars, vectors } = &self.wave.restored;
         let masks = scalars.iter().map(|&it| (it, None));
-        let masks: Vec<_> = masks.chain(vectors.iter().map(|&it| (it, self.wave.exec))).collect();
-        let read = masks.into_iter().map(|(reg, exec)| {
+        let insiders = self.wave.outsiders.as_ref().map(|it| it.insiders);
+        let masks: Vec<_> = masks.chain(vectors.iter().map(|&it| (it, insiders))).collect();
+        let read = masks.into_iter().map(|(reg, insiders)| {
             let spans = self.spans(Storage::Physical(reg));
             let (all, bits) = (self.place(&spans), places::width(&spans));
-            let Some(exec) = exec.filter(|_| self.side == Side::Before) else { return (reg, all) };
+            let Some(mask) = insiders.filter(|_| self.side == Side::Before) else {
+                return (reg, all);
+            };
             let (inactive, undefined) = (self.scratch(bits), self.undefined(bits)[0].of);
-            self.pair.blend(inactive, exec, undefined, all);
+            self.pair.blend(inactive, mask, undefined, all);
             (reg, inactive)
         });
         read.collect()

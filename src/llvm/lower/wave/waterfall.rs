@@ -40,7 +40,8 @@ impl<'a> Lowering<'a> {
         }
         for span in written {
             let (place, undefined) = (self.place(&[span]), self.undefined(span.len)[0].of);
-            self.pair.blend(place, exec, undefined, place);
+            let mask = self.active_mask(exec);
+            self.pair.blend(place, mask, undefined, place);
         }
     }
 

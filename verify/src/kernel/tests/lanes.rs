@@ -23,6 +23,45 @@ fn two_sets_are_one_exactly_if_their_truth_tables_are() {
     assert!(known.len() > 500 && !sets.is_spent);
 }
 
+#[test]
+fn the_lanes_of_constants_combine_as_their_bits_do() {
+    let pair = divergent_loop();
+    let mut search = Search::new(&pair).ok().unwrap();
+    let choices = Default::default();
+    let rewriter = &mut Rewriter::new(&mut search.execution, &choices, false).unwrap();
+    for width in [1, 5, 8] {
+        let sets: Vec<Lanes> = (0..1 << width)
+            .map(|bits| {
+                let mask = rewriter.execution.constant(crate::Bits::from_u64(width, bits));
+                rewriter.lanes(mask)
+            })
+            .collect();
+        assert_eq!(sets.iter().collect::<std::collections::HashSet<_>>().len(), sets.len());
+        assert_eq!([sets[0], sets[sets.len() - 1]], [Lanes::NONE, Lanes::ALL]);
+        for [a, b] in (0..300).map(|it| [0, 1].map(|half| mix(2 * it + half) as usize % sets.len()))
+        {
+            assert_eq!(rewriter.execution.lanes.without(sets[a], sets[b]), sets[a & !b]);
+        }
+    }
+}
+
+#[test]
+fn the_same_half_of_two_equal_masks_is_equal_and_the_other_is_not() {
+    for (half, is_equal) in [(0, true), (4, false)] {
+        let pair = pair(|pair, is_after, [mask, x, y, result]| {
+            let [and, or, xor] = [Known::And, Known::Or, Known::Xor].map(|it| pair.known(it));
+            pair.apply(if is_after { and } else { or }, &[result], &[mask, x]);
+            pair.apply(xor, &[result], &[result, if is_after { x } else { mask }]);
+            pair.blend(y, mask, x, y);
+            let (part, ret) =
+                (pair.slice(result, if is_after { half } else { 0 }, 4), pair.effect("ret"));
+            pair.branch(ret, &[part], &[]);
+        });
+        assert_eq!(pair.prove().is_some(), is_equal);
+        assert_eq!(matches!(pair.check(), Outcome::Wrong(_)), !is_equal);
+    }
+}
+
 /// Both programs from one description, with a mask, two more arguments and a variable.
 fn pair(program: impl Fn(&mut Builder, bool, [Place; 4])) -> Pair {
     let mut pair = Builder::new();

@@ -1,4 +1,4 @@
-; LLVM 22: llc -O0 -mtriple=amdgcn-amd-amdhsa -mcpu=gfx90a. A register for scalar spills is undefined in the loop's header, and %last is live in it round the loop.
+; A register for scalar spills is marked undefined in the loop's header while %last is live in it. Nothing else takes the register, so the code is right.
 define amdgpu_kernel void @loops() {
 start:
   %a = call <16 x i32> asm sideeffect "", "=s"()

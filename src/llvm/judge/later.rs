@@ -1,0 +1,142 @@
+//! Follows a value that a step has lost through the later steps, since the code may still be right.
+//!
+//! A later pass may undo the mistake, as when the coalescer removes a misplaced copy. Or the step has
+//! only marked a register as undefined, which is no code, and no later pass acts on the mark.
+//!
+//! Invariant: a verdict changes only if the kernel's proofs lead without a gap from the step's input to
+//! the same code as before. It becomes `proved` unless the mark outlasts the steps.
+
+use super::{Evidence, Proof};
+use crate::bridge::{Finding, JudgedStep, Wanted};
+use crate::llvm::facts::{Function, Inst, Origin, Step};
+use crate::llvm::lower::Task;
+use crate::llvm::passes::{self, Liberties};
+use crate::llvm::targets::Row;
+use regproof_verify::pair::{Difference, Mismatch, Side};
+
+/// How many marks are taken out of a function, each after a run that shows it.
+pub(super) const MOST_MARKS: usize = 3;
+const OUTLASTS: &str = "no pass that is judged acts on that, but a later one may";
+
+/// What a step has made of a value.
+#[derive(Clone, Copy)]
+pub(super) enum Loss {
+    /// This `IMPLICIT_DEF` has overwritten it.
+    Marked(Origin),
+    Other,
+}
+
+impl Task<'_> {
+    /// None unless the two sides differ in a value.
+    pub(super) fn loss(&self, difference: &Difference) -> Option<Loss> {
+        matches!(difference.mismatch, Mismatch::Input { .. }).then_some(())?;
+        let is_mark = |it: &&Inst| it.opcode.row == Row::ImplicitDef;
+        let history = difference.history[1].iter();
+        let mut history = history.filter_map(|&it| Some(self.twins.at(Side::After, Origin(it))?.1));
+        Some(history.next().filter(is_mark).map_or(Loss::Other, |it| Loss::Marked(it.origin)))
+    }
+}
+
+/// Whether a step leaves no doubt that it has not acted on a mark, or was wrong in any case.
+fn is_no_worse(without_mark: &JudgedStep, with_mark: &JudgedStep) -> bool {
+    matches!(
+        (&without_mark.finding, &with_mark.finding),
+        (Finding::Proved(_) | Finding::Unchanged, _) | (Finding::Wrong(_), Finding::Wrong(_))
+    ) || matches!(&without_mark.finding, Finding::Unknown(reason) if reason.ends_with(OUTLASTS))
+}
+
+impl Function {
+    /// `judged` and `losses` have an entry for each of the last steps.
+    pub(super) fn follow_losses(
+        &self,
+        judged: &mut [JudgedStep],
+        losses: &[Option<Loss>],
+        wanted: Wanted,
+        spare_marks: usize,
+    ) {
+        let first = self.steps.len() - judged.len();
+        for (index, &loss) in (first..).zip(losses).filter(|_| self.is_whole) {
+            let (Some(loss), step, rest) = (loss, &self.steps[index], &mut judged[index - first..])
+            else {
+                continue;
+            };
+            if let Loss::Marked(mark) = loss
+                && let Some(again) = self.judge_without_mark(index, mark, wanted, spare_marks)
+                && again.iter().zip(&*rest).all(|(new, old)| is_no_worse(new, old))
+                && !matches!(again[0].finding, Finding::Wrong(_))
+            {
+                if self.keeps_mark(mark) || !matches!(again[0].finding, Finding::Proved(_)) {
+                    rest[0] = step.judged((
+                        Finding::Unknown(self.doubt_of_mark(index, mark)),
+                        Evidence::default(),
+                    ));
+                    continue;
+                }
+                return rest.iter_mut().zip(again).for_each(|(old, new)| *old = new);
+            }
+            let Some(proof) = self.proof_up_to_a_later_step(index, wanted) else { return };
+            rest[0] = step.judged(proof.found());
+        }
+    }
+
+    /// The steps from this index on. None if that one loses a value in some other way too.
+    fn judge_without_mark(
+        &self,
+        index: usize,
+        mark: Origin,
+        wanted: Wanted,
+        spare_marks: usize,
+    ) -> Option<Vec<JudgedStep>> {
+        let (spare_marks, function) =
+            (spare_marks.checked_sub(1)?, self.without_mark(index, mark)?);
+        let (alone, loss) = function.judge_step_alone(&self.steps[index], Wanted::default());
+        let is_of_marks =
+            matches!((alone.finding, loss), (Finding::Proved(_), _) | (_, Some(Loss::Marked(_))));
+        is_of_marks.then(|| function.judge_steps(index, wanted, spare_marks))
+    }
+
+    /// Whether the passes after the last step can see `mark`.
+    fn keeps_mark(&self, mark: Origin) -> bool {
+        self.snapshots.last().is_some_and(|last| self.code(last).any(|it| it.1.origin == mark))
+    }
+
+    fn doubt_of_mark(&self, index: usize, mark: Origin) -> String {
+        let step = &self.steps[index];
+        let placed = self.code(&self.snapshots[step.latest]).find(|it| it.1.origin == mark);
+        let place =
+            placed.map(|(block, it)| format!("in {}, `{}`", self.label(block), self.show(it)));
+        format!(
+            "after {}, {} marks a live value as undefined; {OUTLASTS}",
+            step.passes[0].name,
+            place.unwrap_or_default()
+        )
+    }
+
+    /// The function with no `mark` from the step with this index on. None unless every pass from there
+    /// to the expansion of pseudos is a step, since any might act on the mark.
+    fn without_mark(&self, index: usize, mark: Origin) -> Option<Self> {
+        let (first, steps) = (self.steps[index].after?, &self.steps[index..]);
+        let is_whole = steps.iter().filter_map(|it| it.after).eq(first..self.snapshots.len());
+        (is_whole && steps.iter().any(|it| &*it.passes[0].name == "postrapseudos")).then_some(())?;
+        let mut function = self.clone();
+        let is_mark = |it: &Inst| it.origin == mark && it.opcode.row == Row::ImplicitDef;
+        for block in function.snapshots[first..].iter_mut().flat_map(|it| &mut it.blocks) {
+            block.insts.retain(|&id| !is_mark(&self[id]));
+        }
+        Some(function)
+    }
+
+    /// From the input of the step with this index to the output of the coalescer, of a round of
+    /// allocation, or of the last step before the frame or the expansion of pseudos.
+    fn proof_up_to_a_later_step(&self, index: usize, wanted: Wanted) -> Option<Proof> {
+        let changed = self.steps[index..].iter().filter(|it| it.after.is_some());
+        let steps: Vec<&Step> = changed.take_while(|it| self.only_moves_values(it)).collect();
+        let may_undo = |&last: &usize| {
+            last + 1 == steps.len()
+                || steps[last].coalesces()
+                || passes::of_step(&steps[last].passes).1.contains(Liberties::ASSIGNS)
+        };
+        let mut ends = (1..steps.len()).filter(may_undo);
+        ends.find_map(|last| self.across(&steps[..=last], |it| it.prove_quickly(wanted)))
+    }
+}
