@@ -47,7 +47,7 @@ impl Function {
         match whole.or_else(from_round) {
             Some(proved @ (Finding::Proved(_), _)) => return proved,
             Some(undecided @ (Finding::Unknown(_), _)) if is_wrong => return undecided,
-            _ if !is_wrong && !matches!(own.0, Finding::Unknown(_)) => return own,
+            _ if !is_wrong && !self.may_be_settled(step, &own.0) => return own,
             _ => {}
         }
         let Some(steps) = self.steps_from_coalescer(after) else { return own };
@@ -64,6 +64,15 @@ impl Function {
                 (Finding::Unknown(reason), Evidence::default())
             }
             _ => own,
+        }
+    }
+
+    /// Whether a longer comparison may prove a step that is not wrong. A GPU's own passes reuse dead
+    /// scalars, which the undefined half of a pair may then read.
+    fn may_be_settled(&self, step: &Step, own: &Finding) -> bool {
+        match own {
+            Finding::NotJudged(_) => self.machine.lanes.is_some() && self.keeps_rules(step),
+            _ => matches!(own, Finding::Unknown(_)),
         }
     }
 

@@ -72,7 +72,7 @@ impl Function {
         }
     }
 
-    fn keeps_rules(&self, step: &Step) -> bool {
+    pub(super) fn keeps_rules(&self, step: &Step) -> bool {
         step.after.is_none_or(|after| {
             let snapshots = [after - 1, after].map(|it| &self.snapshots[it]);
             let (twins, liberties) = (Twins::new(self, snapshots), passes::of_step(&step.passes).1);

@@ -97,6 +97,10 @@ impl<'a> Lowering<'a> {
 
     /// The least form that commuting gives, and two of its operands that may change places.
     pub(super) fn canonical(&self, mut view: View<'a>) -> (View<'a>, Option<[usize; 2]>) {
+        if amdgpu::is_multiply_add(&view.name.text) {
+            let factors = (view.immediate(1) == view.immediate(3)).then_some([2, 4]);
+            return (view, factors);
+        }
         let explicit = view.operands.iter().take_while(|it| it.is_explicit()).count();
         let immediates =
             || (0..explicit).filter_map(|at| Some((at as u32, view.immediate(at)?))).collect();

@@ -137,6 +137,25 @@ pub(super) fn operation(name: &str) -> String {
     }
 }
 
+/// The operation of an opcode that the two-address pass may replace, or replace another with. The forms
+/// of a multiply-add share [one](is_multiply_add).
+pub(super) fn untied(name: &str) -> String {
+    let stem = name.trim_end_matches("_e32").trim_end_matches("_e64").trim_end_matches("_gfx9");
+    let family = stem.strip_prefix("V_").and_then(|it| it.split_once('_'));
+    match family.filter(|it| matches!(it.1, "F16" | "F32" | "F64" | "LEGACY_F32")) {
+        Some(("FMA" | "FMAC" | "FMAAK" | "FMAMK", of)) => format!("{MULTIPLY_ADD}_FUSED_{of}"),
+        Some(("MAD" | "MAC" | "MADAK" | "MADMK", of)) => format!("{MULTIPLY_ADD}_{of}"),
+        _ => name.replace("_mac_", "_").replace("_twoaddr", "_threeaddr"),
+    }
+}
+
+const MULTIPLY_ADD: &str = "V_MULTIPLY_ADD";
+
+/// Its operands are a result, three inputs that each follow their modifiers, and two more modifiers.
+pub(in crate::llvm) fn is_multiply_add(operation: &str) -> bool {
+    operation.starts_with(MULTIPLY_ADD)
+}
+
 /// The jump that a return becomes names the return address, which the pseudo leaves unsaid. A
 /// comparison that narrows the mask is one whose result is the mask.
 pub(in crate::llvm) fn normalise(machine: &Machine, view: &mut View) {

@@ -101,7 +101,7 @@ pub(super) fn describe(architecture: Architecture, name: &str, has_address: bool
         Architecture::RiscV => (name.into(), name.trim_end_matches("_TIED").into()),
         Architecture::X86 => (x86::stem(name), name.trim_end_matches("cc").into()),
         Architecture::SystemZ => systemz::names(name),
-        Architecture::AmdGpu => (amdgpu::operation(name), name.into()),
+        Architecture::AmdGpu => (amdgpu::operation(name), amdgpu::untied(name)),
         _ => (name.into(), name.into()),
     };
     Description { row, operation, unfolded }
