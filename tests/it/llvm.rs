@@ -58,6 +58,14 @@ fn a_step_that_a_later_one_makes_up_for_is_wrong_by_itself() {
 }
 
 #[test]
+fn multiply_adds_that_are_untied_are_judged() {
+    for processor in ["gfx90a", "gfx1100"].into_iter().filter(|_| has("llvm-config-22")) {
+        let flags = format!("--strict -- -O2 -mcpu={processor}");
+        llvm(&Sandbox::new(), "multiply-add-untied.ll", &flags).exits(0);
+    }
+}
+
+#[test]
 fn a_gpu_s_frame_is_judged_with_scalars_in_memory_and_carries() {
     if has("llvm-config-22") {
         let sandbox = Sandbox::new();

@@ -22,6 +22,8 @@ struct Dialect {
     pointer: [&'static str; 2],
     /// A physical lane, and its low part with a store of that.
     physical: [&'static str; 3],
+    /// The numbers of the physical lanes. The one after each is free too.
+    numbers: [usize; 4],
     call: &'static str,
     /// A conditional branch on `%choice`, a jump, and a return.
     exits: [&'static str; 3],
@@ -40,12 +42,13 @@ const AARCH64: Dialect = Dialect {
     single: ["fpr128", "LDRQui %p, 1", "STRQui #, %p, 2", "MOVIv2d_ns 255"],
     pointer: ["gpr64common", "$x0"],
     physical: ["$q#", "$d#", "STRDui #, %p, 3"],
+    numbers: [2, 8, 9, 17],
     call: "ADJCALLSTACKDOWN 0, 0, implicit-def dead $sp, implicit $sp\n    BL &pause, csr_aarch64_aapcs, implicit-def dead $lr, implicit $sp, implicit-def $sp\n    ADJCALLSTACKUP 0, 0, implicit-def dead $sp, implicit $sp",
     exits: ["CBZX %choice, #", "B #", "RET_ReallyLR"],
     choice: "%choice:gpr64 = LDRXui %p, 0",
 };
 
-const DIALECTS: [Dialect; 3] = [
+const DIALECTS: [Dialect; 4] = [
     AARCH64,
     Dialect { flags: "-mtriple=aarch64 -enable-subreg-liveness", ..AARCH64 },
     Dialect {
@@ -61,6 +64,22 @@ const DIALECTS: [Dialect; 3] = [
         call: "ADJCALLSTACKDOWN 0, 0, implicit-def dead $x2, implicit $x2\n    PseudoCALL target-flags(riscv-call) &pause, csr_ilp32_lp64, implicit-def dead $x1, implicit-def $x2\n    ADJCALLSTACKUP 0, 0, implicit-def dead $x2, implicit $x2",
         exits: ["BEQ %choice, $x0, #", "PseudoBR #", "PseudoRET"],
         choice: "%choice:gpr = LD %p, 0",
+        ..AARCH64
+    },
+    Dialect {
+        flags: "-mtriple=amdgcn -mcpu=gfx900",
+        classes: &[
+            ("sgpr_64", 2, "S_MOV_B64 7", "S_NOP 0, implicit #"),
+            ("sgpr_128", 4, "S_LOAD_DWORDX4_IMM %p, 0, 0", "S_NOP 0, implicit #"),
+        ],
+        lane: "sub#",
+        single: ["sgpr_32", "S_LOAD_DWORD_IMM %p, 4, 0", "S_NOP 0, implicit #", "S_MOV_B32 33"],
+        pointer: ["sgpr_64", "$sgpr4_sgpr5"],
+        physical: ["$sgpr#", "$sgpr#", "S_NOP 0, implicit #"],
+        numbers: [6, 8, 9, 16],
+        call: "S_NOP 0, implicit-def dead $sgpr8_sgpr9_sgpr10_sgpr11",
+        exits: ["S_CBRANCH_SCC1 #, implicit $scc", "S_BRANCH #", "S_ENDPGM 0"],
+        choice: "%choice:sgpr_32 = S_LOAD_DWORD_IMM %p, 8, 0\n    S_CMP_EQ_U32 %choice, 0, implicit-def $scc",
     },
 ];
 
@@ -134,8 +153,9 @@ impl Writer {
         let [written, read] = [&to, &from].map(|it| part(it, dice.below(count)));
         self.temporaries += 1;
         let (temporary, number) =
-            (format!("%s{}", self.temporaries), dice.pick(&[2, 8, 9, 17]).to_string());
-        let lines = match dice.below(16) {
+            (format!("%s{}", self.temporaries), dice.pick(&self.dialect.numbers));
+        let named = |name: &str, number: usize| name.replace('#', &number.to_string());
+        let lines = match dice.below(17) {
             0 => format!("{to} = {load_all}"),
             1 => format!("{written} = {}", dice.pick(&[load, constant])),
             2 | 3 => format!("{written} = IMPLICIT_DEF"),
@@ -160,13 +180,10 @@ impl Writer {
             10 => store.replace('#', &read),
             11 => (*call).into(),
             12 => {
-                let [whole, low, store_low] = physical.map(|it| {
-                    it.replacen("$q#", &format!("$q{number}"), 1)
-                        .replacen("$d#", &format!("$d{number}"), 1)
-                        .replacen("$v#", &format!("$v{number}"), 1)
-                });
+                let ([whole, low], store_low) =
+                    ([0, 1].map(|it| named(physical[it], number)), physical[2]);
                 // A call keeps the low halves of some of AArch64's registers.
-                match whole != low && matches!(&*number, "8" | "9") {
+                match whole != low && matches!(number, 8 | 9) {
                     true => format!(
                         "{whole} = COPY {read}\n    {temporary}:fpr64 = COPY {from}.dsub\n    {low} = COPY {temporary}\n    {call}\n    {}",
                         store_low.replace('#', &low)
@@ -176,6 +193,14 @@ impl Writer {
                         store_low.replace('#', &low)
                     ),
                 }
+            }
+            // The neighbour is live, and the rest of the tuple would fall on it.
+            13 => {
+                let [own, next] = [number, number + 1].map(|it| named(physical[0], it));
+                let [store_own, store_next] = [&own, &next].map(|it| store.replace('#', it));
+                format!(
+                    "{next} = {constant}\n    {own} = COPY {read}\n    {store_own}\n    {store_next}"
+                )
             }
             _ => store_all.replace('#', &from),
         };

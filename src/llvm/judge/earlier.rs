@@ -25,7 +25,8 @@ impl Function {
         wanted: Wanted,
     ) -> (Finding, Evidence) {
         let (standing, liberties) = passes::of_step(&step.passes);
-        let standing = if standing == Standing::Expanding { Standing::Foreign } else { standing };
+        let is_foreign = standing == Standing::Expanding || self.knows_more_here(step, after);
+        let standing = if is_foreign { Standing::Foreign } else { standing };
         let judge_from = |before: usize, liberties| {
             let snapshots = [&self.snapshots[before], &self.snapshots[after]];
             let twins = &Twins::new(self, snapshots);
@@ -64,6 +65,22 @@ impl Function {
                 (Finding::Unknown(reason), Evidence::default())
             }
             _ => own,
+        }
+    }
+
+    /// Whether a pass that is understood elsewhere relies on what this target's instructions do. R600
+    /// reverses a branch by changing what sets its predicate. And before allocation, a comparison may be
+    /// hoisted to where more lanes are active.
+    fn knows_more_here(&self, step: &Step, after: usize) -> bool {
+        let mut accesses = self.code(&self.snapshots[after]).flat_map(|it| it.1.accesses());
+        match &*step.passes[0].name {
+            "machinelicm" => {
+                self.machine.lanes.is_some() && accesses.any(|it| it.1.vreg().is_some())
+            }
+            _ => {
+                &*self.machine.name == "r600"
+                    && passes::of_step(&step.passes).1.contains(Liberties::RESHAPES)
+            }
         }
     }
 

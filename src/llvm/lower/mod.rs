@@ -125,6 +125,10 @@ enum Ordering {
     Raises,
     Load,
     Store,
+    /// A shader's output, which is no memory. Those of positions go to another unit than the others.
+    Export {
+        is_position: bool,
+    },
     Barrier,
 }
 
@@ -133,6 +137,7 @@ impl Ordering {
     fn is_free_of(self, other: Self) -> bool {
         match (self.min(other), self.max(other)) {
             (Self::Pure, _) | (_, Self::Raises | Self::Load) => true,
+            (least, most @ Self::Export { .. }) => least != most,
             (least, most) => (least, most) == (Self::Raises, Self::Store),
         }
     }

@@ -150,6 +150,9 @@ impl<'a> Lowering<'a> {
         let barriers = Traits::SIDE_EFFECTS | Traits::CALL | Traits::RETURN | Traits::LABEL;
         let varies = view.is(Traits::LOADS) && !self.is_invariant(view.inst);
         match () {
+            () if let Some(is_position) = amdgpu::exports_position(self.machine, view) => {
+                Ordering::Export { is_position }
+            }
             () if view.is(barriers)
                 || view.is(Traits::ORDERED) && (varies || view.is(Traits::STORES)) =>
             {
@@ -193,7 +196,8 @@ impl<'a> Lowering<'a> {
         if view.is(Traits::CALL | Traits::RETURN) && !amdgpu::ends_wave(inst) {
             inputs.extend_from_slice(&self.observed);
         }
-        let restores = view.is(Traits::RETURN) && self.has_frame_throughout();
+        let restores =
+            view.is(Traits::RETURN) && !amdgpu::ends_wave(inst) && self.has_frame_throughout();
         // ARM's return may itself pop them, and RISC-V's may go by a routine that does.
         let function = self.function;
         let by_routine = restores.then(|| riscv::restored_by_routine(function, inst)).flatten();

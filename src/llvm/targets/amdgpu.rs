@@ -128,6 +128,17 @@ pub(in crate::llvm) fn ends_wave(inst: &Inst) -> bool {
     inst.opcode.name.starts_with("S_ENDPGM")
 }
 
+/// For an export, whether it is of a position.
+pub(in crate::llvm) fn exports_position(machine: &Machine, view: &View) -> Option<bool> {
+    let exports = machine.lanes.is_some() && matches!(&*view.inst.opcode.name, "EXP" | "EXP_DONE");
+    view.immediate(0).filter(|_| exports).map(|target| (12..=16).contains(&target))
+}
+
+/// Whether it goes back to a caller.
+pub(in crate::llvm) fn returns(inst: &Inst) -> bool {
+    inst.is(Traits::RETURN) && !ends_wave(inst)
+}
+
 /// The opcode whose operation this one has, once it is [normalised](normalise).
 pub(super) fn operation(name: &str) -> String {
     match name.strip_prefix("V_CMPX_") {

@@ -99,7 +99,11 @@ impl<'a> Rewriter<'a> {
         let pointer = self.machine.named("sgpr32");
         let top = pointer.and_then(|it| known.get(&it)).copied();
         if old.is(Traits::RETURN) {
-            if pointer.is_some() && !self.is_entry && top != Some(Address::new(self.unit(), 0)) {
+            if amdgpu::returns(old)
+                && pointer.is_some()
+                && !self.is_entry
+                && top != Some(Address::new(self.unit(), 0))
+            {
                 self.breaks(
                     new.origin,
                     "unbalanced",

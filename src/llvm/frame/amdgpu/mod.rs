@@ -69,6 +69,8 @@ pub(super) fn without_frame<'a>(
         .calling
         .is_gpu_entry()
         .ok_or_else(|| unsupported("its calling convention has no meaning"))?;
+    // MIR may say so of a function with any convention. Only an entry has no register for its frame.
+    let is_entry = is_entry || convention.frame_register == Reg(0);
     if convention.has(Attributes::HAS_DYNAMIC_OBJECTS | Attributes::TAKES_FRAME_ADDRESS) {
         return Err(unsupported(
             "a frame of varying size, or whose address is taken, has no meaning on a GPU",
@@ -230,7 +232,7 @@ impl Rewriter<'_> {
             for inst in function.insts_of(block) {
                 let origin = self.program.stand_for(Side::Before, inst.origin);
                 for ((&reg, &is_saved), &shadow) in
-                    preserved.iter().zip(&shadows).filter(|_| inst.is(Traits::RETURN))
+                    preserved.iter().zip(&shadows).filter(|_| amdgpu::returns(inst))
                 {
                     self.restore(origin, inst, (reg, is_saved), shadow);
                 }

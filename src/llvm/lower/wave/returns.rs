@@ -5,7 +5,7 @@
 
 use super::super::Lowering;
 use super::super::places::{self, Spans};
-use crate::llvm::facts::{Inst, Reg, Step, Storage};
+use crate::llvm::facts::{Inst, Reg, Snapshot, Step, Storage};
 use crate::llvm::targets::amdgpu::{self, Row};
 use regproof_verify::pair::{Place, Side};
 
@@ -35,8 +35,11 @@ impl Lowering<'_> {
             matches!(&*machine[it].name, "sgpr33" | "sgpr34")
                 && machine.is_in_mask(it, before.reserved)
         };
-        let pointers = named.iter().copied().filter(is_pointer);
-        self.wave.restored.scalars = self.saved_in_lanes().into_iter().chain(pointers).collect();
+        // Inline assembly may clobber one, and the step that saves it then returns with another value.
+        let [saved, saved_after] = self.task.snapshots.map(|it| self.saved_in_lanes(it));
+        let pointers =
+            named.iter().copied().filter(|it| is_pointer(it) && !saved_after.contains(it));
+        self.wave.restored.scalars = saved.into_iter().chain(pointers).collect();
         let has_frame = !before.restored.is_empty()
             || function.steps.iter().any(|it| makes_frame(it) && it.latest < self.task.step.latest);
         named.retain(|&it| {
@@ -58,7 +61,7 @@ impl Lowering<'_> {
     }
 
     /// The callee-saved scalars that the entry block spills before it has written them.
-    fn saved_in_lanes(&self) -> Vec<Reg> {
+    fn saved_in_lanes(&self, snapshot: &Snapshot) -> Vec<Reg> {
         let (machine, convention) = (self.machine, self.function.convention.as_ref());
         let is_saved = |&reg: &Reg| {
             let number = machine[reg].name.strip_prefix("sgpr").and_then(|it| it.parse().ok());
@@ -66,7 +69,7 @@ impl Lowering<'_> {
                 || convention.is_some_and(|it| it.callee_saved.contains(&reg))
         };
         let (mut written, mut saved) = (Vec::new(), Vec::new());
-        let entry = self.task.snapshots[0].blocks.first();
+        let entry = snapshot.blocks.first();
         for inst in entry.into_iter().flat_map(|it| self.function.insts_of(it)) {
             let spills = matches!(amdgpu::row_of(inst), Some(Row::SpillToLane | Row::WriteLane));
             let scalar = inst.access(1).filter(|_| spills).and_then(|it| it.physical());
