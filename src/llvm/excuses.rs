@@ -29,6 +29,14 @@ impl Task<'_> {
                 "the pass marks what it reads as undefined; that is no code, but later passes may rely on it",
             );
         }
+        if placed(difference.after)
+            .zip(history().next_back())
+            .is_some_and(|(call, last)| self.sets_borrowed_register(last, call))
+        {
+            return Some(
+                "a reserved register that inline assembly has taken differs at this call, and the callee may not read it",
+            );
+        }
         let store = placed(difference.after).filter(|it| it.is(Traits::STORES))?;
         let is_tuple = |reg: Reg| {
             let facts = &self.function.machine[reg];
@@ -53,5 +61,21 @@ impl Task<'_> {
         (is_memory && self.function.insts.iter().any(was_spill)).then_some(
             "it spills a tuple with other bits than before, which may be of a part that is never read",
         )
+    }
+
+    /// Whether `inst` writes a reserved register which `call` does not name and inline assembly does. That
+    /// may be a base pointer, which means nothing to a callee, or a global variable, which does.
+    fn sets_borrowed_register(&self, inst: &Inst, call: &Inst) -> bool {
+        let machine = &self.function.machine;
+        let names = |it: &Inst, reg: Reg| {
+            it.accesses().filter_map(|it| it.1.physical()).any(|it| machine.overlap(it, reg))
+        };
+        let is_borrowed = |reg: Reg| {
+            let mut code = self.function.code(self.snapshots[0]).map(|it| it.1);
+            machine.is_in_mask(reg, self.reserved)
+                && !names(call, reg)
+                && code.any(|it| it.opcode.row == Row::InlineAsm && names(it, reg))
+        };
+        call.is(Traits::CALL) && inst.defined().any(is_borrowed)
     }
 }

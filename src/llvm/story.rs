@@ -1,6 +1,6 @@
 //! Tells a fault in LLVM's own terms: the pass, and the instructions before and after it.
 
-use super::facts::{Access, Convention, Flags, Origin, Reg, Storage};
+use super::facts::{Access, Convention, Flags, Origin, Reg, Storage, Traits};
 use super::lower::Task;
 use super::passes::{self, Standing};
 use super::targets::Row;
@@ -60,14 +60,22 @@ impl Task<'_> {
         let is_telling = |word: &&str| {
             word.chars().all(char::is_alphabetic) && !OF_ADDRESSES.contains(word) && word.len() > 2
         };
-        let words = cause.split([' ', ',']).filter(is_telling).take(2);
+        let is_tail_call = self
+            .shown
+            .at(Side::After, origin)
+            .is_some_and(|it| it.1.traits.contains(Traits::CALL | Traits::RETURN));
+        let words = cause
+            .split([' ', ','])
+            .filter(is_telling)
+            .take(2)
+            .chain(is_tail_call.then_some("tail call"));
         let sign =
             Vec::from_iter([&*self.function.machine.name].into_iter().chain(words)).join(" ");
         Fault { sign, ..self.told(Judge::Rules, rule, [Some(origin); 2], cause) }
     }
 
     /// An asm goto's edge is a cause on any target. In a frame or an expansion, what counts is the
-    /// instruction that gives the wrong value.
+    /// instruction that gives the wrong value, and elsewhere whether any does.
     fn sign_of(&self, difference: &Difference) -> String {
         let history = |side: Side| {
             let origins = difference.history[side as usize].iter();
@@ -79,6 +87,9 @@ impl Task<'_> {
                 format!("{target} {}", last.opcode.name)
             }
             _ if history(Side::Before).any(|it| it.opcode.row == Row::AsmGoto) => "asm goto".into(),
+            (_, last) if last.is_none_or(|it| it.opcode.row == Row::ImplicitDef) => {
+                format!("{target} undefined")
+            }
             _ => target.into(),
         }
     }

@@ -39,6 +39,9 @@ fn a_difference_that_is_not_in_the_assembly_is_not_called_wrong() {
         for file in ["marked-undefined.ll", "scheduled-above-undef.ll"] {
             llvm(&sandbox, file, "-- -O2").exits(3).says("as undefined");
         }
+        llvm(&sandbox, "base-pointer-borrowed.ll", "-- -O2").exits(3).says("may not read it");
+        let frame = "--strict -- -mtriple=amdgcn-amd-amdhsa -run-pass=prologepilog";
+        llvm(&sandbox, "spill-to-object.mir", frame).exits(3).says("for its slot");
         let gpu = "-O0 -mtriple=amdgcn-amd-amdhsa -mcpu=gfx90a";
         for (file, flags) in [("mark-over-physical.mir", flags), ("lanes-marked-in-loop.ll", gpu)] {
             llvm(&sandbox, file, &format!("-- {flags}")).exits(3).says("but a later one may");

@@ -13,6 +13,8 @@ const TUPLES: usize = 4;
 /// In these texts `#` stands for a value, or for the number of a lane.
 struct Dialect {
     flags: &'static str,
+    /// What instruction selection would have said of the function, for the target's own use.
+    info: &'static str,
     /// Each class, with its number of lanes, a load of it and a store.
     classes: &'static [(&'static str, usize, &'static str, &'static str)],
     lane: &'static str,
@@ -33,6 +35,7 @@ struct Dialect {
 
 const AARCH64: Dialect = Dialect {
     flags: "-mtriple=aarch64",
+    info: "",
     classes: &[
         ("qq", 2, "LD1Twov2d %p", "ST1Twov2d #, %p"),
         ("qqq", 3, "LD1Threev2d %p", "ST1Threev2d #, %p"),
@@ -68,6 +71,7 @@ const DIALECTS: [Dialect; 4] = [
     },
     Dialect {
         flags: "-mtriple=amdgcn -mcpu=gfx900",
+        info: "machineFunctionInfo: { isEntryFunction: true, scratchRSrcReg: $sgpr96_sgpr97_sgpr98_sgpr99, stackPtrOffsetReg: $sgpr32 }\n",
         classes: &[
             ("sgpr_64", 2, "S_MOV_B64 7", "S_NOP 0, implicit #"),
             ("sgpr_128", 4, "S_LOAD_DWORDX4_IMM %p, 0, 0", "S_NOP 0, implicit #"),
@@ -131,9 +135,9 @@ pub(super) fn module(function: &Function) -> Option<Module> {
         }
         writer.line(jump.replace('#', &format!("%bb.{last}")));
     }
-    let head = "---\nname: f\ntracksRegLiveness: true\nframeInfo: { adjustsStack: true, hasCalls: true }\nbody: |\n  bb.0:\n";
-    let flags = dialect.flags.into();
-    Some(Module { extension: "mir", flags, text: [head, &writer.text, "...\n"].concat() })
+    let head = "---\nname: f\ntracksRegLiveness: true\nframeInfo: { adjustsStack: true, hasCalls: true }\n";
+    let text = [head, dialect.info, "body: |\n  bb.0:\n", &writer.text, "...\n"].concat();
+    Some(Module { extension: "mir", flags: dialect.flags.into(), text })
 }
 
 impl Writer {

@@ -12,6 +12,7 @@ mod flow;
 mod learn;
 mod longjmp;
 mod memory;
+mod merged;
 mod moves;
 mod operands;
 mod operation;
@@ -104,6 +105,7 @@ struct Lowering<'a> {
     /// Those of them that may raise an exception, and that the pass may have rebuilt.
     raising: FxHashSet<u32>,
     folds: memory::Folds,
+    merged_loads: merged::MergedLoads,
     /// What `Storage::Loaded` holds.
     loaded: Spans,
     /// What the registers that the current bundle reads held at its start.
@@ -169,6 +171,7 @@ impl<'a> Task<'a> {
             familiar: FxHashSet::default(),
             raising: FxHashSet::default(),
             folds: memory::Folds::default(),
+            merged_loads: merged::MergedLoads::of(&self),
             loaded: Spans::new(),
             bundled: SmallVec::new(),
             saved_by: longjmp::Saved::default(),

@@ -171,6 +171,8 @@ impl<'a> Lowering<'a> {
         if view.is(Traits::RAISES) && !self.may_raise(&view) {
             view.traits -= Traits::RAISES;
         }
+        view.traits
+            .set(Traits::ORDERED, view.is(Traits::ORDERED) || self.merged_loads.contains(inst));
         if self.side == Side::Before {
             self.familiar.insert(view.name.number());
         } else if self.novel.is_none() && !self.familiar.contains(&view.name.number()) {

@@ -275,6 +275,8 @@ impl Rewriter<'_> {
                 .for_each(|it| self.program.undefine(Storage::Physical(it)));
         } else if inst.defined().any(|it| self.machine[it].name == "sgpr32") {
             return Err(self.unsupported(inst, "moves the stack pointer itself"));
+        } else if self.spills_to_an_object(inst) {
+            return Err(self.unsupported(inst, "has an object of the program's for its slot"));
         } else if self.computed.contains_key(&inst.origin) {
             // An undefined address would let the program after give any.
             if !self.result(inst, &Default::default()).is_some_and(Address::has_a_name) {
@@ -288,6 +290,12 @@ impl Rewriter<'_> {
             self.program.keep(inst);
         }
         Ok(())
+    }
+
+    /// Only MIR that is written by hand does.
+    fn spills_to_an_object(&self, inst: &Inst) -> bool {
+        let is_object = |literal| matches!(literal, Literal::Frame(index) if self.before.frame.object(index).is_some_and(|it| !it.is_spill_slot));
+        inst.opcode.name.starts_with("SI_SPILL_") && inst.literals().any(is_object)
     }
 
     fn check_layout(&mut self) {
