@@ -43,7 +43,12 @@ fn a_difference_that_is_not_in_the_assembly_is_not_called_wrong() {
         let frame = "--strict -- -mtriple=amdgcn-amd-amdhsa -run-pass=prologepilog";
         llvm(&sandbox, "spill-to-object.mir", frame).exits(3).says("for its slot");
         let gpu = "-O0 -mtriple=amdgcn-amd-amdhsa -mcpu=gfx90a";
-        for (file, flags) in [("mark-over-physical.mir", flags), ("lanes-marked-in-loop.ll", gpu)] {
+        let vectors = "-mtriple=riscv64 -mattr=+v,+m -start-before=register-coalescer";
+        for (file, flags) in [
+            ("mark-over-physical.mir", flags),
+            ("lanes-marked-in-loop.ll", gpu),
+            ("mark-before-foreign-pass.mir", vectors),
+        ] {
             llvm(&sandbox, file, &format!("-- {flags}")).exits(3).says("but a later one may");
         }
     }

@@ -4,7 +4,8 @@
 //! only marked a register as undefined, which is no code, and no later pass acts on the mark.
 //!
 //! Invariant: a verdict changes only if the kernel's proofs lead without a gap from the step's input to
-//! the same code as before. It becomes `proved` unless the mark outlasts the steps.
+//! the same code as before. It becomes `proved` unless the mark outlasts the steps, or one of
+//! them is not judged.
 
 use super::{Evidence, Proof};
 use crate::bridge::{Finding, JudgedStep, Wanted};
@@ -37,11 +38,13 @@ impl Task<'_> {
     }
 }
 
-/// Whether a step leaves no doubt that it has not acted on a mark, or was wrong in any case.
+/// Whether a step has not acted on a mark, or is wrong or not judged in any case.
 fn is_no_worse(without_mark: &JudgedStep, with_mark: &JudgedStep) -> bool {
     matches!(
         (&without_mark.finding, &with_mark.finding),
-        (Finding::Proved(_) | Finding::Unchanged, _) | (Finding::Wrong(_), Finding::Wrong(_))
+        (Finding::Proved(_) | Finding::Unchanged, _)
+            | (Finding::Wrong(_), Finding::Wrong(_))
+            | (Finding::NotJudged(_), Finding::NotJudged(_))
     ) || matches!(&without_mark.finding, Finding::Unknown(reason) if reason.ends_with(OUTLASTS))
 }
 
@@ -65,7 +68,11 @@ impl Function {
                 && again.iter().zip(&*rest).all(|(new, old)| is_no_worse(new, old))
                 && !matches!(again[0].finding, Finding::Wrong(_))
             {
-                if self.keeps_mark(mark) || !matches!(again[0].finding, Finding::Proved(_)) {
+                let has_gap = again.iter().any(|it| matches!(it.finding, Finding::NotJudged(_)));
+                if has_gap
+                    || self.keeps_mark(mark)
+                    || !matches!(again[0].finding, Finding::Proved(_))
+                {
                     rest[0] = step.judged((
                         Finding::Unknown(self.doubt_of_mark(index, mark)),
                         Evidence::default(),

@@ -256,10 +256,13 @@ impl<'a> Lowering<'a> {
             let at = view.accesses().find(|it| is_asm && std::ptr::eq(it.1, access))?.0;
             self.twin(view.inst)?.access(at)
         };
+        // Until it is copied there, a scalar may be tied to a vector.
+        let result = access.tied.and_then(|at| view.inst.access(at.into()));
         let is_vector = || {
             [access]
                 .into_iter()
                 .chain(earlier())
+                .chain(result)
                 .any(|it| amdgpu::is_vector(self.machine, it.storage))
         };
         let Some(exec) = self.wave.exec.filter(|_| is_vector()) else { return spans };
