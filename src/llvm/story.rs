@@ -1,6 +1,6 @@
 //! Tells a fault in LLVM's own terms: the pass, and the instructions before and after it.
 
-use super::facts::{Access, Convention, Flags, Origin, Reg, Storage, Traits};
+use super::facts::{Access, Convention, Flags, Inst, Origin, Reg, Storage, Traits};
 use super::lower::Task;
 use super::passes::{self, Standing};
 use super::targets::Row;
@@ -75,11 +75,15 @@ impl Task<'_> {
     }
 
     /// An asm goto's edge is a cause on any target. In a frame or an expansion, what counts is the
-    /// instruction that gives the wrong value, and elsewhere whether any does.
+    /// instruction that gives the wrong value, and elsewhere whether it is undefined.
     fn sign_of(&self, difference: &Difference) -> String {
         let history = |side: Side| {
             let origins = difference.history[side as usize].iter();
             origins.filter_map(move |&it| Some(self.shown.at(side, Origin(it))?.1))
+        };
+        let gives_nothing = |inst: &Inst| {
+            inst.opcode.row == Row::ImplicitDef
+                || inst.accesses().any(|(_, it)| it.is_use() && it.is(Flags::UNDEF))
         };
         let target = &*self.function.machine.name;
         match (passes::of_step(&self.step.passes).0, history(Side::After).next_back()) {
@@ -87,7 +91,7 @@ impl Task<'_> {
                 format!("{target} {}", last.opcode.name)
             }
             _ if history(Side::Before).any(|it| it.opcode.row == Row::AsmGoto) => "asm goto".into(),
-            (_, last) if last.is_none_or(|it| it.opcode.row == Row::ImplicitDef) => {
+            _ if history(Side::After).next().is_none_or(gives_nothing) => {
                 format!("{target} undefined")
             }
             _ => target.into(),

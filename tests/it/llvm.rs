@@ -48,6 +48,7 @@ fn a_difference_that_is_not_in_the_assembly_is_not_called_wrong() {
             ("mark-over-physical.mir", flags),
             ("lanes-marked-in-loop.ll", gpu),
             ("mark-before-foreign-pass.mir", vectors),
+            ("marked-lanes-renamed.ll", "-O2"),
         ] {
             llvm(&sandbox, file, &format!("-- {flags}")).exits(3).says("but a later one may");
         }

@@ -99,7 +99,28 @@ impl Function {
         let (alone, loss) = function.judge_step_alone(&self.steps[index], Wanted::default());
         let is_of_marks =
             matches!((alone.finding, loss), (Finding::Proved(_), _) | (_, Some(Loss::Marked(_))));
-        is_of_marks.then(|| function.judge_steps(index, wanted, spare_marks))
+        let mut again = is_of_marks.then(|| function.judge_steps(index, wanted, spare_marks))?;
+        for (judged, step) in again.iter_mut().zip(&self.steps[index..]).skip(1) {
+            if matches!(judged.finding, Finding::Wrong(_))
+                && let Some(hoisted) = self.with_mark_on_entry(&function, step, mark)
+            {
+                *judged = hoisted.judge_step_alone(step, wanted).0;
+            }
+        }
+        Some(again)
+    }
+
+    /// `unmarked`, with `mark` first in the input of `step`. Without its mark, a physical register would
+    /// have its value from the entry in a loop's first round, and a pass that renames it would lose that.
+    fn with_mark_on_entry(&self, unmarked: &Self, step: &Step, mark: Origin) -> Option<Self> {
+        let input = step.after? - 1;
+        let mut code = self.snapshots[input].blocks.iter().flat_map(|it| &it.insts);
+        let &id =
+            code.find(|&&id| self[id].origin == mark && self[id].opcode.row == Row::ImplicitDef)?;
+        self[id].defined().next()?;
+        let mut function = unmarked.clone();
+        function.snapshots[input].blocks.first_mut()?.insts.insert(0, id);
+        Some(function)
     }
 
     /// Whether the passes after the last step can see `mark`.
