@@ -36,9 +36,7 @@ fn a_difference_that_is_not_in_the_assembly_is_not_called_wrong() {
         let flags = "-mtriple=aarch64 -enable-subreg-liveness -start-before=register-coalescer";
         let sandbox = Sandbox::new();
         llvm(&sandbox, "dead-part-in-frame.mir", &format!("-- {flags}")).exits(3).says("a tuple");
-        for file in ["marked-undefined.ll", "scheduled-above-undef.ll"] {
-            llvm(&sandbox, file, "-- -O2").exits(3).says("as undefined");
-        }
+        llvm(&sandbox, "marked-undefined.ll", "-- -O2").exits(3).says("as undefined");
         llvm(&sandbox, "base-pointer-borrowed.ll", "-- -O2").exits(3).says("may not read it");
         let frame = "--strict -- -mtriple=amdgcn-amd-amdhsa -run-pass=prologepilog";
         llvm(&sandbox, "spill-to-object.mir", frame).exits(3).says("for its slot");

@@ -60,7 +60,7 @@ impl<'a> Lowering<'a> {
         else {
             return None;
         };
-        for (number, [_, source]) in (u32::MAX - 3..).zip(&mut sources) {
+        for (number, [_, source]) in (u32::MAX - 3..u32::MAX).zip(&mut sources) {
             let Some(constant) = source.literal() else { continue };
             let vreg = Storage::Virtual { number, class, part };
             let spans = self.spans(vreg);
