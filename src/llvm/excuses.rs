@@ -22,8 +22,7 @@ impl Task<'_> {
         let history = || difference.history[1].iter().filter_map(|&it| placed(it));
         if self.liberties.contains(Liberties::RESHAPES) && history().any(is_new_mark)
             || self.liberties.contains(Liberties::SCHEDULES)
-                && history().all(marks_the_rest)
-                && history().next().is_some()
+                && history().next().is_some_and(marks_the_rest)
         {
             return Some(
                 "the pass marks what it reads as undefined; that is no code, but later passes may rely on it",

@@ -40,6 +40,8 @@ fn a_difference_that_is_not_in_the_assembly_is_not_called_wrong() {
         llvm(&sandbox, "base-pointer-borrowed.ll", "-- -O2").exits(3).says("may not read it");
         let frame = "--strict -- -mtriple=amdgcn-amd-amdhsa -run-pass=prologepilog";
         llvm(&sandbox, "spill-to-object.mir", frame).exits(3).says("for its slot");
+        let lanes = "-- -mtriple=amdgcn -mcpu=gfx900 -start-before=register-coalescer";
+        llvm(&sandbox, "scheduler-flags-live-part.mir", lanes).exits(3).says("that is no code");
         let gpu = "-O0 -mtriple=amdgcn-amd-amdhsa -mcpu=gfx90a";
         let vectors = "-mtriple=riscv64 -mattr=+v,+m -start-before=register-coalescer";
         for (file, flags) in [

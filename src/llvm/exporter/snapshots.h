@@ -164,7 +164,10 @@ private:
       return;
     Now << Taken->getNumber() << (Otherwise ? Otherwise->getNumber() : Absent);
     literals(Condition);
-    if (Target->TII.reverseBranchCondition(Condition))
+    // M68k has no hook for it, and yet reverses a branch while it analyses one. Its conditions are in pairs.
+    if (Block.getParent()->getTarget().getTargetTriple().getArch() == Triple::m68k && Condition.size() == 1)
+      Condition[0].setImm(Condition[0].getImm() ^ 1);
+    else if (Target->TII.reverseBranchCondition(Condition))
       Condition.clear();
     literals(Condition);
   }

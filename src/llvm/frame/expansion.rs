@@ -36,7 +36,6 @@ struct Expander<'a, 's> {
     step: &'s Step,
     program: Program,
     breach: Option<Breach>,
-    doubt: Option<String>,
     unjudged: Option<String>,
     /// All that the code writes beside the results of its pseudos.
     scratch: Vec<Reg>,
@@ -64,15 +63,8 @@ pub(super) fn plain(subject: &Subject, step: &Step) -> Result<Plain, Unsupported
         return Err(Unsupported("it expands pseudos before their registers are known".into()));
     }
     let program = Program::new(subject.function, subject.before);
-    let mut expander = Expander {
-        subject,
-        step,
-        program,
-        breach: None,
-        doubt: None,
-        unjudged: None,
-        scratch: Vec::new(),
-    };
+    let mut expander =
+        Expander { subject, step, program, breach: None, unjudged: None, scratch: Vec::new() };
     let mut blocks: [Vec<Block>; 2] = Default::default();
     for (old, new) in before.iter().zip(runs) {
         subject.function.insts_of(old).for_each(|it| expander.pseudo(it));
@@ -80,13 +72,13 @@ pub(super) fn plain(subject: &Subject, step: &Step) -> Result<Plain, Unsupported
         expander.block(old, new)?;
         blocks[1].push(old.with_code(std::mem::take(&mut expander.program.block)));
     }
-    let Expander { program, breach, doubt, unjudged, scratch, .. } = expander;
+    let Expander { program, breach, unjudged, scratch, .. } = expander;
     let is_destroyed = |&reg: &Reg| scratch.iter().any(|&it| subject.machine.overlap(it, reg));
     let unsaved = subject.convention.callee_saved.iter().copied().filter(is_destroyed);
     let restored: Vec<Reg> = subject.before.restored.iter().copied().chain(unsaved).collect();
     let snapshots = blocks
         .map(|blocks| Snapshot { restored: restored.clone(), ..subject.before.with_code(blocks) });
-    Ok(Plain { function: program.finish(snapshots), breach, doubt, gap: None, unjudged })
+    Ok(Plain { function: program.finish(snapshots), breach, doubt: None, gap: None, unjudged })
 }
 
 /// An operand that a pass has added for the sake of liveness.
@@ -169,11 +161,11 @@ impl<'a> Expander<'a, '_> {
             let code = &after[next..next + count];
             next += count;
             let precedes_exit = before.get(position + 1).is_some_and(|it| it.is(Traits::RETURN));
-            if matches!(code, [only] if only.opcode.row == Row::Kill) {
-                self.note_dead_lane(pseudo, &before[position + 1..]);
-            }
             match code {
                 [only] if std::ptr::eq(*only, pseudo) => self.program.keep(pseudo),
+                [only] if (pseudo.opcode.row, only.opcode.row) == (Row::ImplicitDef, Row::Kill) => {
+                    self.program.keep(pseudo)
+                }
                 [] if precedes_exit && faithful::moves_stack(self.subject, pseudo) => {
                     absorbed = Some(pseudo)
                 }
@@ -226,29 +218,6 @@ impl<'a> Expander<'a, '_> {
         source.is_some_and(|source| !named.any(|it| machine.overlap(it, source)))
             && inst.opcode.row != Row::Kill
             && inst.accesses().any(|it| varying(it.1).is_some())
-    }
-
-    /// A spill of a tuple stores its dead lanes too, and is now a store like any other.
-    fn note_dead_lane(&mut self, copy: &Inst, later: &[&Inst]) {
-        let machine = self.subject.machine;
-        let Some(lane) = copy.access(0).filter(|it| it.is(Flags::DEAD)).and_then(Access::physical)
-        else {
-            return;
-        };
-        let stores_it = |inst: &&Inst| {
-            let mut read =
-                inst.accesses().filter(|it| it.1.is_use()).filter_map(|it| it.1.physical());
-            inst.is(Traits::STORES)
-                && read
-                    .any(|it| machine.overlap(it, lane) && machine[it].width > machine[lane].width)
-        };
-        if later.iter().any(stores_it) {
-            self.doubt = Some(self.subject.about(
-                Side::Before,
-                copy,
-                "is dropped as dead, and a store of a tuple has its result",
-            ));
-        }
     }
 
     /// For each instruction from after, the position of the one from before that it stands for.

@@ -7,7 +7,7 @@ use super::Subject;
 use super::effect::{Effect, Execution};
 use super::roles;
 use super::value::{AbstractValue, Sum, Symbol};
-use crate::llvm::facts::{BlockNumber, Inst, Origin, Reg, Traits};
+use crate::llvm::facts::{BlockNumber, Inst, Literal, Origin, Reg, Traits};
 use crate::llvm::lower::Unsupported;
 use crate::llvm::targets::Row;
 use regproof_verify::pair::Side;
@@ -225,4 +225,15 @@ fn taking(subject: &Subject, inst: &Inst) -> Option<Taking> {
     };
     matches!(address.base(), Some(Symbol::Object(_) | Symbol::Stack))
         .then_some(Taking { result, address })
+}
+
+/// Whether a frame or base pointer outlives `inst` whatever that says, since `longjmp` or its own
+/// expansion restores it.
+pub(super) fn destroys_in_name_only(inst: &Inst) -> bool {
+    let name = &*inst.opcode.name;
+    !inst.is(Traits::CALL) && inst.literals().any(|it| matches!(it, Literal::Mask(_)))
+        || inst.opcode.row == Row::SetJump
+        || name == "BCLalways"
+        || name.contains("_SAVE_RBX")
+        || name.contains("sjlj")
 }

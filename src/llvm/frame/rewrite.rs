@@ -10,7 +10,7 @@ use super::Subject;
 use super::effect::{Effect, Extent};
 use super::flow::{Event, Inserted, Kind, Trace};
 use super::layout::Layout;
-use super::plan::Plan;
+use super::plan::{Plan, destroys_in_name_only};
 use super::program::Program;
 use super::restore::restored;
 use super::value::{AbstractValue, Symbol};
@@ -31,6 +31,8 @@ struct Rewriter<'a, 's> {
     /// Each range of memory in which frame code saves a register.
     cells: Vec<(Extent, Storage)>,
     breached: Option<Origin>,
+    /// The pair would lose a frame pointer that the machine keeps, so it is set again where it is read.
+    revives_pointers: bool,
 }
 
 /// The two programs, and the breach with the origin that it has there.
@@ -43,7 +45,10 @@ pub(super) fn both<'a>(
 ) -> Result<(Function, Option<Breach>), Unsupported> {
     let (program, breached) =
         (Program::new(subject.function, subject.before), breach.as_ref().map(|it| it.origin));
-    let mut rewriter = Rewriter { subject, plan, trace, program, cells: Vec::new(), breached };
+    let revives_pointers =
+        subject.function.code(subject.after).any(|it| destroys_in_name_only(it.1));
+    let mut rewriter =
+        Rewriter { subject, plan, trace, program, cells: Vec::new(), breached, revives_pointers };
     let (preserved, set_by_frame) = rewriter.survey();
     let blocks = [rewriter.before(layout, &preserved), rewriter.after()?];
     let mut program = rewriter.program;
@@ -309,6 +314,10 @@ impl<'a> Rewriter<'a, '_> {
             while let Some(event) = events.next_if(|it| it.position == position) {
                 match &event.kind {
                     Kind::Inserted(inserted) => self.inserted(event, inserted),
+                    &Kind::Reads(reg, value) if self.revives_pointers => {
+                        let address = value.static_address();
+                        address.inspect(|&it| self.program.set_address(Storage::Physical(reg), it));
+                    }
                     &Kind::Overwrites(limit) => {
                         let (bounds, allocates) = (
                             &self.trace.bounds,

@@ -16,6 +16,15 @@ use crate::llvm::targets::Row;
 use crate::llvm::twins::Twins;
 use regproof_verify::pair::Outcome;
 
+impl Step {
+    pub(super) fn doubt_of_undefined(&self) -> Finding {
+        let name = &self.passes[0].name;
+        Finding::Unknown(format!(
+            "after {name}, a value differs that may have been undefined before allocation"
+        ))
+    }
+}
+
 impl Function {
     /// `after` is the snapshot that `step` has made.
     pub(super) fn judge_values(
@@ -57,13 +66,7 @@ impl Function {
         }
         match self.across(&steps, |it| Some(it.attempts().ok()?.outcome)) {
             Some(Outcome::Proved(judge)) => (Finding::Proved(judge), Evidence::default()),
-            Some(Outcome::Unknown { .. }) => {
-                let name = &step.passes[0].name;
-                let reason = format!(
-                    "after {name}, a value differs that may have been undefined before allocation"
-                );
-                (Finding::Unknown(reason), Evidence::default())
-            }
+            Some(Outcome::Unknown { .. }) => (step.doubt_of_undefined(), Evidence::default()),
             _ => own,
         }
     }
@@ -95,7 +98,7 @@ impl Function {
 
     /// From the coalescer's input up to `after`. If a foreign pass has changed the code since, it is
     /// from the input of the first round, where the exporter marks the lanes that are undefined.
-    fn steps_from_coalescer(&self, after: usize) -> Option<Vec<&Step>> {
+    pub(super) fn steps_from_coalescer(&self, after: usize) -> Option<Vec<&Step>> {
         let changed = self.steps.iter().filter(|it| it.after.is_some_and(|it| it <= after));
         let mut steps: Vec<&Step> = changed.skip_while(|it| !it.coalesces()).collect();
         // What follows an asm goto in its block is undefined where that jumps.

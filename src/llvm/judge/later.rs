@@ -24,6 +24,8 @@ const OUTLASTS: &str = "no pass that is judged acts on that, but a later one may
 pub(super) enum Loss {
     /// This `IMPLICIT_DEF` has overwritten it.
     Marked(Origin),
+    /// The step has dropped this copy of it.
+    Dropped(Origin),
     Other,
 }
 
@@ -34,7 +36,11 @@ impl Task<'_> {
         let is_mark = |it: &&Inst| it.opcode.row == Row::ImplicitDef;
         let history = difference.history[1].iter();
         let mut history = history.filter_map(|&it| Some(self.twins.at(Side::After, Origin(it))?.1));
-        Some(history.next().filter(is_mark).map_or(Loss::Other, |it| Loss::Marked(it.origin)))
+        let mark = history.next().filter(is_mark);
+        // What a dropped copy was to overwrite may have been marked long before.
+        let is_new = mark.is_some_and(|it| self.twins.of(Side::After, it).is_none());
+        let dropped = self.dropped_copy(difference).filter(|_| !is_new).map(Loss::Dropped);
+        Some(dropped.or(mark.map(|it| Loss::Marked(it.origin))).unwrap_or(Loss::Other))
     }
 }
 
@@ -63,6 +69,12 @@ impl Function {
             else {
                 continue;
             };
+            if let Loss::Dropped(copy) = loss
+                && let Some(again) = self.judge_without_copy(index, copy, wanted)
+            {
+                rest[0] = again;
+                continue;
+            }
             if let Loss::Marked(mark) = loss
                 && let Some(again) = self.judge_without_mark(index, mark, wanted, spare_marks)
                 && again.iter().zip(&*rest).all(|(new, old)| is_no_worse(new, old))

@@ -1,6 +1,7 @@
 //! Judges each step of a function: by the rules, and then as a pair.
 
 mod attempts;
+mod dropped;
 mod earlier;
 mod later;
 mod together;
@@ -54,7 +55,6 @@ impl Function {
     /// taken out, if they lose values.
     fn judge_steps(&self, first: usize, wanted: Wanted, spare_marks: usize) -> Vec<JudgedStep> {
         let steps = &self.steps[first..];
-        let is_frame = |it: &Step| passes::of_step(&it.passes).0 == Standing::Framing;
         let mut frame =
             steps.iter().find(|it| is_frame(it)).map(|it| self.judge_step_alone(it, wanted));
         let has_frame = frame
@@ -94,7 +94,9 @@ impl Function {
                 let snapshots = [after - 1, after].map(|it| &self.snapshots[it]);
                 let shown = &Twins::new(self, snapshots);
                 let plain = frame::with_pseudos(self, snapshots, shown, step);
-                without_loss(judge_plain(plain, step, shown, wanted))
+                let (finding, evidence) = judge_plain(plain, step, shown, wanted);
+                let loss = evidence.loss.filter(|it| matches!(it, Loss::Dropped(_)));
+                (finding, Evidence { loss, ..evidence })
             }
             (Some(after), _) => self.judge_values(step, after, wanted),
         };
@@ -112,6 +114,10 @@ impl Function {
         let shown = &Twins::new(self, snapshots);
         judge_plain(frame::without_frame(self, snapshots, shown), step, shown, wanted)
     }
+}
+
+fn is_frame(step: &Step) -> bool {
+    passes::of_step(&step.passes).0 == Standing::Framing
 }
 
 impl Step {

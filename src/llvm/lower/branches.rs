@@ -6,7 +6,7 @@ use super::operands::Writes;
 use super::operation::Key;
 use crate::llvm::facts::{Access, Block, BlockNumber, Branch, Flags, Inst, Literal, Traits};
 use crate::llvm::passes::Liberties;
-use crate::llvm::targets::View;
+use crate::llvm::targets::{View, aarch64};
 use regproof_verify::pair::{Place, Side};
 use smallvec::SmallVec;
 
@@ -42,6 +42,13 @@ impl<'a> Lowering<'a> {
         let is_merged = self.may(Liberties::RESHAPES) && self.side == Side::After;
         self.pair
             .origin(if is_merged { self.task.twins.alias(first.origin) } else { first.origin }.0);
+        // Any other pass keeps the branch, and may make its input the zero register.
+        if self.may(Liberties::LEARNS)
+            && let Some(is_taken) = aarch64::decided_branch(self.machine, first)
+        {
+            let label = self.edge(graph, ways[usize::from(!is_taken)], Vec::new());
+            return self.pair.goto(label);
+        }
         let mut known = match self.may(Liberties::LEARNS) {
             true => self.known_on_edges(first),
             false => Default::default(),

@@ -20,6 +20,14 @@ pub(super) fn idiom(machine: &Machine, view: &View) -> Option<Transfer> {
     is_move.then_some(Transfer { from: 2, bits: None, fill: Fill::Zeros })
 }
 
+/// For a branch that tests the zero register, whether it is taken.
+pub(in crate::llvm) fn decided_branch(machine: &Machine, branch: &Inst) -> Option<bool> {
+    let name = &*branch.opcode.name;
+    let test = name.strip_prefix("CB").or(name.strip_prefix("TB"))?.strip_suffix(['W', 'X'])?;
+    let is_decided = matches!(test, "Z" | "NZ") && is_zero_register(machine, branch.access(0)?);
+    is_decided.then_some(test == "Z")
+}
+
 /// For a branch on the flag Z, whether it is taken when that is set.
 pub(in crate::llvm) fn branches_on_zero_flag(branch: &Inst) -> Option<bool> {
     const EQUAL: i64 = 0;

@@ -4,7 +4,7 @@ use super::{Flow, Kind};
 use crate::llvm::facts::{Attributes, Flags, Inst, Literal, Traits};
 use crate::llvm::frame::Subject;
 use crate::llvm::frame::effect::{Effect, Execution};
-use crate::llvm::frame::plan::is_call;
+use crate::llvm::frame::plan::{destroys_in_name_only, is_call};
 use crate::llvm::frame::state::Arguments;
 use crate::llvm::frame::value::{AbstractValue, Sum, Symbol};
 use crate::llvm::targets::{Row, x86};
@@ -65,13 +65,7 @@ impl<'a> Flow<'a, '_> {
         let mask = inst
             .literals()
             .find_map(|it| if let Literal::Mask(mask) = it { Some(mask) } else { None });
-        // These destroy a frame or base pointer in name only: `longjmp` or their own expansion restores it.
-        let name = &*inst.opcode.name;
-        let keeps_reserved = mask.is_some() && !inst.is(Traits::CALL)
-            || inst.opcode.row == Row::SetJump
-            || name == "BCLalways"
-            || name.contains("_SAVE_RBX")
-            || name.contains("sjlj");
+        let keeps_reserved = destroys_in_name_only(inst);
         let is_spared = |reg| keeps_reserved && subject.is_reserved(reg);
         if let Some(mask) = mask {
             self.state.registers.retain(|it| machine.preserves(mask, it.0) || is_spared(it.0));

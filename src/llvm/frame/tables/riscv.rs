@@ -151,8 +151,11 @@ fn many_saves(rows: &mut Rows) {
         rows.add(name, "?", move |it| {
             let count = (0..=12).rev().find(|count| it.calls(&format!("{routine}{count}")));
             saves(it, count, 0, loads, true);
-            it.named("x6")
-                .inspect(|&scratch| it.add(Some(Effect::Set(scratch, AbstractValue::Unknown))));
+            // In libgcc and compiler-rt alike, the routines that save 16 bytes need no scratch register.
+            let word = it.function.convention.as_ref().map_or(8, |it| it.pointer_bytes);
+            let is_shortest = !loads && count.is_some_and(|count| (count + 1) * word <= 16);
+            let scratch = it.named("x6").filter(|_| !is_shortest);
+            scratch.inspect(|&scratch| it.add(Some(Effect::Set(scratch, AbstractValue::Unknown))));
         });
     }
 }
