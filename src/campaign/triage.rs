@@ -28,6 +28,9 @@ const GRACE: Duration = Duration::from_secs(10);
 /// In a timed campaign, a hang is reduced for this long, or for a quarter of the time if that is
 /// more. Each try waits for a time-out, and all other failures wait for them.
 const FOR_A_HANG: Duration = Duration::from_secs(5);
+/// A compiler is fuzzed for its wrong code. Any other failure is reduced for this long in a timed campaign,
+/// since each try starts the compiler anew, or exhausts the judges.
+const BESIDE_WRONG_CODE: Duration = Duration::from_secs(2);
 /// After the nth failure of a sort is reduced, n divided by this are passed over.
 const SPARSENESS: u64 = 16;
 /// The same for covered failures, where no clock limits the time that they take.
@@ -205,13 +208,12 @@ impl<'a> Triage<'a> {
         // Reducing takes time, and a kill meanwhile must not lose the case.
         let precaution = covering.is_none().then(|| self.save(&mut raw, ".unreduced.rp").ok());
         let (began, mut deadline) = (self.began, self.deadline(covering.is_some()));
-        if raw.symptom.timed_out {
-            // A compiler is fuzzed for its wrong code, and each try starts it anew.
-            let share = |time: Duration| {
-                if subject.compiler().is_some() { Duration::ZERO } else { time / 4 }
-            };
-            deadline =
-                deadline.min(self.time.map(|time| began.elapsed() + FOR_A_HANG.max(share(time))));
+        let allowed = |time: Duration| match subject.compiler() {
+            Some(_) if raw.symptom.kind != Kind::Wrong => Some(BESIDE_WRONG_CODE),
+            _ => raw.symptom.timed_out.then(|| FOR_A_HANG.max(time / 4)),
+        };
+        if let Some(allowed) = self.time.and_then(allowed) {
+            deadline = deadline.min(Some(began.elapsed() + allowed));
         }
         let late = || deadline.is_some_and(|deadline| began.elapsed() > deadline);
         let is_snare =

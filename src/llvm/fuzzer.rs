@@ -11,7 +11,8 @@ use anyhow::{Context, Result, ensure};
 use regproof_verify::Judge;
 use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
-use std::io::Read;
+use std::ffi::OsStr;
+use std::io::{Read, Write};
 use tempfile::NamedTempFile;
 
 pub(crate) const COMPILER: Compiler = Compiler {
@@ -28,8 +29,11 @@ pub(crate) const COMPILER: Compiler = Compiler {
 /// The first to read `ptr` and the present form of `callbr` without a flag.
 const OLDEST: u32 = 15;
 
-/// LLVM's ways of saying that inline assembly asks for what it cannot give.
-const OUT_OF_CONTRACT: [&str; 14] = [
+/// LLVM's ways of saying that a case asks for a target, a convention or registers that it cannot give.
+const OUT_OF_CONTRACT: [&str; 17] = [
+    "no libcall available for stack protector",
+    "unable to lower stackguard",
+    "No available targets are compatible",
     "attribute not supported with",
     "guaranteed tail call under win64",
     "Unsupported calling convention",
@@ -79,17 +83,16 @@ impl bridge::Fuzzer for Fuzzer {
         evidence: bool,
         compiled: &dyn Fn(),
     ) -> Result<Result<(Judge, Cost), Symptom>> {
-        let ir::Module { extension, flags, text } = match ir::module(case, self.flag != "-O0") {
+        let module = match ir::module(case, self.flag != "-O0") {
             Ok(module) => module,
             Err(refusal) => return Ok(Err(Symptom::refusal(&refusal))),
         };
-        let (comment, flags) = if extension == "mir" {
-            let old = self.toolchain.major < 17;
-            let coalescer = if old { "simple-register-coalescing" } else { "register-coalescer" };
-            ('#', format!("-O2 {flags} -start-before={coalescer}"))
-        } else {
-            (';', self.flag.into())
+        let ir::Module { extension, flags, text, .. } = self.mutated(module)?;
+        let (comment, flags) = match extension {
+            "mir" => ('#', format!("{flags} -start-before={}", self.coalescer())),
+            _ => (';', flags),
         };
+        let flags = format!("{} {}", self.flag, flags.trim()).trim_end().to_owned();
         let text = format!("{comment} llc {flags} THIS_FILE\n{text}");
         let outcome = self.compile(
             &text,
@@ -102,6 +105,23 @@ impl bridge::Fuzzer for Fuzzer {
 }
 
 impl Fuzzer {
+    fn coalescer(&self) -> &'static str {
+        if self.toolchain.major < 17 { "simple-register-coalescing" } else { "register-coalescer" }
+    }
+
+    /// IR that llc fails on is left as it is, so that the exporter tells how.
+    fn mutated(&self, mut module: ir::Module) -> Result<ir::Module> {
+        let Some(mutation) = module.mutation.take() else { return Ok(module) };
+        let mut file = NamedTempFile::new()?;
+        file.write_all(module.text.as_bytes())?;
+        let stop = format!("-stop-before={}", self.coalescer());
+        let flags = [self.flag, &stop, "-simplify-mir", "-o", "-"].map(OsStr::new);
+        Ok(match self.toolchain.run("llc", flags.into_iter().chain([file.path().as_os_str()])) {
+            Ok(mir) => ir::Module { extension: "mir", text: mutation.apply(&mir), ..module },
+            Err(_) => module,
+        })
+    }
+
     fn compile(
         &mut self,
         module: &str,

@@ -22,6 +22,7 @@ mod lower;
 mod passes;
 mod process;
 mod rules;
+mod signs;
 mod story;
 mod targets;
 #[cfg(test)]

@@ -9,6 +9,8 @@ use std::io::{BufReader, Read, Write};
 use std::path::Path;
 use std::process::{Child, ChildStdin, ChildStdout, Command, ExitStatus, Stdio};
 
+const KEEP_THE_HEAP: &str = "glibc.malloc.trim_threshold=0x10000000:glibc.malloc.mmap_threshold=0x2000000:glibc.malloc.tcache_count=1000";
+
 pub(crate) enum Input<'a> {
     File(&'a Path),
     Text(&'a [u8]),
@@ -39,6 +41,8 @@ impl Exporter {
         command.args(flags).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(errors);
         // The names in the trace of a crash cost as much as hundreds of functions do.
         command.env("LLVM_DISABLE_SYMBOLIZATION", "1");
+        // LLVM frees all that it has between modules, and glibc would give that back page by page.
+        command.env("GLIBC_TUNABLES", KEEP_THE_HEAP);
         let mut child = command.spawn().context("cannot start the exporter")?;
         let (requests, output) =
             child.stdin.take().zip(child.stdout.take()).context("the exporter has no pipes")?;

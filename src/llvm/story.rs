@@ -1,17 +1,13 @@
 //! Tells a fault in LLVM's own terms: the pass, and the instructions before and after it.
 
-use super::facts::{Access, Convention, Flags, Inst, Origin, Reg, Storage, Traits};
+use super::facts::{Access, Convention, Flags, Origin, Reg, Storage};
 use super::lower::Task;
-use super::passes::{self, Standing};
-use super::targets::Row;
 use crate::bridge::{Fault, sources_of_value};
 use regproof_verify::Judge;
 use regproof_verify::pair::{Difference, Mismatch, Side};
 
 /// How many of the masks of a run are shown: the latest.
 const MOST_MASKS: usize = 8;
-/// The words in which a place in the frame is told. They differ between cases of one cause.
-const OF_ADDRESSES: [&str; 3] = ["entry", "aligned", "vscale"];
 
 impl Task<'_> {
     pub(super) fn pass_names(&self) -> String {
@@ -57,45 +53,8 @@ impl Task<'_> {
     }
 
     pub(super) fn breach(&self, origin: Origin, rule: &'static str, cause: &str) -> Fault {
-        let is_telling = |word: &&str| {
-            word.chars().all(char::is_alphabetic) && !OF_ADDRESSES.contains(word) && word.len() > 2
-        };
-        let is_tail_call = self
-            .shown
-            .at(Side::After, origin)
-            .is_some_and(|it| it.1.traits.contains(Traits::CALL | Traits::RETURN));
-        let words = cause
-            .split([' ', ','])
-            .filter(is_telling)
-            .take(2)
-            .chain(is_tail_call.then_some("tail call"));
-        let sign =
-            Vec::from_iter([&*self.function.machine.name].into_iter().chain(words)).join(" ");
+        let sign = self.sign_of_breach(origin, cause);
         Fault { sign, ..self.told(Judge::Rules, rule, [Some(origin); 2], cause) }
-    }
-
-    /// An asm goto's edge is a cause on any target. In a frame or an expansion, what counts is the
-    /// instruction that gives the wrong value, and elsewhere whether it is undefined.
-    fn sign_of(&self, difference: &Difference) -> String {
-        let history = |side: Side| {
-            let origins = difference.history[side as usize].iter();
-            origins.filter_map(move |&it| Some(self.shown.at(side, Origin(it))?.1))
-        };
-        let gives_nothing = |inst: &Inst| {
-            inst.opcode.row == Row::ImplicitDef
-                || inst.accesses().any(|(_, it)| it.is_use() && it.is(Flags::UNDEF))
-        };
-        let target = &*self.function.machine.name;
-        match (passes::of_step(&self.step.passes).0, history(Side::After).next_back()) {
-            (Standing::Framing | Standing::Expanding, Some(last)) => {
-                format!("{target} {}", last.opcode.name)
-            }
-            _ if history(Side::Before).any(|it| it.opcode.row == Row::AsmGoto) => "asm goto".into(),
-            _ if history(Side::After).next().is_none_or(gives_nothing) => {
-                format!("{target} undefined")
-            }
-            _ => target.into(),
-        }
     }
 
     pub(super) fn fault(&self, difference: &Difference) -> Fault {

@@ -54,11 +54,14 @@ pub(crate) fn reduce(case: &Case, still_fails: &mut dyn FnMut(&Case) -> bool) ->
 pub(crate) struct Scope<'a> {
     /// The target's description is left alone.
     pub(crate) keeps_target: bool,
+    /// The passes that gain little for many questions are left out.
+    pub(crate) is_hasty: bool,
     pub(crate) must_stop: &'a dyn Fn() -> bool,
 }
 
 impl Scope<'_> {
-    pub(crate) const ALL: Self = Self { keeps_target: false, must_stop: &|| false };
+    pub(crate) const ALL: Self =
+        Self { keeps_target: false, is_hasty: false, must_stop: &|| false };
 }
 
 /// As [`reduce`].
@@ -78,7 +81,8 @@ pub(crate) fn reduce_within(
         scope,
         still_fails,
     };
-    for stage in passes::STAGES {
+    let stages = if scope.is_hasty { &passes::HASTY_STAGES[..] } else { &passes::STAGES };
+    for stage in stages {
         reducer.exhaust(stage);
     }
     for pass in passes::RENAMING {

@@ -119,6 +119,12 @@ pub(super) const STAGES: [&[&[Pass]]; 2] = [
     &[LAST_RESORT, COARSE, FEW_REGISTERS, MACHINE, FINE],
 ];
 
+/// Most of a compiler's faults need only the extras of their case.
+const BARE: &[Pass] = &[on_function(insts::keep_bare).by(Stride::FirstThatWorks)];
+
+/// For a subject that takes milliseconds to answer.
+pub(super) const HASTY_STAGES: [&[&[Pass]]; 2] = [&[BARE], &[COARSE]];
+
 /// An allocator may take its cue from a name, so these too are only kept if the failure is.
 pub(super) const RENAMING: &[Pass] =
     &[on_function(names::rename).renaming(), on_machine(machine::rename).renaming()];

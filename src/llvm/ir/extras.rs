@@ -28,6 +28,10 @@ pub(super) enum Extra {
     BuiltinSetJump,
     /// Values in fixed registers, from the entry to the first block.
     Pinned,
+    /// Each jump is made by an asm goto.
+    AsmGoto,
+    /// Each branch with two ways tests a comparison of live values.
+    Compare,
     /// An object of some size and alignment, which is used here.
     Object,
     Alloca,
@@ -39,17 +43,23 @@ pub(super) enum Extra {
     SetJump,
     /// It takes the address of its frame, or its return address.
     Inspect,
+    /// Its block starts with a loop of its own.
+    Spin,
+    /// An operation that takes fixed registers, flags, a library call or a pseudo.
+    Compute,
     /// In a kernel, each lane goes its own way at a branch.
     Divergent,
     /// The case is written as MIR, with its graph and these extras alone.
     Mir,
     /// An operation on the lanes of tuples, in MIR.
     Lanes,
+    /// A change to the MIR that LLVM makes of a case with no other extras.
+    Mutate,
 }
 
 /// Each with its name, and the percentage of cases that have one, a second, and so on.
-const EXTRAS: [(Extra, &str, u32); 18] = [
-    (Extra::Variant, "llvm_variant", 75),
+const EXTRAS: [(Extra, &str, u32); 23] = [
+    (Extra::Variant, "llvm_variant", 90),
     (Extra::Convention, "llvm_convention", 45),
     (Extra::Attribute, "llvm_attribute", 62),
     (Extra::Signature, "llvm_signature", 55),
@@ -57,6 +67,8 @@ const EXTRAS: [(Extra, &str, u32); 18] = [
     (Extra::EarlyExit, "llvm_early_exit", 40),
     (Extra::BuiltinSetJump, "llvm_builtin_setjmp", 10),
     (Extra::Pinned, "llvm_pinned", 35),
+    (Extra::AsmGoto, "llvm_asm_goto", 6),
+    (Extra::Compare, "llvm_compare", 35),
     (Extra::Object, "llvm_object", 60),
     (Extra::Alloca, "llvm_alloca", 20),
     (Extra::Call, "llvm_call", 55),
@@ -64,10 +76,26 @@ const EXTRAS: [(Extra, &str, u32); 18] = [
     (Extra::Carry, "llvm_carry", 40),
     (Extra::SetJump, "llvm_setjmp", 8),
     (Extra::Inspect, "llvm_inspect", 8),
+    (Extra::Spin, "llvm_spin", 25),
+    (Extra::Compute, "llvm_compute", 45),
     (Extra::Divergent, "llvm_divergent", 0),
     (Extra::Mir, "llvm_mir", 0),
     (Extra::Lanes, "llvm_lanes", 0),
+    (Extra::Mutate, "llvm_mutate", 0),
 ];
+
+/// Extras that meet in one part of a code generator. A case with a theme has nearly all of these and few
+/// others, since a fault that needs several is rare, and a commoner fault would hide it.
+const THEMES: [&[Extra]; 5] = {
+    use Extra::*;
+    [
+        &[EarlyExit, TailCall],
+        &[EarlyExit, Pinned, Attribute, Object],
+        &[Signature, Clobber, Object, Call],
+        &[Carry, Compute, Compare],
+        &[Spin, AsmGoto, Compare],
+    ]
+};
 
 /// The details of one extra.
 pub(super) struct Dice(ChaCha8Rng);
@@ -121,11 +149,21 @@ pub(in crate::llvm) fn widen(case: &mut Case) {
             extras.push(Extra::Mir);
             extras.extend(std::iter::repeat_n(Extra::Lanes, 3 + dice.below(14)));
         }
+        1 if dice.chance(40) => {
+            extras.extend(std::iter::repeat_n(Extra::Mutate, 1 + dice.below(12)))
+        }
         1 => {}
         _ => {
+            let theme = dice.chance(60).then(|| dice.pick(&THEMES));
             for (extra, _, percent) in EXTRAS {
-                let count = (0..4).take_while(|_| dice.chance(percent)).count();
-                let is_single = (extra as u8) <= Extra::Pinned as u8 && extra != Extra::Attribute;
+                let first = match theme.filter(|_| extra != Extra::Variant) {
+                    Some(theme) if theme.contains(&extra) => 90,
+                    Some(_) => percent / 3,
+                    None => percent,
+                };
+                let chances = [first, percent, percent, percent];
+                let count = chances.into_iter().take_while(|&it| dice.chance(it)).count();
+                let is_single = (extra as u8) <= Extra::Compare as u8 && extra != Extra::Attribute;
                 extras.extend(std::iter::repeat_n(
                     extra,
                     if is_single { count.min(1) } else { count },

@@ -9,6 +9,8 @@ use regproof_verify::Function;
 const SIZES: [usize; 16] =
     [1, 4, 8, 24, 100, 250, 500, 1020, 2030, 4090, 8200, 32760, 40000, 66000, 530000, 17000000];
 const ALIGNMENTS: [usize; 10] = [1, 4, 4, 8, 8, 16, 16, 32, 128, 8192];
+/// They put an argument in a register that a prologue may take for free.
+const OWN_REGISTERS: &str = "nest inreg swiftself";
 
 /// What the extras have made of the function as a whole.
 #[derive(Default)]
@@ -28,8 +30,14 @@ pub(super) struct Outline {
 impl Outline {
     pub(super) fn new(function: &Function, variant: &Variant) -> Self {
         let first = |extra: Extra| extra.in_function(function).next();
-        let convention =
-            first(Extra::Convention).map_or("", |mut it| it.member(variant.conventions, ' '));
+        // Only such a convention lets a tail call have more arguments on the stack than its caller.
+        let guarantees = first(Extra::TailCall).is_some_and(|mut it| it.chance(40))
+            && variant.conventions.contains(" tailcc");
+        let convention = match first(Extra::Convention) {
+            Some(mut dice) => dice.member(variant.conventions, ' '),
+            None if guarantees => "tailcc",
+            None => "",
+        };
         let mut this = Self { convention, ..Self::default() };
         for mut dice in Extra::Attribute.in_function(function) {
             let list = dice.pick(&[ATTRIBUTES, variant.attributes]);
@@ -37,9 +45,14 @@ impl Outline {
         }
         if let Some(dice) = &mut first(Extra::Signature) {
             for index in 0..dice.pick(&[1, 2, 3, 7, 9, 12, 20]) {
-                this.values.push(format!("{} %extra{index}", scalar(variant, dice)));
+                this.values.push(format!("{} %extra{index}", scalar(variant, convention, dice)));
             }
             this.parameters = this.values.clone();
+            if dice.chance(35) {
+                let attribute = dice.member(OWN_REGISTERS, ' ');
+                this.parameters.push(format!("ptr {attribute} %special"));
+                this.entry += "  store volatile ptr %special, ptr @sink\n";
+            }
             if dice.chance(25) {
                 this.parameters.push(format!("{} %copied", by_value(dice)));
                 this.entry += "  call void @look(ptr %copied)\n";
@@ -49,7 +62,8 @@ impl Outline {
                 this.entry += "  call void @llvm.va_start(ptr @sink)\n";
                 this.declarations += "declare void @llvm.va_start(ptr)\n";
             }
-            this.result = if dice.chance(70) { scalar(variant, dice) } else { String::new() };
+            this.result =
+                if dice.chance(70) { scalar(variant, convention, dice) } else { String::new() };
         }
         this
     }
@@ -59,13 +73,19 @@ impl Outline {
     }
 }
 
-fn scalar(variant: &Variant, dice: &mut Dice) -> String {
+fn scalar(variant: &Variant, convention: &str, dice: &mut Dice) -> String {
     match dice.below(8) {
         0 => "double".into(),
         1 => "i32".into(),
-        2 => format!("i{}", 2 * variant.word),
+        // Instruction selection corrupts its heap if this convention has to split a pair.
+        2 if convention != "intel_ocl_bicc" => format!("i{}", 2 * variant.word),
         _ => format!("i{}", variant.word),
     }
+}
+
+/// Near one of `sizes`, and small enough for several to fit the address space.
+fn size(variant: &Variant, sizes: &[usize], dice: &mut Dice) -> usize {
+    dice.pick(sizes).min(1 << (variant.word.min(32) - 5)) + dice.pick(&[0, 0, 4, 8, 12])
 }
 
 /// The type of an argument that the caller copies to the stack.
@@ -74,7 +94,7 @@ fn by_value(dice: &mut Dice) -> String {
 }
 
 impl Translation<'_> {
-    fn fresh(&mut self) -> String {
+    pub(super) fn fresh(&mut self) -> String {
         self.names += 1;
         format!("%t{}", self.names)
     }
@@ -84,7 +104,7 @@ impl Translation<'_> {
     }
 
     /// Some value of this type: one that is live if there is any, or else a new one.
-    fn any(&mut self, of: &str, dice: &mut Dice) -> String {
+    pub(super) fn any(&mut self, of: &str, dice: &mut Dice) -> String {
         let current = self.current.values().map(ToString::to_string);
         let fitting = self.outline.values.iter().cloned().chain(current);
         let fitting: Vec<String> = fitting
@@ -107,7 +127,7 @@ impl Translation<'_> {
     ) -> String {
         let (mut types, mut arguments) = (Vec::new(), Vec::new());
         for _ in 0..dice.pick(&[0, 1, 2, 4, 6, 8, 9, 11, 14, 24]) {
-            types.push(scalar(variant, dice));
+            types.push(scalar(variant, convention, dice));
             arguments.push(self.any(&types[types.len() - 1], dice));
         }
         if dice.chance(15) {
@@ -119,7 +139,7 @@ impl Translation<'_> {
             &format!("declare {convention} {result} {callee}({})\n", types.join(", "));
         if dice.chance(25) {
             callee = self.fresh();
-            self.line(format!("  {callee} = load volatile ptr, ptr @sink"));
+            self.line(format!("  {callee} = load volatile {}, ptr @sink", self.code_pointer()));
         }
         format!("call {convention} {result} {callee}({})", arguments.join(", "))
     }
@@ -129,7 +149,7 @@ impl Translation<'_> {
         let (convention, result) = (self.outline.convention, self.outline.result().to_owned());
         let tail = Extra::TailCall.in_function(self.function).next();
         let mut dice = tail.or_else(|| Extra::Signature.in_function(self.function).next());
-        let is_tail = Extra::TailCall.in_function(self.function).next().is_some();
+        let is_tail = self.has(Extra::TailCall);
         // Each exit has its own arguments.
         dice.iter_mut().for_each(|dice| (0..self.exits).for_each(|_| _ = dice.below(2)));
         self.exits += 1;
@@ -171,23 +191,10 @@ impl Translation<'_> {
                 let call = self.call(variant, (convention, &word), dice);
                 self.line(format!("  {name} = {call}\n  store volatile {word} {name}, ptr @sink"));
             }
-            Extra::Clobber => {
-                let percent = dice.pick(&[20, 60, 90, 100, 100]);
-                let all = variant.general.split(' ').chain(variant.others.split(' '));
-                let clobbers: Vec<String> = all.filter(|_| dice.chance(percent)).map(|it| format!("~{{{it}}}")).collect();
-                self.line(format!("  call void asm sideeffect \"\", \"{}\"()", clobbers.join(",")));
-            }
-            Extra::Carry => {
-                let of = dice.member(variant.wide, ',');
-                self.in_entry(format!("{name} = load volatile {of}, ptr @sink, align 16"));
-                // Through a pair of registers, where the target has a constraint for one.
-                let is_pair = matches!((of, variant.triple), ("i128", "s390x-unknown-linux-gnu"));
-                self.line(match is_pair {
-                    true => format!("  {name}.other = call i64 asm sideeffect \"\", \"={{r1}}\"()\n  call void asm sideeffect \"\", \"r,{{r1}}\"({of} {name}, i64 {name}.other)"),
-                    false => format!("  store volatile {of} {name}, ptr @sink, align 16"),
-                });
-            }
-            Extra::Inspect => {
+            Extra::Clobber => self.clobber(variant, dice.pick(&[20, 60, 90, 100, 100]), dice),
+            Extra::Carry => self.carry(variant, name, dice),
+            Extra::Compute => self.compute(variant, name, dice),
+            Extra::Inspect if variant.has_frame_address() => {
                 let what = dice.pick(&["frameaddress.p0", "returnaddress"]);
                 let declaration = format!("declare ptr @llvm.{what}(i32)\n");
                 if !self.outline.declarations.contains(&declaration) {
@@ -200,13 +207,46 @@ impl Translation<'_> {
         }
     }
 
+    fn clobber(&mut self, variant: &Variant, percent: u32, dice: &mut Dice) {
+        let all = variant.general.split(' ').chain(variant.others.split(' '));
+        let clobbers: Vec<String> =
+            all.filter(|_| dice.chance(percent)).map(|it| format!("~{{{it}}}")).collect();
+        self.line(format!("  call void asm sideeffect \"\", \"{}\"()", clobbers.join(",")));
+    }
+
+    /// It may have to be reloaded, from a slot that no offset reaches, while scratch registers are taken.
+    fn carry(&mut self, variant: &Variant, name: String, dice: &mut Dice) {
+        let (of, word) = (dice.member(variant.wide, ','), variant.word);
+        self.in_entry(format!("{name} = load volatile {of}, ptr @sink, align 16"));
+        if dice.chance(30) {
+            let size = size(variant, &SIZES[SIZES.len() - 5..], dice);
+            self.in_entry(format!("{name}.far = alloca [{size} x i8]"));
+            self.line(format!("  call void asm sideeffect \"\", \"r\"(ptr {name}.far)"));
+        }
+        if dice.chance(50) {
+            self.clobber(variant, 100, dice);
+        }
+        let taken = variant.general.split(' ').nth(dice.below(2)).unwrap_or_default();
+        self.line(format!("  {name}.other = call i{word} asm sideeffect \"\", \"={{{taken}}}\"()"));
+        // Through a pair of registers, where the target has a constraint for one.
+        let (constraint, pair) = match (of, variant.triple) {
+            ("i128", "s390x-unknown-linux-gnu") => (",r", format!(", {of} {name}")),
+            _ => {
+                self.line(format!("  store volatile {of} {name}, ptr @sink, align 16"));
+                Default::default()
+            }
+        };
+        self.line(format!(
+            "  call void asm sideeffect \"\", \"{{{taken}}}{constraint}\"(i{word} {name}.other{pair})"
+        ));
+    }
+
     fn object(&mut self, variant: &Variant, name: String, dice: &mut Dice) {
-        let (size, alignment) =
-            (dice.pick(&SIZES) + dice.pick(&[0, 0, 4, 8, 12]), dice.pick(&ALIGNMENTS));
+        let (size, alignment) = (size(variant, &SIZES, dice), dice.pick(&ALIGNMENTS));
         let of = if dice.chance(25) {
             dice.member(variant.wide, ',').to_owned()
         } else {
-            scalar(variant, dice)
+            scalar(variant, "", dice)
         };
         let is_scalable = of.contains("vscale");
         let (object, alignment) = match is_scalable {

@@ -31,6 +31,8 @@ struct Dialect {
     exits: [&'static str; 3],
     /// What gives `%choice` a value.
     choice: &'static str,
+    /// Whether its values are vectors under an execution mask.
+    is_masked: bool,
 }
 
 const AARCH64: Dialect = Dialect {
@@ -49,9 +51,28 @@ const AARCH64: Dialect = Dialect {
     call: "ADJCALLSTACKDOWN 0, 0, implicit-def dead $sp, implicit $sp\n    BL &pause, csr_aarch64_aapcs, implicit-def dead $lr, implicit $sp, implicit-def $sp\n    ADJCALLSTACKUP 0, 0, implicit-def dead $sp, implicit $sp",
     exits: ["CBZX %choice, #", "B #", "RET_ReallyLR"],
     choice: "%choice:gpr64 = LDRXui %p, 0",
+    is_masked: false,
 };
 
-const DIALECTS: [Dialect; 4] = [
+const AMDGPU: Dialect = Dialect {
+    flags: "-mtriple=amdgcn -mcpu=gfx900",
+    info: "machineFunctionInfo: { isEntryFunction: true, scratchRSrcReg: $sgpr96_sgpr97_sgpr98_sgpr99, stackPtrOffsetReg: $sgpr32, argumentInfo: { privateSegmentWaveByteOffset: { reg: $sgpr3 } } }\n",
+    classes: &[
+        ("sgpr_64", 2, "S_MOV_B64 7", "S_NOP 0, implicit #"),
+        ("sgpr_128", 4, "S_LOAD_DWORDX4_IMM %p, 0, 0", "S_NOP 0, implicit #"),
+    ],
+    lane: "sub#",
+    single: ["sgpr_32", "S_LOAD_DWORD_IMM %p, 4, 0", "S_NOP 0, implicit #", "S_MOV_B32 33"],
+    pointer: ["sgpr_64", "$sgpr4_sgpr5"],
+    physical: ["$sgpr#", "$sgpr#", "S_NOP 0, implicit #"],
+    numbers: [6, 8, 9, 16],
+    call: "S_NOP 0, implicit-def dead $sgpr8_sgpr9_sgpr10_sgpr11",
+    exits: ["S_CBRANCH_SCC1 #, implicit $scc", "S_BRANCH #", "S_ENDPGM 0"],
+    choice: "%choice:sgpr_32 = S_LOAD_DWORD_IMM %p, 8, 0\n    S_CMP_EQ_U32 %choice, 0, implicit-def $scc",
+    is_masked: false,
+};
+
+const DIALECTS: [Dialect; 5] = [
     AARCH64,
     Dialect { flags: "-mtriple=aarch64 -enable-subreg-liveness", ..AARCH64 },
     Dialect {
@@ -69,21 +90,25 @@ const DIALECTS: [Dialect; 4] = [
         choice: "%choice:gpr = LD %p, 0",
         ..AARCH64
     },
+    AMDGPU,
     Dialect {
-        flags: "-mtriple=amdgcn -mcpu=gfx900",
-        info: "machineFunctionInfo: { isEntryFunction: true, scratchRSrcReg: $sgpr96_sgpr97_sgpr98_sgpr99, stackPtrOffsetReg: $sgpr32 }\n",
+        flags: "-mtriple=amdgcn -mcpu=gfx900 -stress-regalloc=12",
         classes: &[
-            ("sgpr_64", 2, "S_MOV_B64 7", "S_NOP 0, implicit #"),
-            ("sgpr_128", 4, "S_LOAD_DWORDX4_IMM %p, 0, 0", "S_NOP 0, implicit #"),
+            ("vreg_64", 2, "GLOBAL_LOAD_DWORDX2 %p, 0, 0, implicit $exec", "S_NOP 0, implicit #"),
+            ("vreg_96", 3, "GLOBAL_LOAD_DWORDX3 %p, 0, 0, implicit $exec", "S_NOP 0, implicit #"),
         ],
-        lane: "sub#",
-        single: ["sgpr_32", "S_LOAD_DWORD_IMM %p, 4, 0", "S_NOP 0, implicit #", "S_MOV_B32 33"],
-        pointer: ["sgpr_64", "$sgpr4_sgpr5"],
-        physical: ["$sgpr#", "$sgpr#", "S_NOP 0, implicit #"],
-        numbers: [6, 8, 9, 16],
-        call: "S_NOP 0, implicit-def dead $sgpr8_sgpr9_sgpr10_sgpr11",
-        exits: ["S_CBRANCH_SCC1 #, implicit $scc", "S_BRANCH #", "S_ENDPGM 0"],
-        choice: "%choice:sgpr_32 = S_LOAD_DWORD_IMM %p, 8, 0\n    S_CMP_EQ_U32 %choice, 0, implicit-def $scc",
+        single: [
+            "vgpr_32",
+            "GLOBAL_LOAD_DWORD %p, 4, 0, implicit $exec",
+            "S_NOP 0, implicit #",
+            "V_MOV_B32_e32 33, implicit $exec",
+        ],
+        pointer: ["vreg_64", "$vgpr0_vgpr1"],
+        physical: ["$vgpr#", "$vgpr#", "S_NOP 0, implicit #"],
+        call: "S_NOP 0, implicit-def dead $vgpr0_vgpr1_vgpr2_vgpr3_vgpr4_vgpr5_vgpr6_vgpr7, implicit-def dead $vgpr8_vgpr9_vgpr10_vgpr11",
+        choice: "S_NOP 0, implicit-def $scc",
+        is_masked: true,
+        ..AMDGPU
     },
 ];
 
@@ -92,14 +117,16 @@ struct Writer {
     class: (&'static str, usize, &'static str, &'static str),
     text: String,
     temporaries: usize,
+    /// The highest number that a block has.
+    blocks: usize,
 }
 
 /// None unless the case asks to be MIR.
 pub(super) fn module(function: &Function) -> Option<Module> {
     let dice = &mut Extra::Mir.in_function(function).next()?;
     let dialect = &DIALECTS[dice.below(DIALECTS.len())];
-    let mut writer =
-        Writer { dialect, class: dice.pick(dialect.classes), text: String::new(), temporaries: 0 };
+    let (class, blocks) = (dice.pick(dialect.classes), function.blocks.len());
+    let mut writer = Writer { dialect, class, text: String::new(), temporaries: 0, blocks };
     let ([pointer, arrives], [branch, jump, exit]) = (dialect.pointer, dialect.exits);
     writer.line(format!("liveins: {arrives}\n    %p:{pointer} = COPY {arrives}"));
     for tuple in 0..TUPLES {
@@ -110,7 +137,6 @@ pub(super) fn module(function: &Function) -> Option<Module> {
         ));
     }
     // A block with more than two ways is a chain of blocks with two.
-    let mut spare = function.blocks.len() + 1..;
     for (index, block) in function.blocks.iter().enumerate() {
         writer.text += &format!("  bb.{}:\n", index + 1);
         block
@@ -126,7 +152,8 @@ pub(super) fn module(function: &Function) -> Option<Module> {
             writer.line(exit.into());
             continue;
         };
-        for (way, next) in others.iter().zip(&mut spare) {
+        for way in others {
+            let next = writer.new_block();
             writer.line(format!(
                 "{}\n    {}\n  bb.{next}:",
                 dialect.choice,
@@ -137,12 +164,43 @@ pub(super) fn module(function: &Function) -> Option<Module> {
     }
     let head = "---\nname: f\ntracksRegLiveness: true\nframeInfo: { adjustsStack: true, hasCalls: true }\n";
     let text = [head, dialect.info, "body: |\n  bb.0:\n", &writer.text, "...\n"].concat();
-    Some(Module { extension: "mir", flags: dialect.flags.into(), text })
+    Some(Module { extension: "mir", flags: dialect.flags.into(), text, mutation: None })
 }
 
 impl Writer {
     fn line(&mut self, line: String) {
         self.text.extend(["    ", &line, "\n"]);
+    }
+
+    fn new_block(&mut self) -> usize {
+        self.blocks += 1;
+        self.blocks
+    }
+
+    /// Operations that only the lanes in which `tested` is zero take part in.
+    fn under_mask(&mut self, tested: &str, dice: &mut Dice) {
+        let [inner, join] = [(); 2].map(|()| self.new_block());
+        let lines = [
+            format!("%all{join}:sreg_64 = COPY $exec"),
+            format!("%zero{join}:sreg_64 = V_CMP_EQ_U32_e64 0, {tested}, implicit $exec"),
+            format!(
+                "%some{join}:sreg_64 = S_AND_B64 %all{join}, %zero{join}, implicit-def dead $scc"
+            ),
+            format!("$exec = S_MOV_B64_term %some{join}"),
+            format!("S_CBRANCH_EXECZ %bb.{join}, implicit $exec\n  bb.{inner}:"),
+        ];
+        lines.into_iter().for_each(|it| self.line(it));
+        (0..=dice.below(3)).for_each(|_| self.lanes(dice));
+        self.text += &format!("  bb.{join}:\n");
+        // The allocator of scalars may rematerialise one here, before the mask is restored.
+        let is_early = dice.chance(30);
+        if is_early {
+            self.line(format!("%early{join}:sgpr_32 = S_MOV_B32 12"));
+        }
+        self.line(format!("$exec = S_OR_B64 $exec, %all{join}, implicit-def dead $scc"));
+        if is_early {
+            self.line(format!("{}, implicit %early{join}", self.dialect.call));
+        }
     }
 
     fn lanes(&mut self, dice: &mut Dice) {
@@ -155,6 +213,9 @@ impl Writer {
             format!("{tuple}.{}", lane.replace('#', &index.to_string()))
         };
         let [written, read] = [&to, &from].map(|it| part(it, dice.below(count)));
+        if self.dialect.is_masked && dice.chance(20) {
+            return self.under_mask(&read, dice);
+        }
         self.temporaries += 1;
         let (temporary, number) =
             (format!("%s{}", self.temporaries), dice.pick(&self.dialect.numbers));

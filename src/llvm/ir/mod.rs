@@ -3,22 +3,26 @@
 //! The IR has the case's graph, live ranges and constraints, but need not compute what it does.
 //! Each vreg gets a phi wherever it is live into a block, which LLVM simplifies.
 
+mod arithmetic;
 mod entry;
 mod extras;
+mod flow;
 mod frame;
 mod inst;
 mod mir;
+mod mutation;
 mod targets;
 mod values;
 mod variants;
 
 pub(super) use extras::widen;
+pub(super) use mutation::Mutation;
 
 use crate::{Case, Feature, Features, Refusal};
 use extras::Extra;
 use frame::Outline;
-use regproof_verify::{BlockId, Edge, Function, Opcode, Operand, Target, VReg};
-use std::collections::{BTreeMap, BTreeSet};
+use regproof_verify::{Edge, Function, Target, VReg};
+use std::collections::BTreeMap;
 use std::fmt::Write as _;
 use targets::{DESCRIPTIONS, Description, Type};
 use values::IrValue;
@@ -79,6 +83,8 @@ pub(super) struct Module {
     /// What llc needs beside the level of optimisation.
     pub(super) flags: String,
     pub(super) text: String,
+    /// Set if it is IR whose MIR is to be changed, and compiled in its place.
+    pub(super) mutation: Option<Mutation>,
 }
 
 struct Translation<'a> {
@@ -112,12 +118,12 @@ pub(super) fn module(Case { target, function }: &Case, optimises: bool) -> Resul
             target_names().collect::<Vec<_>>().join(", ")
         ))
     })?;
-    let phis = live_in(function)
+    let phis = flow::live_in(function)
         .into_iter()
         .map(|live| live.into_iter().map(|vreg| (vreg, Vec::new())).collect())
         .collect();
-    let has_extras =
-        function.blocks.iter().flat_map(|it| &it.insts).any(|it| Extra::of(it).is_some());
+    let mut extras = function.blocks.iter().flat_map(|it| &it.insts).filter_map(Extra::of);
+    let has_extras = extras.any(|it| it.0 != Extra::Mutate);
     let variant = match Extra::Variant.in_function(function).next() {
         _ if !has_extras || description.is_kernel => None,
         Some(mut dice) => VARIANTS.get(dice.below(VARIANTS.len())),
@@ -149,9 +155,9 @@ pub(super) fn module(Case { target, function }: &Case, optimises: bool) -> Resul
     let bodies: Vec<String> = function.block_ids().map(|block| this.block(block)).collect();
 
     let (convention, personality) = if description.is_kernel {
-        ("amdgpu_kernel", "")
+        ("amdgpu_kernel", String::new())
     } else {
-        (this.outline.convention, " personality ptr @personality")
+        (this.outline.convention, format!(" personality {} @personality", this.code_pointer()))
     };
     let mut text = format!(
         "target triple = \"{}\"\n\n@table = external dso_local constant [4096 x i8]\n",
@@ -182,10 +188,19 @@ pub(super) fn module(Case { target, function }: &Case, optimises: bool) -> Resul
         format!("\"target-features\"=\"{}\"", it.features)
     });
     let _ = writeln!(text, "}}\n\nattributes #0 = {{ {features}{}{attributes} }}", this.limits());
-    Ok(Module { extension: "ll", flags: String::new(), text })
+    let mutation = Mutation::of(function).filter(|_| optimises && !has_extras);
+    Ok(Module { extension: "ll", flags: variant.map_or("", |it| it.flags).into(), text, mutation })
 }
 
 impl Translation<'_> {
+    fn has(&self, extra: Extra) -> bool {
+        extra.in_function(self.function).next().is_some()
+    }
+
+    fn code_pointer(&self) -> &'static str {
+        self.variant.map_or("ptr", |it| it.code_pointer)
+    }
+
     fn type_of(&self, vreg: VReg) -> Type {
         let class = &self.target[self.function[vreg].class];
         self.class(class.name(), class.width()).0
@@ -237,128 +252,7 @@ impl Translation<'_> {
             .collect()
     }
 
-    fn block(&mut self, id: BlockId) -> String {
-        let (block, label) = (&self.function[id], format!("b{}", id.index()));
-        let live = self.phis[id.index()].keys();
-        self.current = live.map(|&vreg| (vreg, self.named(vreg, &format!("{label}.")))).collect();
-        let Some((last, body)) = block.insts.split_last() else { return String::new() };
-        body.iter().for_each(|inst| self.inst(inst));
-        let landings: Vec<String> =
-            (0..block.edges.len()).map(|edge| format!("{label}.e{edge}")).collect();
-        let is_cpu = !self.description.is_kernel;
-        let throws = is_cpu && block.edges.last().is_some_and(|edge| edge.unwind);
-        if is_cpu && !throws && block.edges.iter().any(|edge| edge.no_code) {
-            let results = self.assembly(last, Some(&landings));
-            for (edge, landing) in block.edges.iter().zip(&landings) {
-                self.line(format!("{landing}:"));
-                let before = self.current.clone();
-                self.take_results(last, &results);
-                self.leave(edge, landing);
-                self.current = before;
-            }
-            return std::mem::take(&mut self.code);
-        }
-        let (mut edges, mut from) = (&block.edges[..], label.clone());
-        if let Some((unwind, rest)) = edges.split_last().filter(|_| throws) {
-            (edges, from) = (rest, format!("{label}.returned"));
-            self.line(format!(
-                "  invoke void @callee() to label %{from} unwind label %{label}.pad\n{label}.pad:"
-            ));
-            self.line(format!("  %{label}.thrown = landingpad {{ ptr, i32 }} cleanup"));
-            self.leave(unwind, &format!("{label}.pad"));
-            self.line(format!("{from}:"));
-        }
-        self.inst(last);
-        match edges {
-            [] if last.opcode == Opcode::Trap => self.line("  unreachable".into()),
-            [] => self.exit(),
-            [only] => self.leave(only, &from),
-            _ => self.choose(edges, &from, &landings),
-        }
-        std::mem::take(&mut self.code)
-    }
-
-    /// A switch on a value that LLVM cannot know. Edges stay critical unless two share a target.
-    fn choose(&mut self, edges: &[Edge], from: &str, landings: &[String]) {
-        let bank = match self.description.is_kernel {
-            true if Extra::Divergent.in_function(self.function).next().is_some() => "v",
-            true => "s",
-            false => "r",
-        };
-        let choice =
-            self.emit(Type::Integer(32), format!("call i32 asm sideeffect \"\", \"={bank}\"()"));
-        let is_shared = |edge: &Edge| edges.iter().filter(|other| other.to == edge.to).count() > 1;
-        let mut targets = Vec::new();
-        for (edge, landing) in edges.iter().zip(landings) {
-            targets.push(if is_shared(edge) { landing.clone() } else { self.enter(edge, from) });
-        }
-        let cases: String = targets
-            .iter()
-            .enumerate()
-            .skip(1)
-            .map(|(case, to)| format!(" i32 {case}, label %{to}"))
-            .collect();
-        self.line(format!("  switch {choice}, label %{} [{cases} ]", targets[0]));
-        for (edge, landing) in edges.iter().zip(landings).filter(|(edge, _)| is_shared(edge)) {
-            self.line(format!("{landing}:"));
-            self.leave(edge, landing);
-        }
-    }
-
-    fn leave(&mut self, edge: &Edge, from: &str) {
-        let to = self.enter(edge, from);
-        self.line(format!("  br label %{to}"));
-    }
-
-    /// Gives the phis at the end of `edge` their values, and returns its label.
-    fn enter(&mut self, edge: &Edge, from: &str) -> String {
-        let vregs: Vec<VReg> = self.phis[edge.to.index()].keys().copied().collect();
-        for vreg in vregs {
-            let position = self.function[edge.to].params.iter().position(|&param| param == vreg);
-            let operand = position.map_or(vreg.into(), |position| edge.args[position].clone());
-            let value = self.read_as(&operand, self.type_of(vreg));
-            self.phis[edge.to.index()]
-                .entry(vreg)
-                .or_default()
-                .push(format!("[ {}, %{from} ]", value.name));
-        }
-        format!("b{}", edge.to.index())
-    }
-
     fn line(&mut self, line: String) {
         self.code.extend([&line, "\n"]);
     }
-}
-
-/// For each block, the vregs that are live at its start, its parameters among them.
-fn live_in(function: &Function) -> Vec<BTreeSet<VReg>> {
-    let mut live_in = vec![BTreeSet::new(); function.blocks.len()];
-    let vregs = |operands: &'_ [Operand]| -> Vec<_> {
-        operands.iter().filter_map(Operand::as_virtual).map(|it| (it.vreg, it.bits)).collect()
-    };
-    let mut changed = true;
-    while std::mem::take(&mut changed) {
-        for (index, block) in function.blocks.iter().enumerate().rev() {
-            let mut live = BTreeSet::new();
-            for edge in &block.edges {
-                let passed_on = live_in[edge.to.index()]
-                    .iter()
-                    .filter(|it| !function[edge.to].params.contains(it));
-                live.extend(passed_on.copied().chain(vregs(&edge.args).into_iter().map(|it| it.0)));
-            }
-            for (position, inst) in block.insts.iter().enumerate().rev() {
-                let may_be_skipped =
-                    position + 1 == block.insts.len() && block.edges.iter().any(|edge| edge.unwind);
-                for (vreg, _) in
-                    vregs(&inst.results).into_iter().filter(|it| it.1.is_none() && !may_be_skipped)
-                {
-                    live.remove(&vreg);
-                }
-                live.extend(vregs(&inst.inputs).into_iter().map(|it| it.0));
-            }
-            changed |= live != live_in[index];
-            live_in[index] = live;
-        }
-    }
-    live_in
 }

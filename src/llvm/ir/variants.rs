@@ -8,6 +8,10 @@ pub(super) struct Variant {
     pub(super) family: &'static str,
     pub(super) triple: &'static str,
     pub(super) features: &'static str,
+    /// For llc, where a function's attributes cannot choose the processor.
+    pub(super) flags: &'static str,
+    /// The type of a pointer to a function.
+    pub(super) code_pointer: &'static str,
     /// The bits of a general register.
     pub(super) word: u32,
     /// The constraint for a `double`.
@@ -22,6 +26,10 @@ pub(super) struct Variant {
 }
 
 impl Variant {
+    pub(super) fn has_frame_address(&self) -> bool {
+        !["m68k", "avr"].iter().any(|it| self.triple.starts_with(it))
+    }
+
     pub(super) fn has_builtin_setjmp(&self) -> bool {
         ["x86_64", "i686", "powerpc"].iter().any(|it| self.triple.starts_with(it))
     }
@@ -34,6 +42,8 @@ const X86_64: Variant = Variant {
     family: "x86_64",
     triple: "x86_64-unknown-linux-gnu",
     features: "+avx2",
+    flags: "",
+    code_pointer: "ptr",
     word: 64,
     float: "x",
     general: "rax rbx rcx rdx rsi rdi r8 r9 r10 r11 r12 r13 r14 r15",
@@ -54,6 +64,7 @@ const AARCH64: Variant = Variant {
     conventions: "fastcc tailcc swifttailcc preserve_mostcc preserve_allcc swiftcc aarch64_vector_pcs cxx_fast_tlscc",
     attributes: r#""probe-stack"="inline-asm" "probe-stack"="inline-asm" "zero-call-used-regs"="all" "zero-call-used-regs"="used-gpr" "sign-return-address"="all" "branch-target-enforcement" alignstack=64"#,
     wide: "i128,<16 x i32>,fp128",
+    ..X86_64
 };
 
 const RISCV64: Variant = Variant {
@@ -67,6 +78,7 @@ const RISCV64: Variant = Variant {
     conventions: "fastcc fastcc",
     attributes: r#""probe-stack"="inline-asm" "probe-stack"="inline-asm" alignstack=64"#,
     wide: "i128,fp128",
+    ..X86_64
 };
 
 const ARM: Variant = Variant {
@@ -80,6 +92,18 @@ const ARM: Variant = Variant {
     conventions: "fastcc tailcc swifttailcc swiftcc arm_aapcscc",
     attributes: "alignstack=32",
     wide: "i64,<16 x i32>,<4 x i32>",
+    ..X86_64
+};
+
+const THUMB1: Variant = Variant {
+    triple: "thumbv6m-none-eabi",
+    features: "",
+    float: "",
+    general: "r0 r1 r2 r3 r4 r5 r6",
+    others: "r8 r9 r10 r12 lr cc",
+    conventions: "fastcc",
+    wide: "i64",
+    ..ARM
 };
 
 const POWERPC64: Variant = Variant {
@@ -93,6 +117,7 @@ const POWERPC64: Variant = Variant {
     conventions: "fastcc coldcc",
     attributes: r#""probe-stack"="inline-asm" alignstack=64"#,
     wide: "i128,<4 x i32>,ppc_fp128",
+    ..X86_64
 };
 
 const I686: Variant = Variant {
@@ -116,7 +141,7 @@ const RISCV32: Variant = Variant {
 };
 
 /// The first of a family is the one for a case that names no variant.
-pub(super) const VARIANTS: [Variant; 27] = [
+pub(super) const VARIANTS: [Variant; 32] = [
     X86_64,
     AARCH64,
     RISCV64,
@@ -152,16 +177,7 @@ pub(super) const VARIANTS: [Variant; 27] = [
     RISCV32,
     ARM,
     Variant { triple: "thumbv7-unknown-linux-gnueabihf", ..ARM },
-    Variant {
-        triple: "thumbv6m-none-eabi",
-        features: "",
-        float: "",
-        general: "r0 r1 r2 r3 r4 r5 r6",
-        others: "r8 r9 r10 r12 lr cc",
-        conventions: "fastcc",
-        wide: "i64",
-        ..ARM
-    },
+    THUMB1,
     POWERPC64,
     Variant {
         triple: "powerpc-unknown-linux-gnu",
@@ -181,6 +197,7 @@ pub(super) const VARIANTS: [Variant; 27] = [
         conventions: "fastcc swiftcc",
         attributes: r#""probe-stack"="inline-asm" "backchain" "packed-stack""#,
         wide: "i128,fp128,<4 x i32>",
+        ..X86_64
     },
     Variant { features: "+avx2,+egpr,+push2pop2,+ppx", ..X86_64 },
     Variant { triple: "i686-w64-windows-gnu", attributes: "alignstack=64", ..I686 },
@@ -201,4 +218,32 @@ pub(super) const VARIANTS: [Variant; 27] = [
     },
     Variant { triple: "powerpc64-unknown-linux-gnu", ..POWERPC64 },
     Variant { features: "+power10-vector,+isa-v31-instructions,+prefix-instrs", ..POWERPC64 },
+    Variant {
+        family: "",
+        triple: "avr",
+        features: "",
+        flags: "-mcpu=atmega328",
+        code_pointer: "ptr addrspace(1)",
+        word: 16,
+        float: "",
+        general: "r2 r4 r6 r8 r10 r12 r14 r16 r18 r20 r22 r24 r26 r30",
+        others: "r3 r5 r7 r9 r11 r13 r15 r17 r19 r21 r23 r25 r27 r31",
+        conventions: "ccc",
+        attributes: "nounwind",
+        wide: "i32,i64",
+    },
+    Variant {
+        triple: "m68k-unknown-linux-gnu",
+        features: "+isa-68020",
+        float: "",
+        general: "d0 d1 d2 d3 d4 d5 d6 d7",
+        others: "a0 a1 a2 a3",
+        conventions: "fastcc",
+        attributes: "nounwind",
+        wide: "i64",
+        ..I686
+    },
+    Variant { features: "+execute-only", ..THUMB1 },
+    Variant { features: "+avx2,+egpr,+ndd,+ccmp,+nf", ..X86_64 },
+    Variant { flags: "-relocation-model=pic", ..I686 },
 ];

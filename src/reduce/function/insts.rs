@@ -20,6 +20,26 @@ pub(in crate::reduce) fn drop_original(_: &Target, function: &mut Function, pick
     }
 }
 
+/// Keeps only the instructions that have no vreg, such as a compiler's extras: in one block, or else in theirs.
+pub(in crate::reduce) fn keep_bare(_: &Target, function: &mut Function, picker: &mut Picker) {
+    let (is_flat, keeps_graph) = (picker.picks(), picker.picks());
+    if !(is_flat || keeps_graph) {
+        return;
+    }
+    for block in &mut function.blocks {
+        let terminator = block.insts.pop();
+        block.insts.retain(|inst| inst.operands().all(|it| it.as_virtual().is_none()));
+        block.insts.extend(terminator.filter(|_| keeps_graph));
+    }
+    if is_flat {
+        let mut all: Vec<Inst> =
+            function.blocks.iter_mut().flat_map(|it| it.insts.drain(..)).collect();
+        all.push(Inst::new(Opcode::Ret, Vec::new(), Vec::new()));
+        function.blocks.truncate(1);
+        (function.blocks[0].insts, function.blocks[0].edges) = (all, Vec::new());
+    }
+}
+
 /// This runs after the original has shrunk, since most inserted code is needed until then.
 pub(in crate::reduce) fn drop_inserted(_: &Target, function: &mut Function, picker: &mut Picker) {
     for block in &mut function.blocks {
