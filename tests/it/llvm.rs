@@ -56,6 +56,15 @@ fn a_difference_that_is_not_in_the_assembly_is_not_called_wrong() {
 }
 
 #[test]
+fn a_call_whose_arguments_are_lost_before_the_first_step_is_not_proved() {
+    if has("llvm-config-22") {
+        let sandbox = Sandbox::new();
+        llvm(&sandbox, "guard-splits-tail-call.ll", "-- -O2").exits(3).says("nothing has set");
+        llvm(&sandbox, "guard-splits-tail-call.ll", "-- -O0").exits(0);
+    }
+}
+
+#[test]
 fn a_step_that_a_later_one_makes_up_for_is_wrong_by_itself() {
     if has("llvm-config-22") {
         let only = "--passes phi-node-elimination -- -O2";

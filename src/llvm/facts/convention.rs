@@ -34,6 +34,12 @@ bitflags::bitflags! {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(in crate::llvm) struct CallingConvention(u32);
 
+impl std::fmt::Display for CallingConvention {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        write!(f, "cc {}", self.0)
+    }
+}
+
 impl CallingConvention {
     pub(in crate::llvm) const FAST: Self = Self(8);
     pub(in crate::llvm) const TAIL: Self = Self(18);

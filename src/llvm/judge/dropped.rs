@@ -50,12 +50,14 @@ impl Function {
         // With `--passes`, a snapshot may be no step's.
         let made = earlier.last().copied().into_iter().chain(between).filter_map(|it| it.after);
         made.eq(input..output).then_some(())?;
+        let outcome = |it: &Self| it.across(&earlier, |it| Some(it.attempts().ok()?.outcome));
         let mut function = self.clone();
         for _ in 0..MOST_COPIES {
             function.undefine(copy, input..output);
-            match function.across(&earlier, |it| Some(it.attempts().ok()?.outcome))? {
+            match outcome(&function)? {
                 Outcome::Proved(_) => {}
-                Outcome::Wrong(_) => return None,
+                // The run shows that the copy is needed, unless the stretch differs with it too.
+                Outcome::Wrong(_) if matches!(outcome(self)?, Outcome::Proved(_)) => return None,
                 _ => break,
             }
             let is_proved = |it: &Step| {

@@ -1,5 +1,6 @@
 //! Judges each step of a function: by the rules, and then as a pair.
 
+mod arguments;
 mod attempts;
 mod dropped;
 mod earlier;
@@ -48,6 +49,11 @@ impl Function {
     pub(super) fn judge(&self, wanted: Wanted) -> JudgedFunction {
         let mut steps = self.judge_steps(0, wanted, later::MOST_MARKS);
         share_blame_with_shrink_wrapping(&mut steps);
+        if let Some(first) = steps.first_mut().filter(|it| !matches!(it.finding, Finding::Wrong(_)))
+            && let Some(doubt) = self.doubt_of_arguments()
+        {
+            *first = self.steps[0].judged((Finding::Unknown(doubt), Evidence::default()));
+        }
         JudgedFunction { name: self.name.clone(), steps }
     }
 
@@ -112,7 +118,12 @@ impl Function {
         let first = step.after.map_or(step.latest, |it| it - 1);
         let snapshots = [first, step.latest].map(|it| &self.snapshots[it]);
         let shown = &Twins::new(self, snapshots);
-        judge_plain(frame::without_frame(self, snapshots, shown), step, shown, wanted)
+        let plain = frame::without_frame(self, snapshots, shown);
+        let (mut finding, evidence) = judge_plain(plain, step, shown, wanted);
+        if let (Finding::Wrong(fault), Some(convention)) = (&mut finding, &self.convention) {
+            convention.complete_sign(&mut fault.sign);
+        }
+        (finding, evidence)
     }
 }
 

@@ -27,6 +27,14 @@ impl<'a> Lowering<'a> {
                     .physical()
                     .is_some_and(|reg| self.is_part_of_reserved(reg) || result.is(Flags::DEAD)) =>
             {
+                // The coalescer names the part that is wanted of a tuple that it has made again.
+                let mut writes = Writes::default();
+                for (_, part) in
+                    view.accesses().skip(1).filter(|it| it.1.is_def() && !it.1.is(Flags::DEAD))
+                {
+                    self.clobber(view, part, &mut writes);
+                }
+                self.finish(writes);
                 return Some(());
             }
             Row::ImplicitDef => Spans::new(),

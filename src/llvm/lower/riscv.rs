@@ -2,7 +2,7 @@
 
 use super::Lowering;
 use super::places::{cut, overlap};
-use crate::llvm::facts::{Access, Architecture, Inst, Literal, Storage};
+use crate::llvm::facts::{Access, Architecture, Inst, Literal};
 use crate::llvm::passes::Liberties;
 use crate::llvm::targets::riscv::{self, Simplified};
 use crate::llvm::targets::{self, Row, View};
@@ -12,46 +12,36 @@ impl<'a> Lowering<'a> {
         self.may(Liberties::SIMPLIFIES) && self.machine.architecture == Architecture::RiscV
     }
 
-    /// The register of which the input is a copy, by the instructions of this block before `end`.
-    fn source(&mut self, input: &Access, end: usize) -> Access {
-        let (mut source, mut changed) = (*input, super::Spans::new());
-        for inst in self.function.insts_of(self.block).take(end).rev() {
-            if inst.literals().any(|it| matches!(it, Literal::Mask(_))) {
+    /// The register of which the input is a copy, by the instructions of this block before `end`, and the
+    /// position of the one that gave it that value.
+    fn source(&mut self, input: &Access, end: usize) -> (Access, Option<usize>) {
+        let mut source = *input;
+        for (position, inst) in self.function.insts_of(self.block).take(end).enumerate().rev() {
+            if targets::is_zero_register(self.machine, &source) {
                 break;
             }
-            for (_, result) in inst.accesses().filter(|(_, it)| it.is_def()) {
-                changed.extend(self.spans(result.storage));
-            }
-            if targets::is_zero_register(self.machine, &source)
-                || !overlap(&changed, &self.spans(source.storage))
-            {
-                continue;
-            }
+            let held = self.spans(source.storage);
+            let mut results = inst.accesses().filter(|(_, it)| it.is_def());
+            let is_written = inst.literals().any(|it| matches!(it, Literal::Mask(_)))
+                || results.any(|(_, it)| overlap(&held, &self.spans(it.storage)));
             let is_copy = inst.opcode.row == Row::Copy
                 || &*inst.opcode.name == "ADDI" && inst.immediate(2) == Some(0);
-            let is_held = |this: &mut Self, it: &Access| {
-                targets::is_zero_register(this.machine, it)
-                    || !overlap(&changed, &this.spans(it.storage))
-            };
             match inst.access(0).zip(inst.access(1)) {
-                Some((to, from))
-                    if is_copy && to.storage == source.storage && is_held(self, from) =>
-                {
-                    source = *from
-                }
-                _ => break,
+                _ if !is_written => {}
+                Some((to, from)) if is_copy && to.storage == source.storage => source = *from,
+                _ => return (source, Some(position)),
             }
         }
-        source
+        (source, None)
     }
 
     /// Whether each of two operands is zero, and whether they are the same.
     fn sources(&mut self, inst: &Inst, first: usize, end: usize) -> ([bool; 2], bool) {
         let sources = [first, first + 1].map(|at| inst.access(at).map(|it| self.source(it, end)));
-        let storages: [Option<Storage>; 2] = sources.map(|it| it.map(|it| it.storage));
+        let values = sources.map(|it| it.map(|(register, position)| (register.storage, position)));
         let is_zero =
-            sources.map(|it| it.is_some_and(|it| targets::is_zero_register(self.machine, &it)));
-        (is_zero, storages[0].is_some() && storages[0] == storages[1])
+            sources.map(|it| it.is_some_and(|it| targets::is_zero_register(self.machine, &it.0)));
+        (is_zero, values[0].is_some() && values[0] == values[1])
     }
 
     /// None, with nothing added, unless the pass has replaced the instruction and it is simple.
