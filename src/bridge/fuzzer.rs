@@ -15,8 +15,8 @@ pub(crate) struct Compiler {
     pub(crate) command: &'static str,
     /// The built-in targets that it has a counterpart of.
     pub(crate) targets: fn() -> Vec<&'static str>,
-    /// Adds to a generated case what only this compiler reads.
-    pub(crate) widen: fn(&mut Case),
+    /// Adds *extras* to a generated case: instructions without vregs, which only this compiler reads.
+    pub(crate) widen: Option<fn(&mut Case)>,
     /// For the first line of a case's input and the name of its file: how to compile it without regproof.
     pub(crate) plain_command: fn(&str, &str) -> String,
     /// Is given one of `allocators`. It builds the helper, if that is not cached.

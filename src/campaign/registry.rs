@@ -52,8 +52,12 @@ impl Subject {
 
     /// A generated case as it is sent to this subject.
     pub(crate) fn widened(&self, mut case: Case) -> Case {
-        self.compiler().inspect(|it| (it.widen)(&mut case));
+        self.compiler().and_then(|it| it.widen).inspect(|widen| widen(&mut case));
         case
+    }
+
+    pub(super) fn has_extras(&self) -> bool {
+        self.compiler().is_some_and(|it| it.widen.is_some())
     }
 }
 

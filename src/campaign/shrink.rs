@@ -174,7 +174,7 @@ impl Supervisor {
         // A compiler knows a target by its own names for the registers.
         let scope = Scope {
             keeps_target: subject.compiler().is_some(),
-            is_hasty: subject.compiler().is_some() && purpose != Purpose::Reading,
+            is_hasty: subject.has_extras() && purpose != Purpose::Reading,
             must_stop: &|| interrupt::requested() || must_stop(),
         };
         let mut reduced = shrink(&mut bench, (scope, purpose), subject.features, case, &seen);

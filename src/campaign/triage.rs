@@ -28,8 +28,8 @@ const GRACE: Duration = Duration::from_secs(10);
 /// In a timed campaign, a hang is reduced for this long, or for a quarter of the time if that is
 /// more. Each try waits for a time-out, and all other failures wait for them.
 const FOR_A_HANG: Duration = Duration::from_secs(5);
-/// A compiler is fuzzed for its wrong code. Any other failure is reduced for this long in a timed campaign,
-/// since each try starts the compiler anew, or exhausts the judges.
+/// Extras are there to find wrong code, and bring many crashes. In a timed campaign any other failure is
+/// reduced for this long, since each try starts the compiler anew, or exhausts the judges.
 const BESIDE_WRONG_CODE: Duration = Duration::from_secs(2);
 /// After the nth failure of a sort is reduced, n divided by this are passed over.
 const SPARSENESS: u64 = 16;
@@ -209,8 +209,10 @@ impl<'a> Triage<'a> {
         let precaution = covering.is_none().then(|| self.save(&mut raw, ".unreduced.rp").ok());
         let (began, mut deadline) = (self.began, self.deadline(covering.is_some()));
         let allowed = |time: Duration| match subject.compiler() {
-            Some(_) if raw.symptom.kind != Kind::Wrong => Some(BESIDE_WRONG_CODE),
-            _ => raw.symptom.timed_out.then(|| FOR_A_HANG.max(time / 4)),
+            _ if subject.has_extras() && raw.symptom.kind != Kind::Wrong => Some(BESIDE_WRONG_CODE),
+            // Each try starts a compiler anew.
+            Some(_) => raw.symptom.timed_out.then_some(FOR_A_HANG),
+            None => raw.symptom.timed_out.then(|| FOR_A_HANG.max(time / 4)),
         };
         if let Some(allowed) = self.time.and_then(allowed) {
             deadline = deadline.min(Some(began.elapsed() + allowed));

@@ -23,7 +23,7 @@ pub(crate) const COMPILER: Compiler = Compiler {
     ],
     command: "cranelift",
     targets: || Isa::ALL.map(Isa::name).into(),
-    widen: |_| {},
+    widen: None,
     plain_command,
     start,
 };

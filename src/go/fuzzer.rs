@@ -17,7 +17,7 @@ pub(crate) const COMPILER: Compiler = Compiler {
     allocators: &["go"],
     command: "go",
     targets: || ARCHITECTURES.map(|it| it.0).into(),
-    widen: |_| {},
+    widen: None,
     plain_command: |first, file| {
         first
             .trim_start_matches("// ")

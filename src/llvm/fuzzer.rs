@@ -19,7 +19,7 @@ pub(crate) const COMPILER: Compiler = Compiler {
     allocators: &["llvm-greedy", "llvm-fast"],
     command: "llvm",
     targets: || ir::target_names().collect(),
-    widen: ir::widen,
+    widen: Some(ir::widen),
     plain_command: |first, file| {
         first.trim_start_matches([';', '#', ' ']).replace("THIS_FILE", file)
     },

@@ -194,3 +194,26 @@ fn planted_faults_reduce_to_a_median_of_six_instructions() {
     assert!(sizes.len() * 2 > FAULTS.len(), "only {} faults were met", sizes.len());
     assert!(sizes[sizes.len() / 2] <= 6, "{sizes:?}");
 }
+
+#[test]
+fn a_hasty_reduction_tries_the_extras_alone_first() {
+    let flow = [Feature::Branches, Feature::Loops, Feature::BlockParams, Feature::Params];
+    let mut case = Generator::new().features(flow.into_iter().collect()).size(200).seeded(3);
+    let extra =
+        |name| regproof_verify::Inst::new(regproof_verify::Opcode::named(name), vec![], vec![]);
+    let last = case.function.blocks.len() - 1;
+    case.function.blocks[0].insts.insert(0, extra("one"));
+    case.function.blocks[last].insts.insert(0, extra("other"));
+    let tries = [false, true].map(|is_hasty| {
+        let mut tries = 0;
+        let reduced =
+            reduce_within(&case, Scope { is_hasty, keeps_target: true, ..Scope::ALL }, &mut |it| {
+                tries += 1;
+                let has = |name| it.function.insts().any(|it| it.1.opcode.name() == name);
+                has("one") && has("other")
+            });
+        assert!(!is_hasty || instructions(&reduced) == 3, "{reduced}");
+        tries
+    });
+    assert!(last > 0 && 2 * tries[1] < tries[0], "{tries:?}");
+}

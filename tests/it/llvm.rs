@@ -35,7 +35,9 @@ fn a_difference_that_is_not_in_the_assembly_is_not_called_wrong() {
     if has("llvm-config-22") {
         let flags = "-mtriple=aarch64 -enable-subreg-liveness -start-before=register-coalescer";
         let sandbox = Sandbox::new();
-        llvm(&sandbox, "dead-part-in-frame.mir", &format!("-- {flags}")).exits(3).says("a tuple");
+        llvm(&sandbox, "part-of-spill-changed.mir", &format!("-- {flags}"))
+            .exits(3)
+            .says("a tuple");
         llvm(&sandbox, "marked-undefined.ll", "-- -O2").exits(3).says("as undefined");
         llvm(&sandbox, "base-pointer-borrowed.ll", "-- -O2").exits(3).says("may not read it");
         let frame = "--strict -- -mtriple=amdgcn-amd-amdhsa -run-pass=prologepilog";
@@ -329,9 +331,12 @@ fn a_campaign_proves_its_cases_and_a_finding_comes_with_a_file_for_llc() {
         run("fuzz --allocator llvm-greedy --cases 40 --seed 1 --size 10 --timeout 60 --json")
             .json();
     let count = |kind: &str| summary["allocators"][0][kind].as_u64().unwrap_or(0);
-    assert!(count("proved") >= 30 && count("unknown") + count("bug") == 0, "{summary}");
+    assert!(
+        count("proved") >= 30 && count("unknown") + count("bug") + count("refused") == 0,
+        "{summary}"
+    );
     let summary =
-        run("fuzz --allocator llvm-fast --target aarch64 --cases 20 --seed 2 --timeout 60 --json")
+        run("fuzz --allocator llvm-fast --target aarch64 --cases 20 --seed 3 --timeout 60 --json")
             .exits(1)
             .json();
     let files = summary["findings"].as_array().unwrap().iter().filter_map(|it| it["file"].as_str());
@@ -341,6 +346,23 @@ fn a_campaign_proves_its_cases_and_a_finding_comes_with_a_file_for_llc() {
     Ran::from(sandbox.program("llc-22", &format!("-O0 {}", module.display())).output().unwrap())
         .exits(0);
     run(&format!("llvm {} -- -O0", module.display())).exits(1);
+}
+
+#[test]
+fn llvm_takes_the_mir_that_a_case_has_changed() {
+    if !has("llvm-config-22") {
+        return;
+    }
+    let sandbox = Sandbox::new();
+    for (target, class) in [("x86_64", "gpr"), ("aarch64", "gpr_sp"), ("riscv64", "gprc")] {
+        let changes: String = (1..9).map(|seed| format!("llvm_mutate {seed}\n")).collect();
+        let body =
+            format!("%a:{class}, %b:{class} = op\n{changes}%c:{class} = add %a, %b\nop %a, %c");
+        sandbox.write("f.rp", &format!("target {target}\nfn f() {{\nb0:\n{body}\nret\n}}\n"));
+        let mut replay =
+            sandbox.program(REGPROOF, "replay --allocator llvm-greedy --timeout 60 f.rp");
+        Ran::from(replay.env("LLVM_CONFIG", "llvm-config-22").output().unwrap()).exits(0);
+    }
 }
 
 #[test]

@@ -279,7 +279,7 @@ fn a_page_of_llvm_s_shows_the_pass_and_the_instruction_at_fault_without_scrollin
     let sandbox = Sandbox::new();
     let mut browser = Browser::new(&sandbox);
     let fuzz =
-        "fuzz --allocator llvm-fast --target aarch64 --cases 20 --seed 2 --timeout 60 --html";
+        "fuzz --allocator llvm-fast --target aarch64 --cases 20 --seed 3 --timeout 60 --html";
     let ran = sandbox.program(REGPROOF, fuzz).env("LLVM_CONFIG", "llvm-config-22").output();
     let terminal = Ran::from(ran.unwrap()).exits(1).out;
     visit_findings(&mut browser, &terminal, |browser| {

@@ -101,6 +101,10 @@ const THEMES: [&[Extra]; 5] = {
 pub(super) struct Dice(ChaCha8Rng);
 
 impl Dice {
+    pub(super) fn new(seed: u64) -> Self {
+        Self(ChaCha8Rng::seed_from_u64(seed))
+    }
+
     pub(super) fn below(&mut self, limit: usize) -> usize {
         self.0.random_range(0..limit.max(1))
     }
@@ -125,7 +129,7 @@ impl Extra {
             Some(Operand::Constant(number)) => number.as_int().and_then(|it| it.to_i64()),
             _ => None,
         };
-        Some((extra, Dice(ChaCha8Rng::seed_from_u64(seed.unwrap_or(0) as u64))))
+        Some((extra, Dice::new(seed.unwrap_or(0) as u64)))
     }
 
     /// Those of this kind that the function has.
@@ -138,7 +142,7 @@ impl Extra {
 /// Adds extras to most cases. Which they are depends on the case alone.
 pub(in crate::llvm) fn widen(case: &mut Case) {
     let text = case.function.display(&case.target).to_string();
-    let dice = &mut Dice(ChaCha8Rng::seed_from_u64(rustc_hash::FxBuildHasher.hash_one(text)));
+    let dice = &mut Dice::new(rustc_hash::FxBuildHasher.hash_one(text));
     let mut extras = Vec::new();
     match dice.below(10) {
         // A GPU's kernel has no frame of these kinds, so it lends its graph to the others.

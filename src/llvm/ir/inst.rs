@@ -118,14 +118,15 @@ impl Translation<'_> {
                 continue;
             }
             fixed.extend(at);
-            let of = match (tied, self.operand_type(input)) {
-                (Some(result), _) => types[result],
-                // LLVM 22 never ends folding a vector of two equal halves into a fixed pair of scalars.
-                (None, Type::Vector(2)) if constraint.starts_with("{s[") => Type::Integer(64),
-                (None, own) => own,
-            };
+            let of = tied.map_or(self.operand_type(input), |result| types[result]);
+            let mut value = self.read_as(operand, of);
+            // LLVM 22 may never end folding what it knows of a pair into its fixed registers.
+            if self.description.is_kernel && of.width() == 64 && at.is_some() && tied.is_none() {
+                let bank = if constraint.starts_with("{s") { "s" } else { "v" };
+                value = self.emit(of, format!("call {of} asm \"\", \"={bank},0\"({value})"));
+            }
             constraints.push(tied.map_or(constraint, |result| result.to_string()));
-            arguments.push(self.read_as(operand, of).to_string());
+            arguments.push(value.to_string());
         }
         let indirect = labels.map_or(&[][..], |labels| &labels[1..]);
         constraints.extend(indirect.iter().map(|_| "!i".into()));

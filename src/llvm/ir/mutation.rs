@@ -71,11 +71,42 @@ impl Mutation {
             };
             lines[*line].insert_str(0, &format!("    {code}\n"));
         }
-        // An old LLVM prints no such property, and a new one checks it.
-        format!(
-            "{}\nbody:{}\n",
-            head.replace("isSSA:           true", "isSSA:           false"),
-            lines.join("\n")
-        )
+        format!("{head}\nbody:{}\n", lines.join("\n"))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const MIR: &str = "name: f
+body: |
+  bb.0:
+    %0:gpr = COPY $x10
+    %1:gpr = ADD killed %0, undef %7:gpr
+    %2:fpr = FMV %1
+    %3:gpr = COPY %1
+    INLINEASM_BR %bb.1
+    %4:gpr = COPY %3
+  bb.1:
+    %5:gpr = COPY %3
+";
+
+    #[test]
+    fn a_change_stands_where_its_vregs_have_values_and_keeps_to_a_class() {
+        let mut codes = std::collections::BTreeSet::new();
+        for seed in 0..100 {
+            let changed = Mutation(vec![Dice::new(seed)]).apply(MIR);
+            let (head, rest) = changed.split_once("FMV %1\n").unwrap();
+            let (code, tail) = rest.split_once("    %3:gpr = COPY %1\n").unwrap();
+            assert!(
+                MIR.replace("killed ", "").starts_with(head) && MIR.ends_with(tail),
+                "{changed}"
+            );
+            let is_mixed = code.contains("%2") && (code.contains("%0") || code.contains("%1"));
+            assert!(!code.is_empty() && !code.contains("%7") && !is_mixed, "{changed}");
+            codes.insert(code.to_owned());
+        }
+        assert!(codes.len() > 10, "{codes:?}");
     }
 }

@@ -8,7 +8,7 @@
 use super::later::Loss;
 use super::{Evidence, is_frame};
 use crate::bridge::{Finding, JudgedStep, Wanted};
-use crate::llvm::facts::{Function, Inst, InstId, Opcode, Operand, Origin, Step, Traits};
+use crate::llvm::facts::{Function, Inst, InstId, Opcode, Operand, Origin, Traits};
 use crate::llvm::lower::Task;
 use crate::llvm::passes::{self, Standing};
 use crate::llvm::targets::Row;
@@ -60,15 +60,16 @@ impl Function {
                 Outcome::Wrong(_) if matches!(outcome(self)?, Outcome::Proved(_)) => return None,
                 _ => break,
             }
-            let is_proved = |it: &Step| {
-                let finding = function.judge_step_alone(it, Wanted::default()).0.finding;
-                matches!(finding, Finding::Proved(_) | Finding::Unchanged)
-            };
             let (judged, loss) = function.judge_step_alone(step, wanted);
-            match (&judged.finding, loss) {
-                (_, Some(Loss::Dropped(next))) => copy = next,
-                (Finding::Proved(_), _) if between.iter().all(is_proved) => return Some(judged),
-                (Finding::Wrong(_), _) => return None,
+            let mut others =
+                between.iter().map(|it| function.judge_step_alone(it, Wanted::default()));
+            let unproved =
+                others.find(|it| !matches!(it.0.finding, Finding::Proved(_) | Finding::Unchanged));
+            match (&judged.finding, loss, unproved) {
+                (_, Some(Loss::Dropped(next)), _)
+                | (Finding::Proved(_), _, Some((_, Some(Loss::Dropped(next))))) => copy = next,
+                (Finding::Proved(_), _, None) => return Some(judged),
+                (Finding::Wrong(_), ..) => return None,
                 _ => break,
             }
         }
