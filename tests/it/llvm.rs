@@ -51,6 +51,8 @@ fn a_difference_that_is_not_in_the_assembly_is_not_called_wrong() {
             ("lanes-marked-in-loop.ll", gpu),
             ("mark-before-foreign-pass.mir", vectors),
             ("marked-lanes-renamed.ll", "-O2"),
+            ("undefined-by-flag-alone.mir", vectors),
+            ("mark-over-live-part.mir", flags),
         ] {
             llvm(&sandbox, file, &format!("-- {flags}")).exits(3).says("but a later one may");
         }

@@ -120,8 +120,8 @@ impl Translation<'_> {
             fixed.extend(at);
             let of = tied.map_or(self.operand_type(input), |result| types[result]);
             let mut value = self.read_as(operand, of);
-            // LLVM 22 may never end folding what it knows of a pair into its fixed registers.
-            if self.description.is_kernel && of.width() == 64 && at.is_some() && tied.is_none() {
+            // LLVM 22 may never end folding what it knows of a tuple into its fixed registers.
+            if self.description.is_kernel && of.width() > 32 && at.is_some() && tied.is_none() {
                 let bank = if constraint.starts_with("{s") { "s" } else { "v" };
                 value = self.emit(of, format!("call {of} asm \"\", \"={bank},0\"({value})"));
             }

@@ -22,6 +22,8 @@ struct Dialect {
     single: [&'static str; 4],
     /// The class of a pointer, and the register in which it arrives.
     pointer: [&'static str; 2],
+    /// What gives the pointer a new value, so that no two loads are sure to give the same.
+    advance: &'static str,
     /// A physical lane, and its low part with a store of that.
     physical: [&'static str; 3],
     /// The numbers of the physical lanes. The one after each is free too.
@@ -46,6 +48,7 @@ const AARCH64: Dialect = Dialect {
     lane: "qsub#",
     single: ["fpr128", "LDRQui %p, 1", "STRQui #, %p, 2", "MOVIv2d_ns 255"],
     pointer: ["gpr64common", "$x0"],
+    advance: "%p = LDRXui %p, 9",
     physical: ["$q#", "$d#", "STRDui #, %p, 3"],
     numbers: [2, 8, 9, 17],
     call: "ADJCALLSTACKDOWN 0, 0, implicit-def dead $sp, implicit $sp\n    BL &pause, csr_aarch64_aapcs, implicit-def dead $lr, implicit $sp, implicit-def $sp\n    ADJCALLSTACKUP 0, 0, implicit-def dead $sp, implicit $sp",
@@ -64,6 +67,7 @@ const AMDGPU: Dialect = Dialect {
     lane: "sub#",
     single: ["sgpr_32", "S_LOAD_DWORD_IMM %p, 4, 0", "S_NOP 0, implicit #", "S_MOV_B32 33"],
     pointer: ["sgpr_64", "$sgpr4_sgpr5"],
+    advance: "%p = S_LOAD_DWORDX2_IMM %p, 32, 0",
     physical: ["$sgpr#", "$sgpr#", "S_NOP 0, implicit #"],
     numbers: [6, 8, 9, 16],
     call: "S_NOP 0, implicit-def dead $sgpr8_sgpr9_sgpr10_sgpr11",
@@ -84,6 +88,7 @@ const DIALECTS: [Dialect; 5] = [
         lane: "sub_vrm1_#",
         single: ["vr", "VL1RE8_V %p", "VS1R_V #, %p", "VL1RE8_V %p"],
         pointer: ["gpr", "$x10"],
+        advance: "%p = LD %p, 8",
         physical: ["$v#", "$v#", "VS1R_V #, %p"],
         call: "ADJCALLSTACKDOWN 0, 0, implicit-def dead $x2, implicit $x2\n    PseudoCALL target-flags(riscv-call) &pause, csr_ilp32_lp64, implicit-def dead $x1, implicit-def $x2\n    ADJCALLSTACKUP 0, 0, implicit-def dead $x2, implicit $x2",
         exits: ["BEQ %choice, $x0, #", "PseudoBR #", "PseudoRET"],
@@ -104,6 +109,7 @@ const DIALECTS: [Dialect; 5] = [
             "V_MOV_B32_e32 33, implicit $exec",
         ],
         pointer: ["vreg_64", "$vgpr0_vgpr1"],
+        advance: "%p = GLOBAL_LOAD_DWORDX2 %p, 32, 0, implicit $exec",
         physical: ["$vgpr#", "$vgpr#", "S_NOP 0, implicit #"],
         call: "S_NOP 0, implicit-def dead $vgpr0_vgpr1_vgpr2_vgpr3_vgpr4_vgpr5_vgpr6_vgpr7, implicit-def dead $vgpr8_vgpr9_vgpr10_vgpr11",
         choice: "S_NOP 0, implicit-def $scc",
@@ -131,10 +137,10 @@ pub(super) fn module(function: &Function) -> Option<Module> {
     writer.line(format!("liveins: {arrives}\n    %p:{pointer} = COPY {arrives}"));
     for tuple in 0..TUPLES {
         let (class, _, load, _) = writer.class;
-        writer.line(format!(
-            "%t{tuple}:{class} = {}",
-            if dice.chance(70) { load } else { "IMPLICIT_DEF" }
-        ));
+        writer.line(match dice.chance(70) {
+            true => format!("%t{tuple}:{class} = {load}\n    {}", dialect.advance),
+            false => format!("%t{tuple}:{class} = IMPLICIT_DEF"),
+        });
     }
     // A block with more than two ways is a chain of blocks with two.
     for (index, block) in function.blocks.iter().enumerate() {
@@ -221,7 +227,7 @@ impl Writer {
             (format!("%s{}", self.temporaries), dice.pick(&self.dialect.numbers));
         let named = |name: &str, number: usize| name.replace('#', &number.to_string());
         let lines = match dice.below(17) {
-            0 => format!("{to} = {load_all}"),
+            0 => format!("{}\n    {to} = {load_all}", self.dialect.advance),
             1 => format!("{written} = {}", dice.pick(&[load, constant])),
             2 | 3 => format!("{written} = IMPLICIT_DEF"),
             4 => format!("{written} = COPY {read}"),

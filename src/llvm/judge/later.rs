@@ -63,12 +63,10 @@ impl Function {
         wanted: Wanted,
         spare_marks: usize,
     ) {
-        let first = self.steps.len() - judged.len();
+        let (first, mut settled) = (self.steps.len() - judged.len(), 0);
         for (index, &loss) in (first..).zip(losses).filter(|_| self.is_whole) {
-            let (Some(loss), step, rest) = (loss, &self.steps[index], &mut judged[index - first..])
-            else {
-                continue;
-            };
+            let (step, rest) = (&self.steps[index], &mut judged[index - first..]);
+            let Some(loss) = loss.filter(|_| index >= settled) else { continue };
             if let Loss::Dropped(copy) = loss
                 && let Some(again) = self.judge_without_copy(index, copy, wanted)
             {
@@ -93,8 +91,23 @@ impl Function {
                 }
                 return rest.iter_mut().zip(again).for_each(|(old, new)| *old = new);
             }
-            let Some(proof) = self.proof_up_to_a_later_step(index, wanted) else { return };
-            rest[0] = step.judged(proof.found());
+            if let Some(proof) = self.proof_up_to_a_later_step(index, wanted) {
+                rest[0] = step.judged(proof.found());
+                continue;
+            }
+            let Some(frame) = self.runs_rightly_from(index) else { return };
+            settled = frame;
+            for (at, judged) in (index..frame).zip(rest).filter(|it| losses[it.0 - first].is_some())
+            {
+                if let Finding::Wrong(fault) = &judged.finding {
+                    let message = &fault.message;
+                    let reason = format!(
+                        "{message}. That is only by LLVM's flags, and the register still has it; {OUTLASTS}"
+                    );
+                    *judged =
+                        self.steps[at].judged((Finding::Unknown(reason), Evidence::default()));
+                }
+            }
         }
     }
 

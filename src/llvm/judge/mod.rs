@@ -5,6 +5,7 @@ mod attempts;
 mod dropped;
 mod earlier;
 mod later;
+mod luck;
 mod together;
 
 use super::facts::{Function, Inst, Snapshot, Step, Traits};
