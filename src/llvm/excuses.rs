@@ -36,6 +36,9 @@ impl Task<'_> {
                 "a reserved register that inline assembly has taken differs at this call, and the callee may not read it",
             );
         }
+        if self.folds_undefined_input(difference) {
+            return Some("a spill slot that nothing has written is folded in for an `undef` input");
+        }
         let store = placed(difference.after).filter(|it| it.is(Traits::STORES))?;
         let is_tuple = |reg: Reg| {
             let facts = &self.function.machine[reg];
@@ -60,6 +63,23 @@ impl Task<'_> {
         (is_memory && self.function.insts.iter().any(was_spill)).then_some(
             "it spills a tuple with other bits than before, which may be of a part that is never read",
         )
+    }
+
+    /// The pair ignores such an input, since many instructions do, and cannot tell that the slot stands for it.
+    fn folds_undefined_input(&self, difference: &Difference) -> bool {
+        let replaced = |side: Side| {
+            let &first = difference.history[side as usize].first()?;
+            let inst = self.twins.at(side, Origin(first))?.1;
+            self.twins.of(side, inst).is_none().then_some(inst)
+        };
+        let is_undefined =
+            |it: &Inst| it.accesses().any(|(_, it)| it.is_use() && it.is(Flags::UNDEF));
+        let folds = |it: &Inst| {
+            it.traits.contains(Traits::LOADS | Traits::HAS_FRAME_INDEX) && it.spilled.is_none()
+        };
+        self.liberties.contains(Liberties::FOLDS)
+            && replaced(Side::Before).is_some_and(is_undefined)
+            && replaced(Side::After).is_some_and(folds)
     }
 
     /// Whether `inst` writes a reserved register which `call` does not name and inline assembly does. That

@@ -1,9 +1,9 @@
-//! Judges a step after the frame that drops a copy of lanes which were undefined before allocation.
+//! Judges a step after the frame that drops a copy of lanes which are undefined, or only spilled.
 //!
-//! Only the coalescer's input shows that, and no pair reaches from there across the frame. So the copy
+//! Only a snapshot from before allocation shows that, and no pair reaches from there across the frame. So the copy
 //! becomes an `IMPLICIT_DEF` from the frame's input on, and each stretch is proved with it.
 //!
-//! Invariant: the proofs lead without a gap from the coalescer's input to the step's own output.
+//! Invariant: the proofs lead without a gap from before allocation to the step's own output.
 
 use super::later::Loss;
 use super::{Evidence, is_frame};
@@ -46,7 +46,9 @@ impl Function {
         let (step, frame) = (&self.steps[index], self.steps[..index].iter().position(is_frame)?);
         let between = &self.steps[frame..index];
         let input = between[0].after.map_or(between[0].latest, |it| it - 1);
-        let (earlier, output) = (self.steps_from_coalescer(input)?, step.after?);
+        let all = || self.steps[..frame].iter().filter(|it| it.after.is_some()).collect();
+        let (earlier, output) =
+            (self.stretch_from_coalescer(input).unwrap_or_else(all), step.after?);
         // With `--passes`, a snapshot may be no step's.
         let made = earlier.last().copied().into_iter().chain(between).filter_map(|it| it.after);
         made.eq(input..output).then_some(())?;

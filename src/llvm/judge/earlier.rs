@@ -96,17 +96,26 @@ impl Function {
         }
     }
 
-    /// From the coalescer's input up to `after`. If a foreign pass has changed the code since, it is
-    /// from the input of the first round, where the exporter marks the lanes that are undefined.
+    /// As [`stretch_from_coalescer`](Self::stretch_from_coalescer), if anything is undefined there.
     pub(super) fn steps_from_coalescer(&self, after: usize) -> Option<Vec<&Step>> {
-        let changed = self.steps.iter().filter(|it| it.after.is_some_and(|it| it <= after));
-        let mut steps: Vec<&Step> = changed.skip_while(|it| !it.coalesces()).collect();
+        let input = self.steps.iter().filter(|it| it.coalesces()).find_map(|it| it.after)? - 1;
         // What follows an asm goto in its block is undefined where that jumps.
         let is_undefined = |it: &Inst| {
             matches!(it.opcode.row, Row::ImplicitDef | Row::AsmGoto)
                 || it.accesses().any(|it| it.1.is(Flags::UNDEF))
         };
-        self.code(&self.snapshots[steps.first()?.after? - 1]).find(|it| is_undefined(it.1))?;
+        self.code(&self.snapshots[input]).find(|it| is_undefined(it.1))?;
+        self.stretch_from_coalescer(after)
+    }
+
+    /// From the coalescer's input up to `after`. If a foreign pass has changed the code since, it is
+    /// from the input of the first round, where the exporter marks the lanes that are undefined.
+    pub(super) fn stretch_from_coalescer(&self, after: usize) -> Option<Vec<&Step>> {
+        let changed = self.steps.iter().filter(|it| it.after.is_some_and(|it| it <= after));
+        let mut steps: Vec<&Step> = changed.skip_while(|it| !it.coalesces()).collect();
+        if steps.is_empty() {
+            return None;
+        }
         let standing = |it: &&Step| passes::of_step(&it.passes).0;
         if steps.iter().map(standing).any(|it| it == Standing::Foreign) {
             steps.drain(
