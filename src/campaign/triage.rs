@@ -28,9 +28,10 @@ const GRACE: Duration = Duration::from_secs(10);
 /// In a timed campaign, a hang is reduced for this long, or for a quarter of the time if that is
 /// more. Each try waits for a time-out, and all other failures wait for them.
 const FOR_A_HANG: Duration = Duration::from_secs(5);
-/// Extras are there to find wrong code, and bring many crashes. In a timed campaign any other failure is
-/// reduced for this long, since each try starts the compiler anew, or exhausts the judges.
-const BESIDE_WRONG_CODE: Duration = Duration::from_secs(2);
+/// Extras bring dozens of findings, and all wait while one is reduced. So in a timed campaign wrong code gets
+/// this long, and any other failure less, since each try starts the compiler anew or exhausts the judges.
+const FOR_WRONG_CODE: Duration = Duration::from_secs(5);
+const BESIDE_WRONG_CODE: Duration = Duration::from_secs(1);
 /// After the nth failure of a sort is reduced, n divided by this are passed over.
 const SPARSENESS: u64 = 16;
 /// The same for covered failures, where no clock limits the time that they take.
@@ -209,7 +210,8 @@ impl<'a> Triage<'a> {
         let precaution = covering.is_none().then(|| self.save(&mut raw, ".unreduced.rp").ok());
         let (began, mut deadline) = (self.began, self.deadline(covering.is_some()));
         let allowed = |time: Duration| match subject.compiler() {
-            _ if subject.has_extras() && raw.symptom.kind != Kind::Wrong => Some(BESIDE_WRONG_CODE),
+            _ if subject.has_extras() && raw.symptom.kind == Kind::Wrong => Some(FOR_WRONG_CODE),
+            _ if subject.has_extras() => Some(BESIDE_WRONG_CODE),
             // Each try starts a compiler anew.
             Some(_) => raw.symptom.timed_out.then_some(FOR_A_HANG),
             None => raw.symptom.timed_out.then(|| FOR_A_HANG.max(time / 4)),
@@ -254,7 +256,10 @@ impl<'a> Triage<'a> {
         let earlier: Vec<Case> = past.cases().filter_map(|it| self.case(&subject, it)).collect();
         let search =
             || self.supervisor.needed_before(&subject.source, &earlier, (&case, &symptom), late);
-        let (earlier, symptom) = match (!earlier.is_empty()).then(search).flatten() {
+        // Its first try alone compiles all the earlier cases.
+        let is_too_dear = subject.has_extras() && self.time.is_some();
+        let (earlier, symptom) = match (!earlier.is_empty() && !is_too_dear).then(search).flatten()
+        {
             Some((needed, again)) => {
                 let symptom = again.after_others(needed.len());
                 (needed, symptom)

@@ -361,7 +361,7 @@ fn llvm_takes_the_mir_that_a_case_has_changed() {
         let changes: String = (1..9).map(|seed| format!("llvm_mutate {seed}\n")).collect();
         let body =
             format!("%a:{class}, %b:{class} = op\n{changes}%c:{class} = add %a, %b\nop %a, %c");
-        sandbox.write("f.rp", &format!("target {target}\nfn f() {{\nb0:\n{body}\nret\n}}\n"));
+        sandbox.write("f.rp", format!("target {target}\nfn f() {{\nb0:\n{body}\nret\n}}\n"));
         let mut replay =
             sandbox.program(REGPROOF, "replay --allocator llvm-greedy --timeout 60 f.rp");
         Ran::from(replay.env("LLVM_CONFIG", "llvm-config-22").output().unwrap()).exits(0);

@@ -9,7 +9,11 @@
 use super::is_frame;
 use crate::bridge::{Finding, Wanted};
 use crate::llvm::facts::{Access, Flags, Function, Inst, InstId, Operand, Step};
+use crate::llvm::lower::Pinning;
 use crate::llvm::targets::Row;
+
+/// Under a mask, the most instructions for which a pair that pins nothing is tried. Most fail, and slowly.
+const MOST_MASKED: usize = 150;
 
 /// None if it becomes no code. It lacks the flags and operands that only say what is undefined.
 fn as_it_runs(inst: &Inst) -> Option<Inst> {
@@ -43,13 +47,16 @@ impl Function {
             function.insts.extend(self.insts_of(block).filter_map(as_it_runs));
             block.insts = (first..function.insts.len() as u32).map(InstId).collect();
         }
+        let is_cheap = self.machine.lanes.is_none()
+            || self.code(&self.snapshots[input]).count() <= MOST_MASKED;
+        let is_tried = |it| it != Pinning::None || is_cheap;
         let is_proved = |steps: Vec<&Step>| match steps[..] {
             _ if steps.last().and_then(|it| it.after) != Some(input) => false,
             [only] => {
                 let judged = function.judge_step_alone(only, Wanted::default()).0;
                 matches!(judged.finding, Finding::Proved(_))
             }
-            _ => function.across(&steps, |it| it.prove(Wanted::default(), |_| true)).is_some(),
+            _ => function.across(&steps, |it| it.prove(Wanted::default(), is_tried)).is_some(),
         };
         let own: Vec<&Step> =
             self.steps[index..frame].iter().filter(|it| it.after.is_some()).collect();
