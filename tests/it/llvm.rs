@@ -40,7 +40,9 @@ fn a_difference_that_is_not_in_the_assembly_is_not_called_wrong() {
             .says("a tuple");
         llvm(&sandbox, "marked-undefined.ll", "-- -O2").exits(3).says("as undefined");
         llvm(&sandbox, "base-pointer-borrowed.ll", "-- -O2").exits(3).says("may not read it");
-        llvm(&sandbox, "undef-input-folded.ll", "-- -O2").exits(3).says("nothing has written");
+        llvm(&sandbox, "undef-input-folded.ll", "-- -O2 -relocation-model=pic")
+            .exits(3)
+            .says("nothing has written");
         let frame = "--strict -- -mtriple=amdgcn-amd-amdhsa -run-pass=prologepilog";
         llvm(&sandbox, "spill-to-object.mir", frame).exits(3).says("for its slot");
         let lanes = "-- -mtriple=amdgcn -mcpu=gfx900 -start-before=register-coalescer";
