@@ -72,13 +72,11 @@ impl Task<'_> {
             let inst = self.twins.at(side, Origin(first))?.1;
             self.twins.of(side, inst).is_none().then_some(inst)
         };
-        let is_undefined =
-            |it: &Inst| it.accesses().any(|(_, it)| it.is_use() && it.is(Flags::UNDEF));
         let folds = |it: &Inst| {
             it.traits.contains(Traits::LOADS | Traits::HAS_FRAME_INDEX) && it.spilled.is_none()
         };
         self.liberties.contains(Liberties::FOLDS)
-            && replaced(Side::Before).is_some_and(is_undefined)
+            && replaced(Side::Before).is_some_and(Inst::has_undef_input)
             && replaced(Side::After).is_some_and(folds)
     }
 

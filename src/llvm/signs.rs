@@ -2,7 +2,7 @@
 //!
 //! Invariant: a sign has no register, number or victim in it, since those differ between cases of one cause.
 
-use super::facts::{Convention, Flags, Inst, Origin, Traits};
+use super::facts::{Convention, Inst, Origin, Traits};
 use super::lower::Task;
 use super::passes::{self, Standing};
 use super::targets::Row;
@@ -68,10 +68,7 @@ impl Task<'_> {
         let history = |side: Side| {
             difference.history[side as usize].iter().filter_map(move |&it| placed(side, it))
         };
-        let gives_nothing = |inst: &Inst| {
-            inst.opcode.row == Row::ImplicitDef
-                || inst.accesses().any(|(_, it)| it.is_use() && it.is(Flags::UNDEF))
-        };
+        let gives_nothing = |it: &Inst| it.opcode.row == Row::ImplicitDef || it.has_undef_input();
         let is_new = |it: &&Inst| self.shown.of(Side::After, it).is_none();
         let code = || self.function.code(self.snapshots[0]).map(|it| it.1);
         let target = self.family();

@@ -101,6 +101,11 @@ pub(in crate::llvm) struct Step {
 }
 
 impl Step {
+    /// The index of the snapshot that holds when it starts.
+    pub(in crate::llvm) fn input(&self) -> usize {
+        self.after.map_or(self.latest, |it| it - 1)
+    }
+
     pub(in crate::llvm) fn coalesces(&self) -> bool {
         self.passes[0].name.contains("register-coalesc")
     }
@@ -295,6 +300,10 @@ impl Inst {
         self.accesses().filter(|it| it.1.is_def()).filter_map(|it| it.1.physical())
     }
 
+    pub(in crate::llvm) fn has_undef_input(&self) -> bool {
+        self.accesses().any(|(_, it)| it.is_use() && it.is(Flags::UNDEF))
+    }
+
     pub(in crate::llvm) fn access(&self, index: usize) -> Option<&Access> {
         self.operands.get(index)?.access()
     }
@@ -338,6 +347,10 @@ impl Operand {
             Self::Access(_) => None,
             Self::Literal(literal) => Some(*literal),
         }
+    }
+
+    pub(in crate::llvm) fn without(&self, flags: Flags) -> Self {
+        self.access().map_or(*self, |it| Self::Access(Access { flags: it.flags - flags, ..*it }))
     }
 
     pub(in crate::llvm) fn is_explicit(&self) -> bool {

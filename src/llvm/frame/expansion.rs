@@ -295,13 +295,8 @@ impl<'a> Expander<'a, '_> {
                 )));
             }
             _ => {
-                let defined = |it: &Operand| {
-                    it.access().map_or(*it, |it| {
-                        Operand::Access(Access { flags: it.flags - Flags::UNDEF, ..*it })
-                    })
-                };
-                let operands =
-                    inst.operands.iter().filter(|it| !is_annotation(it)).map(defined).collect();
+                let kept = inst.operands.iter().filter(|it| !is_annotation(it));
+                let operands = kept.map(|it| it.without(Flags::UNDEF)).collect();
                 program.add(Inst { origin, operands, ..inst.clone() });
             }
         }

@@ -94,7 +94,7 @@ fn by_value(dice: &mut Dice) -> String {
 }
 
 impl Translation<'_> {
-    pub(super) fn fresh(&mut self) -> String {
+    fn fresh(&mut self) -> String {
         self.names += 1;
         format!("%t{}", self.names)
     }
@@ -104,7 +104,7 @@ impl Translation<'_> {
     }
 
     /// Some value of this type: one that is live if there is any, or else a new one.
-    pub(super) fn any(&mut self, of: &str, dice: &mut Dice) -> String {
+    fn any(&mut self, of: &str, dice: &mut Dice) -> String {
         let current = self.current.values().map(ToString::to_string);
         let fitting = self.outline.values.iter().cloned().chain(current);
         let fitting: Vec<String> = fitting
@@ -148,8 +148,8 @@ impl Translation<'_> {
         let Some(variant) = self.variant else { return self.line("  ret void".into()) };
         let (convention, result) = (self.outline.convention, self.outline.result().to_owned());
         let tail = Extra::TailCall.in_function(self.function).next();
+        let is_tail = tail.is_some();
         let mut dice = tail.or_else(|| Extra::Signature.in_function(self.function).next());
-        let is_tail = self.has(Extra::TailCall);
         // Each exit has its own arguments.
         dice.iter_mut().for_each(|dice| (0..self.exits).for_each(|_| _ = dice.below(2)));
         self.exits += 1;

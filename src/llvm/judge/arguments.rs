@@ -12,7 +12,7 @@ impl Function {
     pub(super) fn doubt_of_arguments(&self) -> Option<String> {
         let first =
             self.steps.first().filter(|it| &*it.passes[0].name == "phi-node-elimination")?;
-        let input = &self.snapshots[first.after.map_or(first.latest, |it| it - 1)];
+        let input = &self.snapshots[first.input()];
         let is_free = |&reg: &Reg| {
             !self.machine.is_in_mask(reg, input.reserved) && !self.machine[reg].is_constant
         };

@@ -45,7 +45,7 @@ impl Function {
     ) -> Option<JudgedStep> {
         let (step, frame) = (&self.steps[index], self.steps[..index].iter().position(is_frame)?);
         let between = &self.steps[frame..index];
-        let input = between[0].after.map_or(between[0].latest, |it| it - 1);
+        let input = self.steps[frame].input();
         let all = || self.steps[..frame].iter().filter(|it| it.after.is_some()).collect();
         let (earlier, output) =
             (self.stretch_from_coalescer(input).unwrap_or_else(all), step.after?);
@@ -65,15 +65,19 @@ impl Function {
             let (judged, loss) = function.judge_step_alone(step, wanted);
             let mut others =
                 between.iter().map(|it| function.judge_step_alone(it, Wanted::default()));
-            let unproved =
-                others.find(|it| !matches!(it.0.finding, Finding::Proved(_) | Finding::Unchanged));
-            match (&judged.finding, loss, unproved) {
-                (_, Some(Loss::Dropped(next)), _)
-                | (Finding::Proved(_), _, Some((_, Some(Loss::Dropped(next))))) => copy = next,
-                (Finding::Proved(_), _, None) => return Some(judged),
-                (Finding::Wrong(_), ..) => return None,
+            let is_kept =
+                |it: &JudgedStep| matches!(it.finding, Finding::Proved(_) | Finding::Unchanged);
+            let loss = match (&judged.finding, loss) {
+                (_, Some(Loss::Dropped(_))) => loss,
+                (Finding::Proved(_), _) => match others.find(|it| !is_kept(&it.0)) {
+                    Some((_, earlier_loss)) => earlier_loss,
+                    None => return Some(judged),
+                },
+                (Finding::Wrong(_), _) => return None,
                 _ => break,
-            }
+            };
+            let Some(Loss::Dropped(next)) = loss else { break };
+            copy = next;
         }
         Some(step.judged((step.doubt_of_undefined(), Evidence::default())))
     }

@@ -8,7 +8,7 @@
 
 use super::is_frame;
 use crate::bridge::{Finding, Wanted};
-use crate::llvm::facts::{Access, Flags, Function, Inst, InstId, Operand, Step};
+use crate::llvm::facts::{Flags, Function, Inst, InstId, Operand, Step};
 use crate::llvm::lower::Pinning;
 use crate::llvm::targets::Row;
 
@@ -27,11 +27,8 @@ fn as_it_runs(inst: &Inst) -> Option<Inst> {
         inst.opcode.row == Row::Copy
             && it.access().is_some_and(|it| it.flags.contains(Flags::DEF | Flags::IMPLICIT))
     };
-    let defined = |it: &Operand| match it.access() {
-        Some(it) => Operand::Access(Access { flags: it.flags - Flags::UNDEF, ..*it }),
-        None => *it,
-    };
-    let operands = inst.operands.iter().filter(|it| !is_annotation(it)).map(defined).collect();
+    let kept = inst.operands.iter().filter(|it| !is_annotation(it));
+    let operands = kept.map(|it| it.without(Flags::UNDEF)).collect();
     Some(Inst { operands, ..inst.clone() })
 }
 
@@ -40,7 +37,7 @@ impl Function {
     /// does. Or as that of the coalescer does, which alone shows all that is undefined.
     pub(super) fn runs_rightly_from(&self, index: usize) -> Option<usize> {
         let frame = index + self.steps[index..].iter().position(is_frame)?;
-        let input = self.steps[frame].after.map_or(self.steps[frame].latest, |it| it - 1);
+        let input = self.steps[frame].input();
         let mut function = self.clone();
         for block in &mut function.snapshots[input].blocks {
             let first = function.insts.len() as u32;

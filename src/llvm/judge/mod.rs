@@ -116,8 +116,7 @@ impl Function {
         if step.after.is_none() && saves_nothing && !frame::has_table(&self.machine) {
             return (Finding::Unchanged, Evidence::default());
         }
-        let first = step.after.map_or(step.latest, |it| it - 1);
-        let snapshots = [first, step.latest].map(|it| &self.snapshots[it]);
+        let snapshots = [step.input(), step.latest].map(|it| &self.snapshots[it]);
         let shown = &Twins::new(self, snapshots);
         let plain = frame::without_frame(self, snapshots, shown);
         let (mut finding, evidence) = judge_plain(plain, step, shown, wanted);
